@@ -22,10 +22,11 @@ def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:
 
 
 def write_file(path: Path, data: bytes | bytearray) -> None:
-    """Replace the file in one step, through any symbolic link, keeping its permissions."""
+    """Replace a file in one step, through any symbolic link, keeping its permissions. A stream is only written to."""
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
-            path.write_bytes(data)
+        if (stream := _descriptor(path)) is not None or (path.exists() and not path.is_file()):
+            with os.fdopen(os.dup(stream), "wb") if stream is not None else path.open("ab") as opened:
+                opened.write(data)
             return
         final = path.resolve()
         temporary = final.with_name(f".opmap-{os.urandom(6).hex()}.tmp")
@@ -38,6 +39,15 @@ def write_file(path: Path, data: bytes | bytearray) -> None:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for, also through symbolic links."""
+    while not (path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve()):
+        if not (path.is_symlink() and path.exists()):
+            return None
+        path = path.parent / path.readlink()
+    return int(path.name)
 
 
 def _is_same(path: Path, given: str | Path) -> bool:

@@ -111,3 +111,14 @@ def test_a_gzip_bomb_is_refused(cli, tmp_path):
     (tmp_path / "bomb").write_bytes(gzip.compress(bytes(2**24)) * 1000)
     done = cli("report", "bomb", "bomb", status=2, preexec_fn=limited("RLIMIT_AS", 3 * 2**29))
     assert "bomb: unpacks to more than the limit of 1 GiB" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "link"])
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_an_open_stream_is_written_to_and_never_replaced(cli, tmp_path, name, mode):
+    (tmp_path / "link").symlink_to("/dev/stdout")
+    with (tmp_path / "build.log").open(mode) as log:
+        print("before", file=log, flush=True)
+        cli("report", *DOORBELL, "-o", name, capture_output=False, stdout=log)
+        print("after", file=log)
+    assert (tmp_path / "build.log").read_text() == f"before\n{cli('report', *DOORBELL).stdout}after\n"
