@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 from opmap.api import load, report, save
 from opmap.errors import OpmapError
 from opmap.reports.model import Report
+from opmap.reports.network import to_networkx
 
-__all__ = ["OpmapError", "Report", "check", "diff", "load", "report", "save", "track"]
+__all__ = ["OpmapError", "Report", "check", "diff", "load", "report", "save", "to_networkx", "track"]
 
 if TYPE_CHECKING:
     from opmap.budgets import check
-    from opmap.compilers.tvm.tracking import track
+    from opmap.compilers.relax.tracking import track
     from opmap.diffing import diff
 else:
-    _ON_DEMAND = {"check": "opmap.budgets", "diff": "opmap.diffing", "track": "opmap.compilers.tvm.tracking"}
+    _ON_DEMAND = {"check": "opmap.budgets", "diff": "opmap.diffing", "track": "opmap.compilers.relax.tracking"}
 
     def __getattr__(name: str) -> object:
         if name not in _ON_DEMAND:

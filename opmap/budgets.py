@@ -6,14 +6,16 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from fractions import Fraction
 
-from opmap.analysis.findings import CODES
+from opmap.analysis import findings
 from opmap.api import load
+from opmap.compilers import COMPILERS
 from opmap.errors import OpmapError
 from opmap.graph import HOST
 from opmap.reports.model import Operator, Report
 from opmap.reports.naming import has_functions, name_operators
 from opmap.wording import cite, count, printable
 
+CODES = (*findings.CODES, *[code for compiler in COMPILERS for code in compiler.finding_codes])
 _MOST_LINES = 20
 _MOST_RUNS = 12
 

@@ -65,3 +65,12 @@ def ranges(ids: Iterable[str], most: int | None = None) -> str:
     shown = ", ".join(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs[:most])
     rest = sum(map(len, runs[most:])) if most else 0
     return f"{shown} and {rest:,} more" if rest else shown
+
+
+def shorten(text: str, most: int = 48) -> str:
+    """Text for a message, with its middle left out if it is long."""
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[-(most // 2 - 3) :]}"
+
+
+def place_name(target: str | None) -> str:
+    return "the host" if target == "host" else str(target)

@@ -4,8 +4,6 @@ from opmap.analysis.assemble import assemble, gather
 from opmap.analysis.findings import find
 from opmap.analysis.flow import Boundaries, Flow
 from opmap.analysis.knock_ons import find_causes
-from opmap.analysis.lowerings import find_wrong_lowerings
-from opmap.analysis.macs import count_macs
 from opmap.analysis.reasons import give_reasons
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Report
@@ -13,10 +11,9 @@ from opmap.reports.model import Report
 
 def analyse(mapping: Mapping) -> Report:
     report = assemble(mapping)
-    count_macs(report)
-    flow = Flow(report, mapping.preferred)
+    flow = Flow(report, mapping.source.rules.macs, mapping.preferred)
     causes = find_causes(flow)
     give_reasons(flow, causes)
-    report.findings = find_wrong_lowerings(mapping, report) + find(flow, Boundaries(flow), causes)
+    report.findings = mapping.findings(mapping, report) + find(flow, Boundaries(flow), causes)
     gather(report, mapping.source)
     return report

@@ -8,8 +8,8 @@ from collections import Counter
 from itertools import pairwise
 from typing import cast
 
-from opmap.analysis.shapes import Inference
 from opmap.graph import Graph, Node, Placement
+from opmap.graph.macs import Call, Costs
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Glue, Inserted, Operator, Reason, Region, Report, Tensor
 
@@ -33,6 +33,10 @@ def assemble(mapping: Mapping) -> Report:
         program=partitioned.lines,
     )
     report.operators = [_operator(node, mapping, tensors, report) for node in source.operators]
+    count_macs(report, source.rules.macs)
+    for name, values in mapping.figures.items():
+        for node, operator in zip(source.operators, report.operators, strict=True):
+            setattr(operator, name, values.get(node))
     places = {(p.region, p.target): None for operator in report.operators for p in operator.placements}
     held = set(places)
     places.update({(node.placement.region, node.placement.target): None for node in partitioned.nodes})
@@ -51,9 +55,9 @@ class _Tensors:
         self.table: list[Tensor] = []
         self.index = {node: index for index, node in enumerate(mapping.source.nodes)}
         self.projections: dict[Node, list[int]] = {}
-        infer, operators = Inference(mapping.twins).type_of, 0
+        operators = 0
         for node in mapping.source.nodes:
-            dtype, shape = node.type or infer(node) or (None, None)
+            dtype, shape = node.type or mapping.twins.get(node, node).type or (None, None)
             if node.kind == "operator":
                 tensor = Tensor("result", None, dtype, shape, (operators,))
                 operators += 1
@@ -83,8 +87,8 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
         cast(dict[str, str], node.attrs),
         tuple([index[operand] for operand in node.operands]),
         tuple(tensors.projections.get(node) or (index[node],)),
-        cycles=mapping.cycles.get(node),
         location=node.location,
+        path=node.path,
     )
     if match := mapping.matches.get(node):
         operator.evidence, operator.placements, operator.note = match.evidence, match.placements, match.note
@@ -102,6 +106,15 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
     if node in mapping.trails:
         operator.trail = tuple(mapping.trails[node])
     return operator
+
+
+def count_macs(report: Report, costs: Costs) -> None:
+    tensors, known = report.tensors, dict[tuple[object, ...], int | None]()
+    for operator in report.operators:
+        inputs, output = [tensors[index].shape for index in operator.inputs], tensors[operator.outputs[0]].shape
+        if (key := (operator.op, id(operator.attrs), output, *inputs)) not in known:
+            known[key] = costs.count(operator.op, Call(operator.attrs, inputs, output))
+        operator.macs = known[key]
 
 
 def _set_status(operator: Operator, report: Report) -> None:

@@ -7,15 +7,13 @@ from typing import NamedTuple
 from opmap.analysis.flow import Boundaries, Flow
 from opmap.analysis.islands import Island, find_islands
 from opmap.analysis.knock_ons import is_conversion
-from opmap.analysis.macs import has_formula
-from opmap.analysis.vocabulary import place_name, shorten
 from opmap.graph import HOST
+from opmap.graph.vocabulary import product
 from opmap.reports.model import Finding, Operator
 from opmap.reports.naming import name_operators
-from opmap.reports.sizes import product
-from opmap.wording import cite, percent, quantity, size
+from opmap.wording import cite, percent, place_name, quantity, shorten, size
 
-CODES = ("host-island", "heavy-host-operator", "second-choice", "tiny-region", "cpu-loop-on-gpu", "not-lowered")
+CODES = ("host-island", "heavy-host-operator", "second-choice", "tiny-region")
 
 _HEAVY_SHARE = 0.05
 # Gains are in multiply-accumulates. These two rates only order the findings, and are never shown.
@@ -113,7 +111,7 @@ def _unmeasured(flow: Flow, whole: int) -> Iterator[_Draft]:
     operators = flow.report.operators
     groups: dict[object, list[int]] = {}
     for index, operator in enumerate(operators):
-        if operator.macs is None and operator.status == "host" and has_formula(operator.op):
+        if operator.macs is None and operator.status == "host" and flow.costs.known(operator.op):
             groups.setdefault(_cause(operator), []).append(index)
     average = whole // (sum(1 for operator in operators if operator.macs) or 1) if groups else 0
     for cause, group in groups.items():

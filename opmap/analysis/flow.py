@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from opmap.graph import HOST, ON_HOST, Placement
+from opmap.graph.macs import Costs
 from opmap.reports.model import Report
 from opmap.reports.naming import has_functions
 from opmap.reports.sizes import tensor_bytes
@@ -19,8 +20,8 @@ class Flow:
     The report must hold one operator a call, each after those that it reads. Operators and tensors are indices.
     """
 
-    def __init__(self, report: Report, preferred: Sequence[str] = ()) -> None:
-        self.report = report
+    def __init__(self, report: Report, costs: Costs, preferred: Sequence[str] = ()) -> None:
+        self.report, self.costs = report, costs
         self._preferred = list(preferred)
         self.placements = [report.placement_of(operator) for operator in report.operators]
         # The target of each operator: `host` for the host under any name, None if removed or unknown.

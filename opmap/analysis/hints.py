@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from opmap.analysis.flow import Flow
-from opmap.analysis.vocabulary import shorten
 from opmap.graph import HOST
 from opmap.reports.model import Operator, Report
-from opmap.wording import cite
+from opmap.wording import cite, shorten
 
 # Features come in tiers, the likeliest obstacle first. A hint names those of the first tier that has any.
 _TYPE, _FORM, _ATTRIBUTE, _PATTERN, _SIZE, _SHAPE = range(6)

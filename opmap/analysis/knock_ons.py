@@ -1,8 +1,8 @@
 """Operators that stayed behind only because a neighbour did."""
 
 from opmap.analysis.flow import Flow
-from opmap.analysis.vocabulary import base_name
 from opmap.graph import HOST
+from opmap.graph.vocabulary import base_name
 
 # What finishes a convolution or a matrix product in every back end's patterns.
 _EPILOGUES = ("biasadd", "requantize")

@@ -3,10 +3,9 @@
 from opmap.analysis.flow import Flow
 from opmap.analysis.hints import Hints
 from opmap.analysis.knock_ons import is_conversion
-from opmap.analysis.vocabulary import place_name
 from opmap.graph import HOST
 from opmap.reports.model import Reason
-from opmap.wording import cite
+from opmap.wording import cite, place_name
 
 
 def give_reasons(flow: Flow, causes: dict[int, int]) -> None:

@@ -11,10 +11,10 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
-from opmap import compilers, readers
+from opmap import compilers, formats
+from opmap.compilers.compiler import Driver
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.session import Outcome, ending, exit_status, read_text, read_warnings, workspace
 from opmap.errors import OpmapError
@@ -41,9 +41,9 @@ def build(
 ) -> Outcome:
     """Compile a model, and write the artifact if that succeeds. The artifact may be none of the files `reserved`."""
     source = open_input(Path(model))
-    compiler = compilers.choose(readers.recognise(source).title, target)
+    compiler, driver = compilers.choose(formats.recognise(source), target)
     name = Path("model" if model == "-" else Path(model).name.removesuffix(".gz"))
-    artifact = output or Path(name.stem + compiler.suffix)
+    artifact = output or Path(name.stem + driver.suffix)
     check_destination(artifact, [model])
     if any(artifact.resolve() == path.resolve() for path in reserved):
         raise OpmapError(f"{artifact}: is named for both the compiled model and the report")
@@ -63,13 +63,15 @@ def build(
         outputs, always = job.artifact.parent, job.beside(".any").parent
         for made in (job.folder, outputs, always):
             made.mkdir()
-        code = _run(compiler, job, progress(f"Compiling {job.model_name} for {target} with {compiler.title}"))
+        code = _run(
+            compiler.title, driver, job, progress(f"Compiling {job.model_name} for {target} with {compiler.title}")
+        )
         files = {artifact.with_name(file.name): file for file in _files(always) + ([] if code else _files(outputs))}
         for destination in files:
             check_destination(destination, [model])
         for destination, file in files.items():
             write_file(destination, file.read_bytes())
-        return replace(_outcome(compiler, job, code, verbose), written=list(files))
+        return replace(_outcome(compiler.title, job, code, verbose), written=list(files))
 
 
 def _as_file(model: str, source: Input, spare: Path) -> str:
@@ -85,10 +87,10 @@ def _files(folder: Path) -> list[Path]:
     return sorted(filter(Path.is_file, folder.iterdir()))
 
 
-def _run(compiler: compilers.Compiler, job: Job, progress: AbstractContextManager[None]) -> int:
+def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[None]) -> int:
     # Forking saves starting Python and opmap again. It is safe only on Linux, and before the spinner's thread starts.
     context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
-    child = context.Process(target=_drive, args=(compiler, job))
+    child = context.Process(target=_drive, args=(title, driver, job))
     child.start()
     try:
         with progress:
@@ -99,15 +101,15 @@ def _run(compiler: compilers.Compiler, job: Job, progress: AbstractContextManage
     return child.exitcode or 0
 
 
-def _outcome(compiler: compilers.Compiler, job: Job, code: int, verbose: bool) -> Outcome:
+def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
     outcome = Outcome(exit_status(code), messages=read_warnings(job.warnings))
     if job.report.exists():
         outcome.reports.append(from_json(open_input(job.report)))
     explanation = read_text(Path(job.workspace, _ERROR))
     if code:
-        outcome.messages.append(f"error: {explanation or f'{compiler.title} {ending(code)}'}")
+        outcome.messages.append(f"error: {explanation or f'{title} {ending(code)}'}")
     elif job.wants_report and not outcome.reports:
-        outcome.messages.append(f"warning: {compiler.title} left no partitioning to report on")
+        outcome.messages.append(f"warning: {title} left no partitioning to report on")
     shown = (code == 1 or not explanation) if code else (not outcome.reports or job.log_request.exists())
     if shown or verbose:
         log = _COLOUR.sub("", read_text(job.log))
@@ -115,7 +117,7 @@ def _outcome(compiler: compilers.Compiler, job: Job, code: int, verbose: bool) -
     return outcome
 
 
-def _drive(compiler: compilers.Compiler, job: Job) -> None:
+def _drive(title: str, driver: Driver, job: Job) -> None:
     """The child process."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
@@ -126,14 +128,14 @@ def _drive(compiler: compilers.Compiler, job: Job) -> None:
     sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, encoding="utf-8", errors="replace")
     os.environ["TMPDIR"] = tempfile.tempdir = str(job.folder)
     try:
-        import_module(compiler.driver).build(job)
+        driver.build(job)
     except OpmapError as error:
         _fail(job, str(error), 1 if isinstance(error, BuildError) else 2)
     except ModuleNotFoundError as error:
-        _fail(job, f"{compiler.title} needs the module {error.name}; install it with: {compiler.install}", 2)
+        _fail(job, f"{title} needs the module {error.name}; install it with: {driver.install}", 2)
     except Exception as error:
         Path(job.workspace, _TRACEBACK).write_text(traceback.format_exc(), "utf-8", "replace")
-        _fail(job, f"{compiler.title} failed: {''.join(traceback.format_exception_only(error)).strip()}", 1)
+        _fail(job, f"{title} failed: {''.join(traceback.format_exception_only(error)).strip()}", 1)
 
 
 def _fail(job: Job, message: str, status: int) -> None:

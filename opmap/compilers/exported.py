@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from opmap import readers
+from opmap import formats
 from opmap.compilers.job import Job
 from opmap.errors import OpmapError
 from opmap.graph import Graph
@@ -19,7 +19,7 @@ def read_source(job: Job, advice: str = "") -> Graph:
     if job.options:
         raise OpmapError(f"the target {job.target} takes no options after `--`{advice}")
     source = job.source()
-    graph = readers.read(source)
+    graph = formats.read(source)
     if graph.is_partitioned:
         raise source.error("this program is already partitioned; give the one that it was lowered from")
     return graph

@@ -5,16 +5,16 @@ import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from importlib import import_module
 from pathlib import Path
 
-import opmap
 from opmap.analysis import analyse
-from opmap.compilers import HOOKS
+from opmap.compilers import COMPILERS
 from opmap.compilers.session import Outcome, ending, exit_status, read_warnings, workspace
 from opmap.compilers.startup import sitecustomize
 from opmap.errors import OpmapError
 
+# By the module that is watched, the compiler's title and its hook.
+HOOKS = {module: (each.title, each.hook) for each in COMPILERS if each.hook for module in each.hook.modules}
 _SECONDS_TO_NOTICE = 0.25
 _SECONDS_TO_STOP = 5
 
@@ -37,8 +37,7 @@ def watch(
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    root = Path(opmap.__file__).parent.parent
-    hooks = "".join(f"{hook.module} {root.joinpath(*hook.hook.split('.'))}.py\n" for hook in HOOKS)
+    hooks = "".join(f"{module} {hook.file}\n" for module, (_, hook) in HOOKS.items())
     (folder / sitecustomize.HOOKS).write_bytes(os.fsencode(hooks))
     paths = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")]
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), sitecustomize.VARIABLE: str(folder)}
@@ -67,13 +66,12 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> int:
 
 
 def _collect(folder: Path, host_target: str | None, outcome: Outcome) -> None:
-    hooks = {hook.module: hook for hook in HOOKS}
     for capture in sorted(folder.glob("*@*")):
-        hook = hooks[capture.name.partition("@")[2]]
+        title, hook = HOOKS[capture.name.partition("@")[2]]
         try:
-            mapping = import_module(hook.collector).collect(capture) if any(capture.iterdir()) else None
+            mapping = hook.collect(capture) if any(capture.iterdir()) else None
         except OpmapError as error:
-            outcome.messages.append(f"warning: no report on a partitioning by {hook.title}: {error}")
+            outcome.messages.append(f"warning: no report on a partitioning by {title}: {error}")
             continue
         if mapping:
             mapping.host = mapping.host or host_target
@@ -83,7 +81,7 @@ def _collect(folder: Path, host_target: str | None, outcome: Outcome) -> None:
 
 def _why_nothing(folder: Path, program: str) -> str:
     if (folder / sitecustomize.STARTED).exists():
-        titles = ", ".join(hook.title for hook in HOOKS)
+        titles = ", ".join({title: None for title, _ in HOOKS.values()})
         return f"{program} never partitioned a model, so there is no report (opmap follows {titles})"
     return (
         f"{program} never partitioned a model in a Python that opmap could follow, so there is no report; "

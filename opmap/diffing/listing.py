@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from opmap.analysis.macs import count_macs
+from opmap.analysis.assemble import count_macs
+from opmap.formats.relay.costs import COSTS
 from opmap.graph import ON_HOST, Placement
 from opmap.inputs import Input
 from opmap.reports.model import Operator, Report, Status, Tensor
@@ -56,7 +57,7 @@ def read_listing(given: Input) -> Report:
         operator.inputs, operator.outputs = tuple(inputs), tuple(values[number])
         report.operators.append(operator)
     report.outputs = tuple(values.get(_LAST, ()))
-    count_macs(report)
+    count_macs(report, COSTS)
     return report
 
 

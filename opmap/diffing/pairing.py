@@ -4,9 +4,9 @@ from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 
-from opmap.analysis.vocabulary import base_name
 from opmap.diffing.outline import Outline
 from opmap.diffing.subsequence import common_subsequence, rising
+from opmap.graph.vocabulary import base_name
 
 FREE = -1
 _COMMUTATIVE = {"add", "addn", "equal", "max", "maximum", "min", "minimum", "mul", "multiply", "sum"}

@@ -1,8 +1,13 @@
 """The many-to-many relation between two graphs. It lives outside both."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from opmap.graph import Evidence, Graph, Node, Placement, Step
+from opmap.reports.model import Finding, Report
+
+DEAD = "its result is not used"  # the note on an operator that was removed for that reason
 
 
 @dataclass(slots=True)
@@ -35,10 +40,13 @@ class Mapping:
     reasons: dict[Node, str] = field(default_factory=dict)  # the compiler's own words, by source operator
     knock_ons: dict[Node, str] = field(default_factory=dict)  # consequences of a documented rule of the compiler
     hints: dict[Node, str] = field(default_factory=dict)  # opmap's own advice, in place of a hint by comparison
-    cycles: dict[Node, int] = field(default_factory=dict)  # the compiler's estimates, by source operator
+    # By the name of a row of `reports.figures.FIGURES`, then by source operator.
+    figures: defaultdict[str, dict[Node, float]] = field(default_factory=lambda: defaultdict(dict))
     region_cycles: dict[str, int] = field(default_factory=dict)
     trails: dict[Node, list[Step]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # about the whole report, such as unattributed reasons
     preferred: list[str] = field(default_factory=list)  # back ends in the order that the user asked for, if known
     host: str | None = None  # what runs the operators that are not offloaded
     launcher: str | None = None  # the processor that launches the host's kernels, where a compiler names one
+    # The compiler's own findings, from a report that still has one operator for each of `source.operators`.
+    findings: Callable[["Mapping", Report], list[Finding]] = field(default=lambda mapping, report: [])

@@ -1,26 +1,35 @@
 """Matching by the compiler's own record of what each operator was made from."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from opmap.errors import OpmapError
-from opmap.graph import HOST, ON_HOST, Graph, Node, Rules
-from opmap.matching.mapping import Mapping, Match
+from opmap.graph import HOST, Graph, Node
+from opmap.graph.analyses import live_values
+from opmap.graph.rules import Rules
+from opmap.matching.mapping import DEAD, Mapping, Match
+from opmap.matching.pairing import check_roles
 from opmap.wording import count
 
 _MOST_PARTS = 4
 
 
-def match_provenance(source: Graph, partitioned: Graph) -> Mapping:
-    if source.is_partitioned and not partitioned.is_partitioned:
-        raise OpmapError(
-            f"{source.origin} is partitioned and {partitioned.origin} is not: "
-            "the two files are swapped; give the source first"
-        )
+class Dialect(NamedTuple):
+    """What the matcher must know of the operators, beside the graph's rules."""
+
+    writes: Callable[[Node], bool]  # whether it changes its first operand in place
+    has_effects: Callable[[Node], bool]  # whether it may have to run even if its result is not used
+    keeps_size: Callable[[Node, Node], bool]  # whether a part must have as many elements as its source operator
+
+
+def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Mapping:
+    check_roles(source, partitioned)
     mapping = Mapping(source, partitioned)
-    parts, doubtful = _trace(mapping)
-    live = _live(source)
+    parts, doubtful = _trace(mapping, dialect)
+    outputs = [node for nodes in source.outputs.values() for node in nodes]
+    live = live_values([*outputs, *filter(dialect.has_effects, source.operators)])
     for node in source.operators:
         if node in parts and node not in doubtful:
             mapping.matches[node] = _tracked(parts[node], source.rules)
@@ -28,12 +37,11 @@ def match_provenance(source: Graph, partitioned: Graph) -> Mapping:
             mapping.matches[node] = vanished
     for node in reversed(source.operators):  # a view that is only written through becomes part of the write
         match, view = mapping.matches.get(node), node.operands[0] if node.operands else node
-        writes = match and (_stem(node).endswith("_") or match.folded_into)
+        writes = match and (dialect.writes(node) or match.folded_into)
         unexplained = view.kind == "operator" and view not in mapping.matches and view not in doubtful
-        if match and writes and unexplained and _stem(view) in source.rules.removable:
+        if match and writes and unexplained and stem(view) in source.rules.removable:
             mapping.matches[view] = replace(match, evidence="inferred", counterparts=(), folded_into=node, note=None)
     add_refusals(mapping)
-    _explain_conversions(mapping)
     if not partitioned.is_partitioned:
         mapping.notes.append("The second graph is not partitioned, so every operator runs on the host.")
     return mapping
@@ -46,38 +54,27 @@ def add_refusals(mapping: Mapping) -> None:
         reasons: dict[str, list[str]] = {}
         for part in on_host:
             if part.refusal:
-                reasons.setdefault(part.refusal, []).append(_stem(part))
+                reasons.setdefault(part.refusal, []).append(stem(part))
         if reasons:
             mapping.reasons[node] = "; ".join(
                 text if len(stems) == len(on_host) else f"{_some(stems)}: {text}" for text, stems in reasons.items()
             )
 
 
-def _explain_conversions(mapping: Mapping) -> None:
-    """A back end for integers leaves the two ends of a quantised model on the host, whatever their parameters."""
-    outputs = {node for nodes in mapping.source.outputs.values() for node in nodes}
-    for node, match in mapping.matches.items():
-        if _stem(node) in mapping.source.rules.insertable and match.placements == (ON_HOST,):
-            if node in outputs:
-                mapping.hints[node] = "converts one of the model's own results"
-            elif any(operand.kind == "input" for operand in node.operands):
-                mapping.hints[node] = "converts one of the model's own inputs"
-
-
-def _trace(mapping: Mapping) -> tuple[dict[Node, list[Node]], set[Node]]:
+def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], set[Node]]:
     """Each source operator's parts, and the operators whose record cannot be trusted."""
     source, partitioned = mapping.source, mapping.partitioned
     owners = {node.tensor: node for node in source.nodes if node.tensor}
     copies = Counter(node.tensor for node in source.nodes)
     parts: dict[Node, list[Node]] = {}
     doubtful = {node for node in source.operators if copies[node.tensor] > 1}
-    traced, strange = 0, []
+    traced, unmatched = 0, []
     for part in partitioned.operators:
         found = _makers(part, owners)
-        if _stem(part) in source.rules.insertable:  # a quantiser notes the operator that it observed as the origin
-            found = [node for node in found if _stem(node) in source.rules.insertable]
-        elif all(_contradicts(node, part) for node in found) and (found or part.name):
-            strange.append(part)
+        if stem(part) in source.rules.insertable:  # a quantiser notes the operator that it observed as the origin
+            found = [node for node in found if stem(node) in source.rules.insertable]
+        elif all(_contradicts(node, part, dialect) for node in found) and (found or part.name):
+            unmatched.append(part)
             doubtful.update(found)
             found = []
         traced += bool(found)
@@ -85,7 +82,7 @@ def _trace(mapping: Mapping) -> tuple[dict[Node, list[Node]], set[Node]]:
             parts.setdefault(node, []).append(part)
         if not any(node.kind == "operator" for node in found):
             mapping.inserted.append(part)
-    _check(mapping, traced, strange)
+    _check(mapping, traced, unmatched)
     return parts, doubtful
 
 
@@ -100,47 +97,36 @@ def _makers(part: Node, owners: dict[str, Node]) -> list[Node]:
     return found
 
 
-def _contradicts(node: Node, part: Node) -> bool:
+def _contradicts(node: Node, part: Node, dialect: Dialect) -> bool:
     """Whether only their names link the two. Another model has the same names for other operators."""
     if node.name and part.name and node.name != part.name:
         return True
     sizes = [other.type.elements if other.type else None for other in (node, part)]
-    if None in sizes or sizes[0] == sizes[1]:
-        return False
-    return _stem(part) in ("convolution", "linear") and _stem(node) in ("conv1d", "conv2d", "conv3d", _stem(part))
+    return None not in sizes and sizes[0] != sizes[1] and dialect.keeps_size(node, part)
 
 
-def _check(mapping: Mapping, traced: int, strange: list[Node]) -> None:
+def _check(mapping: Mapping, traced: int, unmatched: list[Node]) -> None:
     source, partitioned = mapping.source, mapping.partitioned
-    if len(strange) > traced or (not traced and source.operators and mapping.inserted):
+    if len(unmatched) > traced or (not traced and source.operators and mapping.inserted):
         raise OpmapError(
             f"{source.origin} and {partitioned.origin} are not from one build: only {traced:,} of the second's "
             f"{count(len(partitioned.operators), 'operator')} lead back to the first; save both in one run"
         )
-    if strange:
+    if unmatched:
         mapping.notes.append(
-            f"The second graph has {count(len(strange), 'operator')} that the first does not account for "
-            f"({strange[0].id}). Check that both come from one build."
+            f"The second graph has {count(len(unmatched), 'operator')} that the first does not account for "
+            f"({unmatched[0].id}). Check that both come from one build."
         )
-
-
-def _live(graph: Graph) -> set[Node]:
-    """What the results depend on, or may: an operator that writes into an operand has effects of its own."""
-    live = {node for nodes in graph.outputs.values() for node in nodes}
-    for node in reversed(graph.nodes):
-        if node in live or (node.kind == "operator" and (_stem(node).endswith("_") or not node.op.startswith("aten."))):
-            live.update([node, *node.operands])
-    return live
 
 
 def _vanished(node: Node, mapping: Mapping, live: set[Node]) -> Match | None:
     """What became of an operator that nothing was made from. A pass may have fused it without saying so."""
     rules, first = mapping.source.rules, node.operands[0] if node.operands else None
-    if _stem(node) in rules.removable and first and first.type == node.type:
+    if stem(node) in rules.removable and first and first.type == node.type:
         return Match("tracked")
     if node not in live and node.type:
-        return Match("inferred", note="its result is not used")
-    if first and _stem(first) in rules.folds_into_producer.get(_stem(node), ()) and first in mapping.matches:
+        return Match("inferred", note=DEAD)
+    if first and stem(first) in rules.folds_into_producer.get(stem(node), ()) and first in mapping.matches:
         return Match("inferred", mapping.matches[first].placements, folded_into=first)
     return None
 
@@ -149,17 +135,17 @@ def _tracked(parts: list[Node], rules: Rules) -> Match:
     match = Match.onto("tracked", *parts)
     stems: dict[str, dict[str, None]] = {}
     for part in parts:
-        stems.setdefault(part.placement.target, {})[_stem(part)] = None
+        stems.setdefault(part.placement.target, {})[stem(part)] = None
     if len(stems) > 1:
         match.note = "split into " + " and ".join(f"{_some(names)} on {target}" for target, names in stems.items())
-        work = {target: max(_work(stem, rules) for stem in names) for target, names in stems.items()}
+        work = {target: max(_work(name, rules) for name in names) for target, names in stems.items()}
         match.mostly_host = work.pop(HOST, 0) > max(work.values())
     return match
 
 
-def _work(stem: str, rules: Rules) -> int:
+def _work(name: str, rules: Rules) -> int:
     """Ranks products above other arithmetic, and that above moving data."""
-    return 2 if stem in rules.landmarks else int(rules.removable.isdisjoint([stem, stem.removesuffix("_copy")]))
+    return 2 if name in rules.landmarks else int(rules.removable.isdisjoint([name, name.removesuffix("_copy")]))
 
 
 def _some(stems: Iterable[str]) -> str:
@@ -167,6 +153,6 @@ def _some(stems: Iterable[str]) -> str:
     return ", ".join([*distinct[:_MOST_PARTS], "..."][: len(distinct)])
 
 
-def _stem(node: Node) -> str:
-    """`add` for `aten.add.Tensor`."""
+def stem(node: Node) -> str:
+    """An operator's name as the rules have it: `NAME` for `NAMESPACE.NAME.OVERLOAD`."""
     return node.op.split(".")[1] if "." in node.op else node.op

@@ -4,13 +4,14 @@ import csv
 import io
 
 from opmap.render.listing import View, in_order
+from opmap.reports.figures import FIGURES
 from opmap.reports.model import Operator, Report
 from opmap.reports.totals import totals
 from opmap.wording import printable
 
 _PLACEMENT = ("target", "region", "composite", "group")
 _BEFORE = ("function", "id", "op", "name", "status")
-_AFTER = ("evidence", "macs", "cycles", "folded_into", "note", "location", "text")
+_AFTER = ("evidence", "macs", *[figure.name for figure in FIGURES], "folded_into", "note", "location", "text")
 _TOTAL = ("target", "status", "operators", "regions", "macs", "unknown_macs", "boundary_bytes", "cycles")
 
 

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple, get_args
 
 from opmap.errors import OpmapError
 from opmap.graph import HOST, Placement
+from opmap.reports.figures import figures_of
 from opmap.reports.model import Glue, Operator, Reason, Report, Status
-from opmap.wording import cite, count
+from opmap.wording import cite
 
 _WORD = re.compile(r"[^\s,()=]+")
 
@@ -109,9 +110,7 @@ def remarks(report: Report, operator: Operator) -> list[str]:
         if others := [place for place in places if f" on {place}" not in (operator.note or "")]:
             more = f" and {len(others) - 3} more" if len(others) > 3 else ""
             found.append(f"also on {', '.join(others[:3])}{more}")
-    if operator.cycles is not None:
-        found.append(count(operator.cycles, "cycle"))
-    return found
+    return found + [words for _, words in figures_of(operator)]
 
 
 def describe(placement: Placement) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from opmap.render.listing import describe, explain
+from opmap.reports.figures import figures_of
 from opmap.reports.model import Operator, Report
 from opmap.reports.naming import find_operators
 from opmap.wording import printable, quantity
@@ -24,7 +25,7 @@ def _lines(report: Report, operator: Operator) -> list[str]:
         ("note", operator.note),
         ("reason", explain(operator.reason) if operator.reason else None),
         ("MACs", f"{quantity(operator.macs)} (static estimate)" if operator.macs != 0 else None),
-        ("cycles", None if operator.cycles is None else f"{operator.cycles:,} (the compiler's estimate)"),
+        *((figure.name, f"{words} ({figure.basis})") for figure, words in figures_of(operator)),
         *(("ends as", report.program[line].strip()) for line in operator.counterparts),
     ]
     lines = [operator.text, *(f"  {label:<12} {value}" for label, value in facts if value), ""]

@@ -50,6 +50,7 @@ class Operator(Struct, omit_defaults=True):
     folded_into: str | None = None  # the id of an operator of the same function
     note: str | None = None
     location: str | None = None
+    path: tuple[str, ...] = ()  # the modules around it, outermost first, if the model records more than `name` shows
     trail: tuple[Step, ...] = ()
     mostly_host: bool = False  # it was split, and the parts that do its work are on the host
 

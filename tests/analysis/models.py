@@ -1,9 +1,11 @@
 """Models written as lists of operators with their places, and reports of them. No reader or matcher takes part."""
 
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from opmap.analysis import analyse
 from opmap.graph import ON_HOST, Graph, Node, Placement, TensorType
+from opmap.graph.rules import Rules
 from opmap.matching.mapping import Mapping, Match
 
 IMAGE = (1, 8, 8, 4)
@@ -40,9 +42,9 @@ def chain(*steps):
     return ops
 
 
-def mapping_of(ops, names=None, first=0, shape=IMAGE):
+def mapping_of(ops, names=None, first=0, shape=IMAGE, format="relay"):
     """`names` turns a layer into its name. Operators are numbered from `first`; the last is the output."""
-    graph = Graph("relay", "model")
+    graph = Graph(format, "model", Rules(macs=import_module(f"opmap.formats.{format}.costs").COSTS))
     mapping, groups = Mapping(graph, Graph("relay", "partitioned")), {}
     values = {"input": graph.add(Node("input", "x", type=TensorType("int8", shape)))}
     for index, op in enumerate(ops):

@@ -52,7 +52,9 @@ RELAX = {"strides": "[1, 1]", "padding": "[2, 0, 2, 0]", "dilation": "[2, 1]", *
     ],
 )
 def test_macs(op, attrs, inputs, result, macs):
-    report = report_of([Op("0", op, attrs=attrs, shape=result, weights=inputs[1:])], shape=inputs[0])
+    prefixes = {"nn": "relay", "qnn": "relay", "relax": "relax", "aten": "pt2"}
+    format = prefixes.get(op.partition(".")[0], "tflite" if "_" in op else "onnx")
+    report = report_of([Op("0", op, attrs=attrs, shape=result, weights=inputs[1:])], shape=inputs[0], format=format)
     assert report.operators[0].macs == macs
 
 

@@ -5,28 +5,31 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
-from opmap import OpmapError, compilers
+from opmap import OpmapError, compilers, formats
+from opmap.deferred import Deferred
 from tests.compile.support import GESTURE, PRINT, saved
-from tests.support import EXAMPLES, ROOT
+from tests.support import EXAMPLES
 
 WITH_DRIVER = """
 import os, sys
-from opmap import OpmapError, cli, compilers, readers
+from opmap import OpmapError, cli, compilers, formats
 from opmap.compilers.job import BuildError
 from opmap.matching.mapping import Mapping
 
 def publish(job):
-    graph = readers.read(job.source())
+    graph = formats.read(job.source())
     job.publish(Mapping(graph, graph))
 
 def build(job):
     {body}
 
-row = compilers.Compiler("Toy", ("TFLite",), "toy", "toy", "__main__", {module!r}, "pip install toy", ".toy")
-compilers.COMPILERS += (row,)
+driver = compilers.Driver(build, ("tflite",), "toy", "toy", {module!r}, "pip install toy", ".toy")
+compilers.COMPILERS += (compilers.Compiler("Toy", "tflite", driver=driver),)
 if __name__ == "__main__":
     cli.main()
 """
@@ -146,13 +149,17 @@ def test_a_bad_destination_is_refused_before_the_build(toy, tmp_path, arguments,
 @pytest.mark.parametrize("target", ["ethos-u55", "ethos-u55-512", "ethos-u,cmsis-nn,c", "xnnpack", ""])
 def test_an_unknown_target_lists_the_known_ones(target):
     with pytest.raises(OpmapError, match=r"(?s)unknown target.*ethos-u55-\{32,64,128,256\}.*cutlass"):
-        compilers.choose("TFLite", target)
+        compilers.choose(formats.FORMATS[0], target)
 
 
 def test_relay_text_is_sent_to_opmap_run(cli):
     assert "opmap run" in cli("compile", EXAMPLES / "doorbell-v1/source.relay", "--target", "c", status=2).stderr
 
 
-def test_every_row_names_modules_that_exist():
-    names = [row.driver for row in compilers.COMPILERS] + [name for row in compilers.HOOKS for name in row[2:]]
-    assert [name for name in names if not ROOT.joinpath(*name.split(".")).with_suffix(".py").exists()] == []
+@pytest.mark.parametrize("compiler", compilers.COMPILERS, ids=lambda compiler: compiler.title)
+def test_every_entry_point_of_a_compiler_exists_in_its_own_package(compiler):
+    entries = [part for part in (*compiler, *(compiler.driver or ()), *(compiler.hook or ())) if type(part) is Deferred]
+    assert len({entry.package for entry in entries}) == 1
+    for entry in entries:
+        module, function = f"{entry.package}.{entry.name}".split(":")
+        assert f"def {function}(" in Path(find_spec(module).origin).read_text()

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from opmap.compilers import HOOKS
+from opmap.compilers.watching import HOOKS
 from tests.compile.support import PRINT, stop_when
 from tests.support import ROOT
 
@@ -69,15 +69,15 @@ def test_a_signal_stops_the_command_and_leaves_nothing(tmp_path, number):
     assert (tmp_path / "tidied").exists() == (number == signal.SIGINT)
 
 
-@pytest.mark.parametrize("hook", HOOKS, ids=lambda hook: hook.title)
-def test_a_hook_imports_nothing_of_opmaps(hook):
+@pytest.mark.parametrize("module", HOOKS)
+def test_a_hook_imports_nothing_of_opmaps(module):
     """It is loaded as in the user's Python, here one that sees only the standard library."""
-    path = ROOT.joinpath(*hook.hook.split("."))
+    path = HOOKS[module][1].file
     script = f"""
 import importlib, sys, types
 sys.modules["package"] = types.ModuleType("package")
 sys.modules["package"].__path__ = [{str(path.parent)!r}]
-print(importlib.import_module("package.{path.name}").install.__name__)
+print(importlib.import_module("package.{path.stem}").install.__name__)
 """
     assert subprocess.check_output([sys.executable, "-ISc", script], text=True) == "install\n"
 

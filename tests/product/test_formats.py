@@ -4,10 +4,13 @@ import csv
 import io
 import re
 
+import networkx as nx
 import pytest
 from markdown_it import MarkdownIt
 
 import opmap
+from opmap import formats
+from opmap.inputs import Input
 from opmap.render import render
 from tests.relay.support import main, region
 from tests.support import EXAMPLES, pair
@@ -97,3 +100,21 @@ def test_a_formula_stays_text(hostile):
 def test_markdown_stays_text(hostile):
     page = MarkdownIt().enable("table").render(render(hostile, "markdown"))
     assert "=cmd|' [red]x[/red] &lt;b&gt;*y*&lt;/b&gt; `z` [a](b)" in page
+
+
+def test_a_report_as_a_networkx_graph():
+    report = opmap.report(*pair(EXAMPLES / "doorbell-v2"))
+    graph = opmap.to_networkx(report)
+    assert list(graph) == list(range(32))
+    assert nx.is_directed_acyclic_graph(graph)
+    (erf,) = [index for index, op in graph.nodes(data="op") if op == "erf"]
+    assert {"id": "%14", "status": "host", "target": "host"}.items() <= graph.nodes[erf].items()
+    assert [graph.nodes[user]["op"] for user in graph.successors(erf)] == ["qnn.quantize"]
+
+
+def test_readers_build_networkx_graphs_that_keep_operand_order():
+    graph = formats.read(Input("x", b"def @main(%x, %y) { %0 = subtract(%y, %x); multiply(%0, %0) }"))
+    x, y, difference, square = nx.topological_sort(graph)
+    assert (difference.operands, square.operands) == ([y, x], [difference, difference])
+    assert nx.ancestors(graph, square) == {x, y, difference}
+    assert list(graph.copy().subgraph([x, difference]).edges) == [(x, difference)]

@@ -13,6 +13,7 @@ FUNCTIONS = {
     "load": "path",
     "report": "source partitioned * logs host_target source_module partitioned_module",
     "save": "report path",
+    "to_networkx": "report",
     "track": "",
 }
 REPORTING = "--print-operators-offloading --report --dump-offloads --host-target"

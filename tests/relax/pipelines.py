@@ -18,8 +18,8 @@ from tvm.relax.backend.pattern_registry import get_patterns_with_prefix
 from tvm.s_tir import dlight
 
 import opmap
+from opmap.formats.relax import read
 from opmap.inputs import Input
-from opmap.readers.relax import read
 
 GPU = tvm.target.Target("nvidia/nvidia-a100")
 

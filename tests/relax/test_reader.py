@@ -7,9 +7,9 @@ import re
 import pytest
 
 import opmap
+from opmap.formats.relax import read
 from opmap.graph import TensorType
 from opmap.inputs import Input
-from opmap.readers.relax import read
 from tests.benchmarks.relax import pair
 from tests.relax.scripts import call_tir, function, module, primfunc
 from tests.support import EXAMPLES
@@ -66,7 +66,7 @@ def test_symbolic_sizes_of_each_release(before, size, inside):
     ],
 )
 def test_an_external_call_names_its_back_end(keyword, name, target):
-    call = graph(module(function(f'y = R.call_dps_packed("{name}", (x,), {keyword}=$)\nreturn y'))).nodes[-1]
+    *_, call = graph(module(function(f'y = R.call_dps_packed("{name}", (x,), {keyword}=$)\nreturn y')))
     assert (call.kind, call.placement.target, call.placement.region) == ("opaque", target, name)
     assert call.type == TensorType("float32", (1, 8, 4, 4))
 

@@ -41,7 +41,7 @@ def test_removed_operators_say_why():
     body = "let %u = exp(%x);\n%0 = transpose(%w);\n%1 = nn.dropout(%x);\n%2 = %1.0;\nnn.dense(%2, %0)"
     report = opmap.report(main(body, f"%x: {T}, %w: {T}"), main("@npu_0(%x)") + region(f"nn.dense(%a, {CONSTANT})"))
     assert [(operator.status, operator.note) for operator in report.operators] == [
-        ("removed", "its result is never used"),
+        ("removed", "its result is not used"),
         ("removed", "folded into a constant"),
         ("removed", "has no effect"),
         ("offloaded", None),

@@ -4,7 +4,7 @@ from collections import deque
 from math import prod
 from struct import pack
 
-from opmap.readers.tflite.schema import DTYPES, OPERATORS
+from opmap.formats.tflite.schema import DTYPES, OPERATORS
 
 
 def flatbuffer(root):

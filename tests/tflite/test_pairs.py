@@ -70,7 +70,7 @@ def test_on_an_edge_tpu_all_that_follows_a_host_operator_is_a_knock_on(corpus):
 def test_files_that_are_no_pair_are_refused():
     source, compiled = island()
     for files, message in [
-        ((compiled, source), "the files seem swapped"),
+        ((compiled, source), "the two files are swapped"),
         ((compiled, compiled), "is already compiled"),
         ((source, island(shape=(1, 4))[1]), "different models: input 0 has another type or shape"),
         ((source, island(names="pqrs")[1]), "different models"),

@@ -13,7 +13,7 @@ from contextlib import nullcontext
 import pytest
 
 import opmap
-from opmap import readers
+from opmap import formats
 from opmap.compilers.watching import watch
 from opmap.inputs import open_input
 from tests.torch.support import HERE, by_id, line_of, on_host, targets
@@ -38,7 +38,7 @@ def assert_agrees_with_executorch(report, folder, name):
     """Every edge operator is behind one source operator, on the side on which get_delegation_info counts it."""
     expected = json.loads((folder / f"{name}.json").read_text())
     expected["operators"].pop("getitem", None)
-    nodes = {node.line: node for node in readers.read(open_input(folder / f"{name}.pt2")).operators}
+    nodes = {node.line: node for node in formats.read(open_input(folder / f"{name}.pt2")).operators}
     claimed = [line for operator in report.operators for line in operator.counterparts]
     assert sorted(claimed) == sorted(nodes)
     counts = Counter()

@@ -7,7 +7,7 @@ import pytest
 
 import opmap
 from opmap import limits
-from opmap.readers.pt2.metadata import location
+from opmap.formats.pt2.metadata import location
 from tests.benchmarks.pt2 import pair
 from tests.torch.archives import call, delegate, lowered, program, saved, zipped
 from tests.torch.support import by_id, targets

@@ -33,7 +33,7 @@ def fuse(module):
 
 
 def patterns(back_end):
-    from opmap.compilers.tvm.backends import BACK_ENDS
+    from opmap.compilers.relax.backends import BACK_ENDS
 
     import_module(f"tvm.relax.backend.{BACK_ENDS[back_end].module}")
     return relax.backend.get_patterns_with_prefix(back_end)

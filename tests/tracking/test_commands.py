@@ -55,7 +55,7 @@ def job(tmp_path, model):
 
 
 def build(job):
-    from opmap.compilers.tvm import driver
+    from opmap.compilers.relax import driver
 
     driver.build(job)
     return opmap.load(job.report)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from opmap.compilers.tvm.history import History
-from opmap.compilers.tvm.recorder import Recorder
+from opmap.compilers.relax.history import History
+from opmap.compilers.relax.recorder import Recorder
 from opmap.reports.codec import to_json
 from tests.tracking.models import perceptron, residual
 from tests.tracking.oracle import mistakes, random_module

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from opmap.compilers.executorch import hook
+from opmap.compilers.executorch.matching import match
+from opmap.formats.pt2 import read_json
+from opmap.formats.pt2.inlining import MAIN
 from opmap.inputs import Input
-from opmap.matching import match
 from opmap.matching.mapping import Mapping
-from opmap.readers.pt2 import read_json
-from opmap.readers.pt2.inlining import MAIN
 
 
 def collect(folder: Path) -> Mapping | None:

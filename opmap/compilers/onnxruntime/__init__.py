@@ -1,1 +1,20 @@
 """ONNX Runtime, which hands parts of an ONNX model to its execution providers."""
+
+from opmap.compilers.compiler import Compiler, Driver
+from opmap.deferred import Deferred
+
+COMPILER = Compiler(
+    title="ONNX Runtime",
+    format="onnx",
+    match=Deferred(__name__, "matching:match"),
+    read_records=Deferred(__name__, "records:apply"),
+    driver=Driver(
+        build=Deferred(__name__, "driver:build"),
+        formats=("onnx",),
+        targets=r"(?i:qnn|openvino|cpu|xnnpack|dnnl|dml|vitisai|acl|migraphx|cann|azure|\w+ExecutionProvider)",
+        known="qnn, openvino, cpu, or the full name of any installed provider, such as CUDAExecutionProvider",
+        module="onnxruntime",
+        install="pip install 'opmap[onnx]'",
+        suffix="_ctx.onnx",
+    ),
+)

@@ -6,13 +6,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
-from opmap import readers
+from opmap import formats
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.onnxruntime import assignment, records
+from opmap.compilers.onnxruntime.matching import match
 from opmap.errors import OpmapError
 from opmap.graph import Graph, Node, Placement
 from opmap.inputs import Input
-from opmap.matching import match
 from opmap.matching.mapping import Mapping, Match
 
 _SUFFIX = "ExecutionProvider"
@@ -35,7 +35,7 @@ _LEVELS = {
 
 def build(job: Job) -> None:
     chosen = _parse(job)
-    source = readers.read(job.source())
+    source = formats.read(job.source())
     if source.is_partitioned:
         raise OpmapError(f"{job.model_name}: this model is already compiled; give the one that it was compiled from")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -53,7 +53,7 @@ def build(job: Job) -> None:
         if provider != assignment.CPU:
             job.warn(f"{provider} saved no compiled region, so {job.artifact_name} is only the optimised model")
     if job.wants_report:
-        mapping = _map(source, readers.read(Input(job.artifact_name, job.artifact.read_bytes())), record)
+        mapping = _map(source, formats.read(Input(job.artifact_name, job.artifact.read_bytes())), record)
         records.apply(mapping, [Input("QNN's trace", path.read_bytes()) for path in job.folder.glob("*op_trace.json")])
         job.publish(mapping)
 

@@ -1,1 +1,11 @@
 """TVM up to 0.19 and its forks, which partition Relay."""
+
+from opmap.compilers.compiler import Compiler, Hook
+from opmap.deferred import Deferred
+
+COMPILER = Compiler(
+    title="Relay",
+    format="relay",
+    match=Deferred(__name__, "matching:match"),
+    hook=Hook(("tvm.relay",), Deferred(__name__, "collector:collect")),
+)

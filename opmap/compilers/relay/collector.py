@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
-from opmap.api import map_inputs
+from opmap import formats
 from opmap.compilers.relay import hook
+from opmap.compilers.relay.matching import match
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
@@ -12,7 +13,9 @@ from opmap.matching.mapping import Mapping
 def collect(folder: Path) -> Mapping | None:
     if not (folder / hook.PARTITIONED).exists():
         return None
-    mapping = map_inputs(*(Input(name, (folder / name).read_bytes()) for name in (hook.SOURCE, hook.PARTITIONED)))
+    mapping = match(
+        *(formats.read(Input(name, (folder / name).read_bytes())) for name in (hook.SOURCE, hook.PARTITIONED))
+    )
     if (folder / hook.TARGET).exists():
         devices = json.loads((folder / hook.TARGET).read_bytes())
         mapping.host, mapping.launcher = devices.get("host"), devices.get("launcher")

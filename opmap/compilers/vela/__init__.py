@@ -1,1 +1,21 @@
 """Arm's Vela, which compiles TFLite models for Ethos-U."""
+
+from opmap.compilers.compiler import Compiler, Driver, Hook
+from opmap.deferred import Deferred
+
+COMPILER = Compiler(
+    title="Vela",
+    format="tflite",
+    match=Deferred(__name__, "matching:match"),
+    read_records=Deferred(__name__, "records:apply"),
+    driver=Driver(
+        build=Deferred(__name__, "driver:build"),
+        formats=("tflite",),
+        targets=r"ethos-u(55-(32|64|128|256)|65-(256|512)|85-(128|256|512|1024|2048))",
+        known="ethos-u55-{32,64,128,256}, ethos-u65-{256,512}, ethos-u85-{128,256,512,1024,2048}",
+        module="ethosu.vela",
+        install="pip install 'opmap[vela]'",
+        suffix="_vela.tflite",
+    ),
+    hook=Hook(("ethosu.vela.vela",), Deferred(__name__, "collector:collect")),
+)

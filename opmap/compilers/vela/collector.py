@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from opmap.api import map_inputs
+from opmap import formats
 from opmap.compilers.vela import hook, records
+from opmap.compilers.vela.matching import match
 from opmap.errors import OpmapError
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
@@ -17,7 +18,9 @@ def collect(folder: Path) -> Mapping:
     def captured(file: str, title: str) -> Input:
         return Input(title, (folder / file).read_bytes() if (folder / file).exists() else b"")
 
-    mapping = map_inputs(captured(hook.SOURCE, name), captured(hook.PARTITIONED, "Vela's output"))
+    mapping = match(
+        formats.read(captured(hook.SOURCE, name)), formats.read(captured(hook.PARTITIONED, "Vela's output"))
+    )
     if not mapping.partitioned.is_partitioned:
         mapping.notes = ["Vela offloaded nothing."]  # in place of a doubt that the file is its output
     log = captured(hook.LOG, "Vela's log")

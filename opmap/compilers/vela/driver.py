@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from opmap import readers
+from opmap import formats
 from opmap.compilers.job import Job
 from opmap.compilers.session import read_text
 from opmap.compilers.startup.sitecustomize import PROBLEMS, Captures
@@ -22,7 +22,7 @@ _MOST_REMARKS = 3
 
 def build(job: Job) -> None:
     source = job.source()
-    if readers.read(source).is_partitioned:
+    if formats.read(source).is_partitioned:
         raise source.error("this model is already compiled; give the one that it was compiled from")
     chosen, options = _take_own_options(job)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from opmap.compilers.compiler import Compiler, Driver
+from opmap.deferred import Deferred
 from opmap.graph import Placement
 
 ON_XLA = Placement("xla", None, None, None)
@@ -19,3 +21,19 @@ _MOST_NAMED = 6
 def some(names: Iterable[str]) -> str:
     listed = list(names)
     return ", ".join(listed[:_MOST_NAMED]) + (f" and {len(listed) - _MOST_NAMED} more" if listed[_MOST_NAMED:] else "")
+
+
+COMPILER = Compiler(
+    title="PyTorch/XLA",
+    format="pt2",
+    predict=Deferred(__name__, "prediction:predict"),
+    driver=Driver(
+        build=Deferred(__name__, "driver:build"),
+        formats=("pt2",),
+        targets="xla",
+        known="xla",
+        module="torch_xla",
+        install="pip install torch torch-xla",
+        suffix=".hlo",
+    ),
+)

@@ -1,19 +1,18 @@
 """Matching for opaque regions: find the host operators and the boundary tensors; what lies between is a region."""
 
-from opmap.errors import OpmapError
 from opmap.graph import Graph, Node
 from opmap.matching.boundary.anchors import Anchors, producer
 from opmap.matching.boundary.claims import place_by_claims
 from opmap.matching.boundary.schedule import place_by_schedule
 from opmap.matching.mapping import Mapping, Match
+from opmap.matching.pairing import check_pair, different_models
 from opmap.wording import count
 
 
 def match_boundaries(source: Graph, partitioned: Graph) -> Mapping:
-    _check_roles(source, partitioned)
+    check_pair(source, partitioned, keeps_interface=True)
     anchors = Anchors(source, partitioned)
-    if difference := _difference(anchors):
-        raise OpmapError(f"{source.origin} and {partitioned.origin} are different models: {difference}")
+    _check_names(anchors)
     mapping = Mapping(source, partitioned, inserted=list(anchors.inserted))
     mapping.twins = {ours: theirs for theirs, ours in anchors.values.items() if ours.tensor == theirs.tensor}
     for operator, counterparts in anchors.hosts.items():
@@ -35,50 +34,20 @@ def match_boundaries(source: Graph, partitioned: Graph) -> Mapping:
     return mapping
 
 
-def _check_roles(source: Graph, partitioned: Graph) -> None:
-    region = next((node for node in source.nodes if node.kind == "opaque"), None)
-    if region and partitioned.is_partitioned:
-        raise OpmapError(
-            f"{source.origin}: is already compiled (it holds a region for {region.placement.target}); "
-            "give the model that the compiler read as the source"
-        )
-    if region:
-        raise OpmapError(
-            f"{source.origin}: is already compiled, and {partitioned.origin} is not; "
-            "the files seem swapped: give the source first"
-        )
-
-
-def _difference(anchors: Anchors) -> str | None:
-    """Why the second graph cannot have been compiled from the first."""
+def _check_names(anchors: Anchors) -> None:
+    """A compiler may rename a tensor that it rewrites, which in a graph of regions only can be all of them."""
     source, partitioned = anchors.source, anchors.partitioned
-    for noun, ours, theirs in (
-        ("input", source.inputs, partitioned.inputs),
-        ("output", source.outputs, partitioned.outputs),
+    for noun, sides in (
+        ("inputs", (source.inputs, partitioned.inputs)),
+        ("outputs", (source.outputs, partitioned.outputs)),
     ):
-        first, second = next(iter(ours.values())), next(iter(theirs.values()))
-        if len(first) != len(second):
-            return f"the number of {noun}s is {len(first)} in one, and {len(second)} in the other"
-        for index, (one, other) in enumerate(zip(first, second, strict=True)):
-            if one.type and other.type and not _is_compatible(one, other):
-                return f"{noun} {index} has another type or shape"
-        # A compiler may rename a tensor that it rewrites, which in a graph of regions only can be all of them.
-        if first and not {node.tensor for node in first} & {node.tensor for node in second} and _is_strange(anchors):
-            return f"their {noun}s have other names or another quantisation"
+        ours, theirs = ({node.tensor for node in next(iter(side.values()))} for side in sides)
+        if ours and not ours & theirs and _is_strange(anchors):
+            raise different_models(source, partitioned, f"their {noun} have other names or another quantisation")
     if anchors.strangers and not source.rules.insertable:
-        stranger = anchors.strangers[0]
-        return f"the first has nothing like operator {stranger.id} ({stranger.op}) of the second"
-    return None
-
-
-def _is_compatible(one: Node, other: Node) -> bool:
-    assert one.type and other.type
-    (dtype, shape), (other_dtype, other_shape) = one.type, other.type
-    if dtype != other_dtype or not shape or not other_shape:
-        return dtype == other_dtype
-    return len(shape) == len(other_shape) and all(
-        a == b or a is None or b is None for a, b in zip(shape, other_shape, strict=True)
-    )
+        extra = anchors.strangers[0]
+        cause = f"the first has nothing like operator {extra.id} ({extra.op}) of the second"
+        raise different_models(source, partitioned, cause)
 
 
 def _is_strange(anchors: Anchors) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from opmap.graph import Graph, Node
 from opmap.matching.boundary.anchors import producer
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import DEAD, Mapping, Match
 
 
 class Folding:
@@ -69,7 +69,7 @@ class Folding:
         placed = {self.number(n): n for n, match in matches.items() if match.placements and n not in self.idle}
         needed = {value for values in source.outputs.values() for value in values}
         read = {operand for node in source.nodes for operand in node.operands}
-        for node in reversed(source.nodes):
+        for node in reversed(source):
             is_unused = source.rules.keeps_unused and node not in read and node.kind == "operator"
             if node.kind == "operator" and node not in matches and node not in barred:
                 if node in self.folded:
@@ -82,7 +82,7 @@ class Folding:
                     matches[node] = Match.onto("inferred", *regions)
                     matches[node].note = f"merged with its duplicate {twin.id}"
                 elif node not in needed and not is_unused and (node.tensor or node.operands):
-                    matches[node] = Match("inferred", note="nothing uses its result")
+                    matches[node] = Match("inferred", note=DEAD)
             match = matches.get(node)
             if (node in needed or is_unused or (match and match.placements)) and node not in self.folded:
                 needed.update(node.operands)

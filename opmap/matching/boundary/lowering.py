@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeVar
 
-from opmap.graph import Node, ScheduleRules
+from opmap.graph import Node
+from opmap.graph.rules import ScheduleRules
 from opmap.matching.boundary.anchors import Anchors, producer
 
 _T = TypeVar("_T")

@@ -10,10 +10,11 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from opmap.graph import OPERATIONS, Node, ScheduleRules
+from opmap.graph import OPERATIONS, Node
+from opmap.graph.rules import ScheduleRules
 from opmap.matching.boundary.anchors import Anchors, producer
 from opmap.matching.boundary.lowering import Lowering, Step
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import DEAD, Mapping, Match
 
 _Range = tuple[int, int]
 _LONGEST_CHAIN = 8
@@ -86,7 +87,7 @@ class _Schedule:
                 continue
             answers = [order[operator] for order in orders if operator in order]
             if not answers:
-                yield operator, Match("boundary", note="nothing uses its result")
+                yield operator, Match("boundary", note=DEAD)
             elif match := self._match(answers):
                 yield operator, match
 

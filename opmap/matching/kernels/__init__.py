@@ -6,7 +6,7 @@ from opmap.graph import Evidence, Graph, Node
 from opmap.matching.kernels.links import Links
 from opmap.matching.kernels.walk import Walk
 from opmap.matching.kernels.words import UNKNOWN
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import DEAD, Mapping, Match
 
 
 def match_kernels(source: Graph, partitioned: Graph) -> Mapping:
@@ -100,7 +100,7 @@ def _verdicts(walk: Walk) -> dict[Node, Match]:
             if node in skipped and (node not in source.static or is_gone(node)):
                 note = "has no effect"
             elif node not in source.live and is_gone(node):
-                note = "its result is not used"
+                note = DEAD
             elif node in source.static and is_gone(node):
                 note = "folded into a constant"
             else:

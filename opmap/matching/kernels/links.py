@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
-from opmap.graph import Expansion, Graph, Node, TensorType
+from opmap.graph import Graph, Node, TensorType
+from opmap.graph.rules import Expansion
 from opmap.matching.interface import pair_interfaces
 from opmap.matching.kernels.sides import LEAVES, Side, producer
 from opmap.matching.kernels.words import UNKNOWN, Vocabulary

@@ -1,6 +1,7 @@
 """Both graphs, indexed for the walk."""
 
-from opmap.graph import Expansion, Graph, Node
+from opmap.graph import Graph, Node
+from opmap.graph.rules import Expansion
 
 _STRIDE = 64  # leaves room in the order for the parts of an operator
 EXIT = "return"

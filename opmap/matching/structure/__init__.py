@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from opmap.graph import Evidence, Graph, Node
 from opmap.matching.interface import pair_interfaces
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import DEAD, Mapping, Match
 from opmap.matching.structure.alignment import Aligner
 from opmap.matching.structure.flow import Flow, packed
 from opmap.matching.structure.gaps import Gap, find_gaps
@@ -36,7 +36,7 @@ def match_structure(source: Graph, partitioned: Graph) -> Mapping:
     explainer = Explainer(pairs, mapping)
     for gap in gaps:
         explainer.explain(gap)
-    mapping.matches.update({node: Match("inferred", note="its result is never used") for node in unused})
+    mapping.matches.update({node: Match("inferred", note=DEAD) for node in unused})
     _match_markers(pairs, mapping)
     mapping.inserted += [node for node in after.packing if node.kind == "operator"]
     mapping.inserted.sort(key=lambda node: node.line)

@@ -1,9 +1,9 @@
-"""What the compilers of TFLite models record beside their output: logs, Vela's debug database and its cycle table."""
+"""What Vela records beside its output: its log, its debug database and its cycle table."""
 
 import re
 from pathlib import PurePath
 
-from opmap.compilers.vela.records import database, edgetpu, reasons
+from opmap.compilers.vela.records import database, reasons
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
@@ -24,7 +24,7 @@ def apply(mapping: Mapping, logs: list[Input]) -> None:
         raise layers[0].error("Vela's table of layers does not number them; also give --log NAME_debug.xml")
     runs = []
     for log in logs:
-        if log in databases or log in layers or edgetpu.explain(mapping, log):
+        if log in databases or log in layers:
             continue
         if found := reasons.read_runs(log.text):
             runs += [(log, messages) for messages in found]

@@ -38,7 +38,7 @@ def track(mapping: Mapping, given: Input, layers: list[Input]) -> None:
         name = region.placement.region or ""
         mapping.region_cycles[name] = mapping.region_cycles.get(name, 0) + cycles
         if operator:
-            mapping.cycles[operator] = mapping.cycles.get(operator, 0) + cycles
+            mapping.figures["cycles"][operator] = mapping.figures["cycles"].get(operator, 0) + cycles
 
 
 def _place_the_rest(mapping: Mapping, regions: list[Node], has_orphans: bool) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from opmap.formats.tflite.schema import OPERATORS
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
 from opmap.matching.boundary.anchors import producer
 from opmap.matching.mapping import Mapping
-from opmap.readers.tflite.schema import OPERATORS
 from opmap.wording import count
 
 _REGOR, _SEMANTICS, _SUPPORT = "regor", "semantics", "support"  # the last two are the Python core's checks

@@ -1,0 +1,55 @@
+"""The record that describes a compiler. docs/adding-a-compiler.md explains each part."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from opmap.deferred import Deferred
+from opmap.graph import Graph
+from opmap.inputs import Input
+from opmap.matching.mapping import Mapping
+
+if TYPE_CHECKING:
+    from opmap.compilers.job import Job
+
+
+class Driver(NamedTuple):
+    """How `opmap compile` runs a compiler."""
+
+    build: Callable[["Job"], None]
+    formats: tuple[str, ...]  # of the models that it compiles
+    targets: str  # a regular expression for the whole of --target; `build` checks the details
+    known: str  # the same, for people
+    module: str  # what must be importable
+    install: str  # the command that installs it
+    suffix: str  # after the model's stem, the artifact's default name
+
+
+class Hook(NamedTuple):
+    """How `opmap run` watches a compiler.
+
+    The package's `hook.py` is loaded into the user's Python once that has imported one of `modules`. In ours, `collect`
+    then turns each folder that the hook left into a mapping, or None.
+    """
+
+    modules: tuple[str, ...]
+    collect: Deferred
+
+    @property
+    def file(self) -> Path:
+        return Path(__file__).parent / self.collect.package.rpartition(".")[2] / "hook.py"
+
+
+class Compiler(NamedTuple):
+    """All that the rest of opmap knows of a compiler. A part that it does not support is left out."""
+
+    title: str
+    format: str  # of the graphs that it partitions
+    match: Callable[[Graph, Graph], Mapping] | None = None
+    wrote: Callable[[Graph], bool] = lambda partitioned: True  # the first compiler that says so does the matching
+    # Adds to a mapping what the compiler's own side files record, and returns the other files.
+    read_records: Callable[[Mapping, list[Input]], list[Input] | None] | None = None
+    predict: Callable[[Graph, Input], Mapping] | None = None  # from a second file that is no graph
+    finding_codes: tuple[str, ...] = ()  # of its own findings
+    driver: Driver | None = None
+    hook: Hook | None = None

@@ -1,0 +1,18 @@
+"""Reads what the hook recorded under `opmap run`."""
+
+from pathlib import Path
+
+import msgspec
+
+from opmap.compilers.relax.history import History
+from opmap.compilers.relax.hook import FILE
+from opmap.compilers.relax.mapping import map_scripts
+from opmap.compilers.relax.record import Record
+from opmap.matching.mapping import Mapping
+
+
+def collect(folder: Path) -> Mapping | None:
+    if not (folder / FILE).is_file():
+        return None
+    record, source, final = msgspec.json.decode((folder / FILE).read_bytes(), type=tuple[Record, str, str])
+    return map_scripts(History(record), source, final)

@@ -1,0 +1,134 @@
+"""What one pass made of each call: the many-to-many relation between the outlines before and after it.
+
+What lies between anchors is a rewrite, whose old calls became its new ones.
+"""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from opmap.compilers.relax.anchors import Anchors, Side, is_alike
+from opmap.compilers.relax.record import CALLS, Outline
+from opmap.graph.rules import Rules
+
+_MOST_VAGUE = 8  # to say that a call became some of more calls than this says nothing
+
+
+class Fate(NamedTuple):
+    """The new calls that an old call became; none if it was removed."""
+
+    became: tuple[int, ...]
+    tracked: bool = True  # or else inferred
+    vague: bool = False  # it became some of these, and which is not known
+
+
+def relate(old: Outline, new: Outline, rules: Rules) -> dict[int, Fate]:
+    """The fate of each call of `old`, by index. A call that is left out is unknown."""
+    anchors = Anchors(old, new, rules)
+    # What no anchor leads to was dead code.
+    fates = {a: Fate(()) for a, value in enumerate(old.values) if value.kind in CALLS}
+    for old_values, new_values in _rewrites(anchors, rules):
+        olds = [a for a in old_values if fates.pop(a, None)]
+        news = tuple([b for b in new_values if new.values[b].kind in CALLS])
+        fates.update(_settle(anchors, olds, news, rules) if olds else ())
+    if new.outputs.keys() <= old.outputs.keys():
+        return fates
+    return {a: fate for a, fate in fates.items() if fate.became}  # the others may have moved to the new entry
+
+
+def _rewrites(anchors: Anchors, rules: Rules) -> list[tuple[list[int], list[int]]]:
+    """Each anchor together with what leads up to it, on both sides. New values are negative in the sets."""
+    from networkx.utils import UnionFind
+
+    sets: UnionFind[int] = UnionFind()
+    owners: dict[int, int] = {}
+    for a, b in sorted(anchors.pairs):
+        # If two different values have become one, the calls between them had no effect.
+        if anchors.old.numbers[owners.setdefault(b, a)] == anchors.old.numbers[a]:
+            sets.union(a, ~b)
+    inserted = _shared_insertions(anchors, rules)
+    for side, sign, apart in (
+        (anchors.old, 0, anchors.old.anchored),
+        (anchors.new, -1, anchors.new.anchored | inserted),
+    ):
+        values, reached = side.values, side.anchored.union(*side.outputs.values())
+        ends = {index: entry for entry, outputs in side.outputs.items() for index in outputs}
+        for index in reversed(range(len(values))):
+            if index in reached:
+                between = [x for x in values[index].operands if x not in apart and values[x].kind != "constant"]
+                reached.update(between)
+                sets.union(index ^ sign, *(x ^ sign for x in between))
+            if index in ends and index not in side.anchored and values[index].kind != "constant":
+                sets.union(index ^ sign, _end(anchors, ends[index]))
+    groups = [[member for member in members if member < len(anchors.old.values)] for members in sets.to_sets()]
+    return [(sorted(a for a in members if a >= 0), sorted(~b for b in members if b < 0)) for members in groups]
+
+
+def _shared_insertions(anchors: Anchors, rules: Rules) -> set[int]:
+    """New casts and changes of layout with several users, which would make one rewrite of them all."""
+
+    def shared(side: Side) -> list[int]:
+        uses = Counter(x for value in side.values for x in set(value.operands) if x not in side.anchored)
+        return [x for x, times in uses.items() if times > 1 and side.values[x].op in rules.insertable]
+
+    new, rewritten = anchors.new, {anchors.old.values[a].op for a in shared(anchors.old)}
+    fresh = [b for b in shared(new) if new.values[b].op not in rewritten]
+    return {b for b in fresh if new.anchored.issuperset(new.values[b].operands)}
+
+
+def _end(anchors: Anchors, entry: str) -> int:
+    """A member that is no value, and joins an entry's results where they could not be anchored."""
+    return len(anchors.old.values) + [*anchors.old.outputs, entry].index(entry)
+
+
+def _settle(anchors: Anchors, olds: list[int], news: tuple[int, ...], rules: Rules) -> dict[int, Fate]:
+    """Share out the new calls of one rewrite among its old ones."""
+    old, new = anchors.old, anchors.new
+    if not news or len(olds) == len(news) == 1:
+        return dict.fromkeys(olds, Fate(news))
+    namesakes, by_op = _by_op(new, news), _by_op(old, tuple(olds))
+    kept = [a for a in olds if old.values[a].op not in rules.removable]
+    if len(kept) == len(news) and all(
+        (old.values[a][:3], old.values[a].type) == (new.values[b][:3], new.values[b].type)
+        and ((a, b) in anchors.pairs or len(namesakes[new.values[b].op]) == 1)
+        for a, b in zip(kept, news, strict=True)
+    ):  # calls without effect went, and the others are as they were
+        return dict.fromkeys(olds, Fate(())) | {a: Fate((b,)) for a, b in zip(kept, news, strict=True)}
+    if len(news) == 1:
+        if not is_alike(old.values[olds[-1]], new.values[news[0]]):
+            return dict.fromkeys(olds, Fate(news))
+        others = Fate(()) if _only_skips(anchors, olds[-1], news[0]) else Fate(news, tracked=False)
+        return {a: Fate(news) if old.numbers[a] == old.numbers[olds[-1]] else others for a in olds}
+    if _alike(old, olds):  # one call, or its duplicates; beside its namesake, the rest was inserted
+        same = namesakes.get(old.values[olds[0]].op, ())
+        return dict.fromkeys(olds, Fate(tuple(same) if len(same) == 1 else news))
+    fates = {}
+    for op, same in by_op.items():
+        if len(namesakes.get(op, ())) == 1 and (len(same) == 1 or op in rules.landmarks):
+            fates.update(dict.fromkeys(same, Fate(tuple(namesakes[op]), tracked=False)))
+    rest = [a for a in olds if a not in fates]
+    unclaimed = tuple(sorted(set(news).difference(*(fate.became for fate in fates.values()))))
+    if len(rest) == 1 and unclaimed and old.values[rest[0]].op not in namesakes:
+        fates[rest[0]] = Fate(unclaimed, tracked=False)
+    elif len(news) <= _MOST_VAGUE:
+        fates.update(dict.fromkeys(rest, Fate(news, tracked=False, vague=True)))
+    return fates
+
+
+def _only_skips(anchors: Anchors, a: int, b: int) -> bool:
+    """Whether a call differs only in that it takes older values, in place of calls on them."""
+    before, after = anchors.old.values[a], anchors.new.values[b]
+    return before.detail == after.detail and all(
+        anchors.new.numbers[y] in anchors.new.shared and anchors.old.values[x].type == anchors.new.values[y].type
+        for x, y in zip(before.operands, after.operands, strict=True)
+    )
+
+
+def _alike(side: Side, indices: list[int]) -> bool:
+    return len({side.numbers[index] for index in indices}) == 1
+
+
+def _by_op(side: Side, indices: tuple[int, ...]) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for index in indices:
+        found[side.values[index].op].append(index)
+    return found

@@ -1,0 +1,55 @@
+"""Bytes in, graph out. Each format is recognised by its content, and its reader is imported only when needed."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from opmap.deferred import Deferred
+from opmap.graph import Graph
+from opmap.inputs import Input
+
+_RELAY = re.compile(r'def\s+@|#\[version = "|^\s*(?:free_var %|fn\s*\(\s*[%)])', re.MULTILINE)
+_REPORT = re.compile(r'(?:.*\n){0,20}?\s*\{\s*"schema_version"')
+_RELAX = re.compile(r"@(?:I|tvm\.script)\.ir_module|@R\.function")
+
+
+class Format(NamedTuple):
+    name: str  # of its package, which has `read(Input) -> Graph`; also `Graph.format`
+    title: str
+    recognises: Callable[[Input], object]
+
+
+FORMATS = (
+    Format("tflite", "TFLite", lambda given: given.data[4:8] == b"TFL3"),
+    Format("pt2", "torch.export", lambda given: given.data[:4] == b"PK\3\4" or given.data[4:6] == b"ET"),
+    Format("onnx", "ONNX", lambda given: given.data[0] == 0x08),
+    Format("relay", "Relay", lambda given: _RELAY.search(given.text)),
+    Format("relax", "Relax", lambda given: _RELAX.search(given.text)),
+)
+
+
+def find_format(given: Input) -> Format | None:
+    if _REPORT.match(given.text, 0, 4096):  # which holds a program's text
+        return None
+    return next((candidate for candidate in FORMATS if candidate.recognises(given)), None)
+
+
+def recognise(given: Input) -> Format:
+    if found := find_format(given):
+        return found
+    titles = ", ".join(candidate.title for candidate in FORMATS)
+    if given.encoding is None:
+        raise given.error(f"a binary file in none of the formats that opmap reads ({titles})")
+    if re.search("^full_codegen:", given.text, re.MULTILINE):
+        raise given.error("this lists XLA's lowerings; give an exported model (.pt2) first, and this file second")
+    if _REPORT.match(given.text, 0, 4096):
+        raise given.error("this is a saved report, not a graph; give it alone to render it, or use `opmap diff`")
+    raise given.error(
+        f"holds no graph in a format that opmap reads ({titles}): "
+        "a Relay dump has `def @main(`, and Relax TVMScript has `@R.function`"
+    )
+
+
+def read(given: Input) -> Graph:
+    graph: Graph = Deferred(__name__, f"{recognise(given).name}:read")(given)
+    return graph

@@ -1,0 +1,12 @@
+"""The multiply-accumulates of ONNX's operators."""
+
+from opmap.graph.macs import Costs, convolution, einsum, matmul, recurrent
+
+COSTS = Costs(
+    (convolution(), "Conv ConvInteger DeformConv FusedConv"),
+    (convolution(weight=3), "QLinearConv"),
+    (convolution(transposed=True), "ConvTranspose"),
+    (matmul(), "FusedGemm FusedMatMul Gemm MatMul MatMulInteger MatMulNBits QGemm QLinearMatMul"),
+    (einsum, "Einsum"),
+    (recurrent(1, 2), "GRU LSTM RNN"),
+)

@@ -1,0 +1,11 @@
+"""The multiply-accumulates of Relax's operators."""
+
+from opmap.graph.macs import Costs, attention, convolution, einsum, matmul
+
+COSTS = Costs(
+    (convolution(), "conv1d conv2d conv3d"),
+    (convolution(transposed=True), "conv1dtranspose conv2dtranspose conv3dtranspose"),
+    (matmul(), "linear matmul"),
+    (attention(keys_axis=1), "attention attentionbias"),
+    (einsum, "einsum"),
+)

@@ -1,0 +1,11 @@
+"""The multiply-accumulates of Relay's operators."""
+
+from opmap.graph.macs import Costs, convolution, einsum, matmul
+
+COSTS = Costs(
+    (convolution(), "conv1d conv2d conv3d contribconv2dnchwc contribdepthwiseconv2dnchwc"),
+    (convolution(weight=2), "deformableconv2d"),
+    (convolution(transposed=True), "conv1dtranspose conv2dtranspose conv3dtranspose"),
+    (matmul(), "batchmatmul contribdensepack dense matmul"),
+    (einsum, "einsum"),
+)

@@ -1,0 +1,187 @@
+"""TFLite models, as a converter wrote them or as Vela or the Edge TPU compiler left them."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from struct import calcsize, unpack_from
+from typing import TypeVar, cast
+from zlib import crc32
+
+from opmap import limits
+from opmap.formats.statements import LITERAL_ELEMENTS, Builder, Statement, literal
+from opmap.formats.tflite import schema
+from opmap.formats.tflite.commands import read_commands
+from opmap.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
+from opmap.formats.tflite.rules import EARLY_REGOR, RULES, regor_rules
+from opmap.graph import OPERATIONS, Graph, Node, Placement, TensorType
+from opmap.inputs import Input
+
+_T = TypeVar("_T")
+
+# A region's custom code, to its target and the number of leading inputs that are the compiler's own buffers.
+_REGIONS = {"ethos-u": ("ethos-u", 4), "edgetpu-custom-op": ("edgetpu", 0)}
+_LITERALS = {"int32": "i", "int64": "q", "float32": "f"}
+_SAMPLE_BYTES = 256  # of a weight, to tell it from others that have no name either
+_CUSTOM = 32
+
+
+def read(given: Input) -> Graph:
+    try:
+        return _Reader(given).graph()
+    except DamagedError as error:
+        raise given.error(f"the TFLite model is truncated or damaged: {error}") from None
+
+
+class _Reader:
+    """Fields are numbered as in TFLite's schema. A tensor's key is its index in the current subgraph."""
+
+    def __init__(self, given: Input) -> None:
+        self.file = file = Flatbuffer(given.data)
+        self.model = file.root()
+        self.builder = Builder(given, Graph("tflite", given.name, RULES), self._leaf)
+        self.codes = [self._code(table) for table in file.tables(self.model, 1)]
+        self.buffers = [self._buffer(table) for table in file.tables(self.model, 4)]
+        self.regions: Counter[str] = Counter()
+        self.options: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
+        self.is_u85 = self.is_early = False
+        self.function = ""
+        self.tensors: list[Table] = []
+        self.names: list[str] = []
+
+    def graph(self) -> Graph:
+        subgraphs = self.file.tables(self.model, 2)
+        if not subgraphs:
+            raise DamagedError("it has no subgraph")
+        for index, subgraph in enumerate(subgraphs):
+            self.function = str(index)
+            self._subgraph(subgraph)
+        graph = self.builder.finish(schema.is_default)
+        if "edgetpu" in self.regions:
+            graph.rules = replace(RULES, one_region=True)
+        elif self.is_early:
+            graph.rules = EARLY_REGOR
+        # Only Vela's Python core, which declares every tensor, puts its version into the description.
+        elif self.regions and not re.match(r"Vela \d", self.file.string(self.model, 3)):
+            graph.rules = regor_rules(self.is_u85)
+        return graph
+
+    def _subgraph(self, subgraph: Table) -> None:
+        file, builder, function = self.file, self.builder, self.function
+        self.tensors = file.tables(subgraph, 0)
+        # Vela writes `<unnamed>` for a tensor that had no name.
+        self.names = ["" if (name := file.string(tensor, 3)) == "<unnamed>" else name for tensor in self.tensors]
+        builder.values = {}
+        builder.graph.graph_names[function] = file.string(subgraph, 4)
+        builder.begin(function, [key for key in self._keys(subgraph, 1) if key is not None])
+        statements = [self._statement(table) for table in file.tables(subgraph, 3)]
+        _drop_early_reads(statements)
+        for index in builder.order(function, statements):
+            builder.add(function, index, statements[index])
+        builder.end(function, self._keys(subgraph, 2))
+
+    def _statement(self, operator: Table) -> Statement:
+        op = _item(self.codes, self.file.scalar(operator, 0, "<I"), "operator code")
+        inputs, outputs = self._keys(operator, 1), self._keys(operator, 2)
+        if op in _REGIONS:
+            target, own = _REGIONS[op]
+            placement = Placement(target, f"{target}#{self.regions[target]}", None, None)
+            self.regions[target] += 1
+            facts = self._inspect(self.tensors[inputs[0]]) if own and inputs and inputs[0] is not None else {}
+            return Statement(op, inputs[own:], outputs, facts, None, placement)
+        name = self.names[outputs[0]] if outputs and outputs[0] is not None else None
+        return Statement(op, inputs, outputs, self._options(operator), name or None)
+
+    def _inspect(self, stream: Table) -> Mapping[str, str]:
+        start, size = self._data(stream)
+        self.file.spend(size)
+        if not (commands := read_commands(self.file.data[start : start + size])):
+            return {}
+        self.is_u85 = commands.is_u85
+        # The first releases of Regor, which were for U85 only, lack `has_rank`.
+        self.is_early = commands.is_u85 and not stream[1][9]
+        return {OPERATIONS: str(commands.operations)}
+
+    def _keys(self, table: Table, field: int) -> list[int | None]:
+        indices = self.file.vector(table, field)
+        if indices and (max(indices) >= len(self.tensors) or min(indices) < -1):
+            raise DamagedError(f"subgraph {self.function} refers to a tensor outside its {len(self.tensors):,}")
+        keys = [None if index < 0 else index for index in indices]
+        while keys and keys[-1] is None:
+            keys.pop()
+        return keys
+
+    def _options(self, operator: Table) -> Mapping[str, str]:
+        file, found = self.file, []
+        table = file.table(operator, 4)
+        for slot, name, code, default, words in schema.fields(file.scalar(operator, 3, "B")):
+            if code == "text":
+                text = file.string(table, slot)
+            elif code[0] == "[":
+                text = literal(file.vector(table, slot, code[1]))
+            else:
+                value = file.scalar(table, slot, "<" + code, default)
+                text = words[value] if words and value < len(words) else literal((value,), scalar=True)
+            found.append((name, text))
+        if operator[1][5] and (custom := file.vector(operator, 5, "B")):
+            found.append(("custom_options", f"crc:{crc32(bytes(custom)):08x}"))
+        return self.options.setdefault(tuple(found), dict(found))
+
+    def _leaf(self, key: Hashable) -> Node:
+        """Names can be empty or repeated, so a tensor's identity also holds whatever else compilers keep."""
+        file, tensor, name = self.file, self.tensors[cast(int, key)], self.names[cast(int, key)]
+        code, shape = file.scalar(tensor, 1, "B"), file.vector(tensor, 0)
+        if len(shape) > limits.NESTING:
+            raise DamagedError(f"tensor {key} of subgraph {self.function} has {len(shape):,} dimensions")
+        if shape and min(shape) < 0:
+            shape = tuple(None if size < 0 else size for size in shape)
+        dtype = schema.DTYPES[code] if code < len(schema.DTYPES) else f"type{code}"
+        node = Node("constant", "", type=TensorType(dtype, shape), name=name or None)
+        quantisation = file.table(tensor, 4)
+        scale, zero = file.vector(quantisation, 2, "f", 1), file.vector(quantisation, 3, "q", 1)
+        start, size = self._data(tensor)
+        sample = crc32(file.data[start : start + min(size, _SAMPLE_BYTES)])
+        node.tensor = f"{self.function} {dtype} {shape} {scale} {zero if any(zero) else ''} {sample} {name}"
+        if size and dtype in _LITERALS:
+            elements = size // calcsize(_LITERALS[dtype])
+            if elements <= (1 if dtype == "float32" or scale else LITERAL_ELEMENTS):
+                node.op = literal(unpack_from(f"<{elements}{_LITERALS[dtype]}", file.data, start), not shape)
+        return node
+
+    def _data(self, tensor: Table) -> tuple[int, int]:
+        buffer = self.file.scalar(tensor, 2, "<I")
+        return _item(self.buffers, buffer, "buffer") if buffer else (0, 0)
+
+    def _code(self, table: Table) -> str:
+        # Codes above 127 did not fit the first field; a file may fill in either.
+        code = max(self.file.scalar(table, 0, "b"), self.file.scalar(table, 3, "<i"))
+        if code == _CUSTOM:
+            return self.file.string(table, 1) or "CUSTOM"
+        return schema.OPERATORS[code] if 0 <= code < len(schema.OPERATORS) else f"BUILTIN_{code}"
+
+    def _buffer(self, table: Table) -> tuple[int, int]:
+        """Start and size. A large model keeps its weights after the flatbuffer."""
+        start, size = self.file.scalar(table, 1, "<Q"), self.file.scalar(table, 2, "<Q")
+        if start <= 1:
+            return self.file.span(table, 0)
+        if start + size > len(self.file.data):
+            raise DamagedError(
+                f"a buffer ends at byte {start + size:,}, after the file's {len(self.file.data):,} bytes"
+            )
+        return start, size
+
+
+def _drop_early_reads(statements: list[Statement]) -> None:
+    """Vela 4.2 can declare as a region's input a tensor that is computed only later."""
+    written: set[Hashable] = set()
+    results = {key for statement in statements for key in statement.outputs}
+    for statement in statements:
+        if statement.placement.region:
+            statement.inputs = [key for key in statement.inputs if key in written or key not in results]
+        written.update(statement.outputs)
+
+
+def _item(items: list[_T], index: int, noun: str) -> _T:
+    if index >= len(items):
+        raise DamagedError(f"it refers to {noun} {index:,}, but has {len(items):,}")
+    return items[index]

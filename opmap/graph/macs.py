@@ -1,0 +1,142 @@
+"""Multiply-accumulates of one operator, from its shapes and attributes."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from opmap.graph.vocabulary import Shape, base_name, flag, integers, product, word
+
+
+class Call(NamedTuple):
+    attrs: Mapping[str, str]
+    inputs: Sequence[Shape | None]
+    output: Shape | None
+
+    def shape(self, operand: int | None = None) -> Shape:
+        """An operand's shape, or else the result's. Raises LookupError if the rank is unknown."""
+        shape = self.output if operand is None else self.inputs[operand]
+        if shape is None:
+            raise LookupError
+        return shape
+
+
+# A formula returns the factors of the count, so that one symbolic factor makes it unknown and an unused one does not.
+Formula = Callable[[Call], Sequence[int | None]]
+
+
+# Other operators that multiply and accumulate, or may: a kernel that is called by name can do anything.
+_UNCOUNTED = re.compile(
+    r"conv(?!ert)|matmul|gemm|(?<!to)dense|(?<!bi)linear$|attention|lstm|gru|rnn|tensordot|^calltir|^call.*packed"
+)
+
+
+class Costs:
+    """A format's formulas. Each row gives one for some operators, by their full names or their base names."""
+
+    def __init__(self, *rows: tuple[Formula, str]) -> None:
+        self._formulas = {name: formula for formula, names in rows for name in names.split()}
+
+    def known(self, op: str) -> Formula | None:
+        """The formula of an operator that is known to multiply and accumulate."""
+        return self._formulas.get(op) or self._formulas.get(base_name(op))
+
+    def count(self, op: str, call: Call) -> int | None:
+        """0 for an operator that has no multiply-accumulates, and None if they cannot be told."""
+        if not (formula := self.known(op)):
+            name = base_name(op)
+            return None if _UNCOUNTED.search(name) and not name.endswith(("quantizelinear", "transform")) else 0
+        try:
+            return product(formula(call))
+        except (LookupError, ValueError, ZeroDivisionError):
+            return None
+
+
+def convolution(weight: int = 1, data: int = 0, transposed: bool = False, channels_last: bool = False) -> Formula:
+    """Every weight is used once at each position of the output or, if transposed, of the input."""
+
+    def formula(call: Call) -> Sequence[int | None]:
+        layout = word(call.attrs, "data_layout")
+        if transposed or flag(call.attrs, "transposed"):
+            shape = call.shape(data)
+        else:
+            shape, layout = call.shape(), word(call.attrs, "out_layout", layout)
+        if layout:
+            axes = re.findall("[A-Za-z]", layout)
+            positions = [size for axis, size in zip(axes, shape, strict=True) if axis not in "Cc"]
+        else:
+            positions = list(shape)
+            # PyTorch allows a convolution with no batch axis.
+            del positions[-1 if channels_last else 1 - len(call.inputs[weight] or shape)]
+        return [*positions, *(call.inputs[weight] or _weight_from_attributes(call))]
+
+    return formula
+
+
+def _weight_from_attributes(call: Call) -> Shape:
+    """A dump may leave a constant's shape out."""
+    layout = word(call.attrs, "data_layout", "NC" + "DHW"[5 - len(call.shape(0)) :])
+    data = dict(zip(layout, call.shape(0), strict=True))
+    per_group = data["C"] and data["C"] // integers(call.attrs, "groups", 1)[0]
+    if kernel := integers(call.attrs, "kernel_size"):
+        return (integers(call.attrs, "channels")[0], per_group, *kernel)
+    # Relax states no kernel size. Without strides, it is what the window takes off the padded input.
+    if "output_padding" in call.attrs or set(integers(call.attrs, "strides")) != {1}:
+        raise LookupError
+    result = dict(zip(word(call.attrs, "out_layout", layout), call.shape(), strict=True))
+    axes, padding = "DHW"[5 - len(layout) :], integers(call.attrs, "padding")
+    sides = zip(axes, padding[: len(axes)], padding[len(axes) :], integers(call.attrs, "dilation"), strict=True)
+    sizes = [
+        (before + start + end - after) // dilation + 1 if (before := data[axis]) and (after := result[axis]) else None
+        for axis, start, end, dilation in sides
+    ]
+    return (result["C"], per_group, *sizes)
+
+
+def matmul(left: int = 0) -> Formula:
+    """Each element of the result sums over the left operand's rows."""
+    transposes = ("transpose_a", "transA", "adj_x")
+    return lambda call: [*call.shape(), call.shape(left)[-2 if flag(call.attrs, *transposes) else -1]]
+
+
+def fully_connected(call: Call) -> Sequence[int | None]:
+    return [*call.shape(), call.shape(1)[-1]]
+
+
+def attention(keys_axis: int) -> Formula:
+    """Queries by keys, then scores by values. A mask is not taken off."""
+
+    def formula(call: Call) -> Sequence[int | None]:
+        query, key, value = call.shape(0), call.shape(1), call.shape(2)
+        return [*query[:-1], key[keys_axis], query[-1] and value[-1] and query[-1] + value[-1]]
+
+    return formula
+
+
+def einsum(call: Call) -> Sequence[int | None]:
+    terms = (word(call.attrs, "equation") or word(call.attrs, "subscripts")).replace(" ", "").split("->")[0].split(",")
+    if len(call.inputs) == 1:
+        return [0]
+    if len(terms) != 2:  # the count depends on the order of contraction
+        raise ValueError
+    sizes: Counter[str | int] = Counter()
+    for operand, term in enumerate(terms):
+        shape = call.shape(operand)
+        head, dots, tail = term.partition("...")
+        axes: list[str | int] = [*head, *range(len(head + tail) - len(shape) if dots else 0, 0), *tail]
+        for axis, size in zip(axes, shape, strict=True):
+            if size is None:
+                raise LookupError
+            sizes[axis] = max(sizes[axis], size)
+    return list(sizes.values())
+
+
+def recurrent(*matrices: int) -> Formula:
+    """Every weight is used once for each step of each sequence. An optional matrix that is left out has no type."""
+
+    def formula(call: Call) -> Sequence[int | None]:
+        sizes = [product(shape) for index, shape in enumerate(call.inputs) if index in matrices and shape]
+        complete = len(sizes) > 1 and all(sizes)
+        return [*call.shape(0)[:-1], sum(filter(None, sizes)) if complete else None]
+
+    return formula

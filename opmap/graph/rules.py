@@ -1,0 +1,98 @@
+"""What the core needs to know of a format's operators. Each format passes it in, as `Graph.rules`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from opmap.graph.macs import Costs
+
+
+class Expansion(NamedTuple):
+    """Code that can take an operator's place, if the operator has the attributes in `when`.
+
+    A step is a name and what it takes: the operator's operands by index, and earlier steps by how far back they are,
+    as negative numbers. The last step gives the operator's first result.
+    """
+
+    steps: tuple[tuple[str, tuple[int, ...]], ...]
+    when: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class KernelRules:
+    """How a compiler names kernels after their operators. A name is words between dots or underscores, numbered."""
+
+    silent: frozenset[str] = frozenset()  # words that name no operator
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # an operator's, other than its own
+    # Operators that can compile to the very same code, and then share the name of whichever came first.
+    look_alikes: tuple[frozenset[str], ...] = ()
+    expansions: Mapping[str, tuple[Expansion, ...]] = field(default_factory=dict)
+    # Operators whose kernel does not take an operand, as it needs only the type; each to that operand's index.
+    unread: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScheduleRules:
+    """What a compiler lowers each kind of operator to, as far as that changes the order of execution."""
+
+    views: frozenset[str]  # vanish, unless their operand has to be copied
+    slices: frozenset[str]  # a copy for each result, unless its consumers can read the part in place
+    joins: frozenset[str]  # a copy for each operand, unless its producer can write the part in place
+    moves: frozenset[str]  # other operators that only move data, and cannot write a part in place
+    elementwise: frozenset[str]  # one command, which can read and write a part of any rank
+    simple: frozenset[str]  # one command, which can do so for up to three dimensions
+    staged: frozenset[str]  # prepare each operand by itself
+    stateful: frozenset[str]  # in a graph with one of these, the parts of a join may be written in reverse
+    unsliced: frozenset[str]  # cannot read a part in place
+    leaders: frozenset[str]  # are never merged or chained to the operator before them
+    chains: bool = False  # whether the hardware runs an operator together with the one before it
+    in_place: bool = True  # whether producers write the parts of a join in place at all
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a format's compilers do to operators, as data for matching. Anything may be left empty."""
+
+    # Operators that are rewritten into one another, each to the name of its family.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # Attributes that a rewrite may change.
+    volatile: frozenset[str] = frozenset()
+    # Markers that return their first operand and generate no code.
+    annotations: frozenset[str] = frozenset()
+    # Operators that a compiler may add on its own, and those that it may drop as having no effect.
+    insertable: frozenset[str] = frozenset()
+    removable: frozenset[str] = frozenset()
+    commutative: frozenset[str] = frozenset()
+    # Operators that may vanish into a neighbour, each to the neighbours that can absorb it.
+    folds_into_consumer: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    folds_into_producer: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # Operators of which a run, each with one operand that is no constant, may be merged into one.
+    mergeable: frozenset[str] = frozenset()
+    # Operators that may be decomposed, each to the operators that its parts can be.
+    lowerings: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # Operators that no compiler invents or drops; they tell two models apart.
+    landmarks: frozenset[str] = frozenset()
+    # The reshape, concatenate and split operators, if several tensors may cross a region's boundary as one.
+    packing: tuple[str, str, str] | None = None
+    kernels: KernelRules = field(default_factory=KernelRules)
+    # How the compiler orders operators, if its regions may pass values to each other without declaring them.
+    # There is one for each release that can have written the file.
+    schedules: tuple[ScheduleRules, ...] = ()
+    # Whether the compiler stops at the first operator that it cannot offload, and leaves all that follows on the host.
+    one_region: bool = False
+    # Operators that read only their operand's shape. If there are any, the compiler also folds constants.
+    shape_readers: frozenset[str] = frozenset()
+    # Operators that are copied for each consumer, and never folded.
+    duplicable: frozenset[str] = frozenset()
+    # Targets whose regions each take all the operators that are ready when they start, or become so.
+    greedy: frozenset[str] = frozenset()
+    # Operators that are lowered to a step for each operand, so that a hidden value may lie inside one.
+    staged: frozenset[str] = frozenset()
+    # Operators of whose result a region may write only a part.
+    joins: frozenset[str] = frozenset()
+    # Whether operators that no output needs are compiled all the same.
+    keeps_unused: bool = False
+    # Operators whose result differs from run to run, and which are thus neither folded nor merged.
+    random: frozenset[str] = frozenset()
+    # An operator's formula for its multiply-accumulates; None if it has none.
+    macs: Costs = field(default_factory=Costs)
