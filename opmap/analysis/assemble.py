@@ -4,14 +4,18 @@ The analyses need each call of a shared function apart, so `assemble` makes an o
 graph's order. `gather` then leaves one operator for each line of the source.
 """
 
-from collections import Counter
-from itertools import pairwise
+from bisect import bisect
+from collections import Counter, defaultdict
+from itertools import count, pairwise
 from typing import cast
 
-from opmap.graph import Graph, Node, Placement
+from msgspec.structs import replace
+
+from opmap.analysis.flow import total
+from opmap.graph import Graph, Node
 from opmap.graph.macs import Call, Costs
 from opmap.matching.mapping import Mapping
-from opmap.reports.model import Glue, Inserted, Operator, Reason, Region, Report, Tensor
+from opmap.reports.model import Finding, Glue, Inserted, Operator, Reason, Region, Report, Tensor
 
 _MOST_PRODUCERS = 64  # keeps a long chain of branches linear
 
@@ -89,22 +93,20 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
         tuple(tensors.projections.get(node) or (index[node],)),
         location=node.location,
         path=node.path,
+        trail=tuple(mapping.trails.get(node, ())),
     )
     if match := mapping.matches.get(node):
         operator.evidence, operator.placements, operator.note = match.evidence, match.placements, match.note
         operator.counterparts = tuple({other.line: None for other in match.counterparts if other.line >= 0})
         operator.mostly_host = match.mostly_host
         _set_status(operator, report)
-        if match.folded_into:
-            operator.folded_into = match.folded_into.id
+        operator.folded_into = match.folded_into.id if match.folded_into else None
     if node in mapping.reasons:
         operator.reason = Reason("compiler", mapping.reasons[node])
     elif node in mapping.knock_ons:
         operator.reason = Reason("knock-on", mapping.knock_ons[node])
     elif node in mapping.hints:
         operator.reason = Reason("hint", mapping.hints[node])
-    if node in mapping.trails:
-        operator.trail = tuple(mapping.trails[node])
     return operator
 
 
@@ -129,18 +131,10 @@ def gather(report: Report, source: Graph) -> None:
         lines = _merge_copies(report, lines)
     for finding in report.findings:
         finding.operators = tuple([report.operators[index].id for index in finding.indices])
-    before = 0
-    for line in sorted([*lines, *source.glue.keys() - lines]) if source.glue else ():
-        if before < len(lines) and lines[before] == line:
-            before += 1
-        else:
-            report.glue.append(Glue(before, source.glue[line], source.lines[line].strip()))
+    for line in sorted(source.glue.keys() - lines):
+        report.glue.append(Glue(bisect(lines, line), source.glue[line], source.lines[line].strip()))
     _number_groups(report.operators)
-    sizes = Counter(
-        region
-        for operator in report.operators
-        for region in {(placement.region, placement.target): None for placement in operator.placements}
-    )
+    sizes = Counter(place for o in report.operators for place in {(p.region, p.target) for p in o.placements})
     for region in report.regions:
         region.operators = sizes[region.name, region.target]
 
@@ -156,16 +150,15 @@ def _merge_copies(report: Report, lines: list[int]) -> list[int]:
         tensor.producers = tuple({place[lines[index]]: None for index in tensor.producers})
     for finding in report.findings:
         finding.indices = tuple(sorted({place[lines[index]] for index in finding.indices}))
-    report.findings = list({(finding.code, finding.indices): finding for finding in report.findings[::-1]}.values())[
-        ::-1
-    ]
+    distinct: dict[object, Finding] = {}
+    report.findings = [f for f in report.findings if distinct.setdefault((f.code, f.indices), f) is f]
     return list(copies)
 
 
 def _merged(copies: list[Operator], report: Report) -> Operator:
     """One operator for all call sites of its function; unknown if any of them is."""
-    first, macs = copies[0], [copy.macs for copy in copies]
-    first.calls, first.macs = len(copies), None if None in macs else sum(filter(None, macs))
+    first = copies[0]
+    first.calls, first.macs = len(copies), total([copy.macs for copy in copies])
     if any(copy.status == "unknown" for copy in copies):
         first.status, first.placements, first.counterparts = "unknown", (), ()
         first.evidence = first.reason = first.note = first.folded_into = None
@@ -181,15 +174,10 @@ def _merged(copies: list[Operator], report: Report) -> Operator:
 
 def _number_groups(operators: list[Operator]) -> None:
     """Number groups in source order, whatever order the partitioned file has its functions in."""
-    numbers: dict[int, int] = {}
-    renumbered: dict[tuple[Placement, ...], tuple[Placement, ...]] = {}
+    shared = dict.fromkeys([operator.placements for operator in operators])
+    numbers = defaultdict[int, int](count().__next__)
+    renumbered = {
+        old: tuple([p if p.group is None else replace(p, group=numbers[p.group]) for p in old]) for old in shared
+    }
     for operator in operators:
-        placements = renumbered.get(operator.placements)
-        if placements is None:
-            placements = renumbered[operator.placements] = tuple(
-                old
-                if old.group is None
-                else Placement(old.target, old.region, old.composite, numbers.setdefault(old.group, len(numbers)))
-                for old in operator.placements
-            )
-        operator.placements = placements
+        operator.placements = renumbered[operator.placements]

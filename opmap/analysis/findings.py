@@ -1,12 +1,10 @@
 """What is worth fixing, ranked by what a fix would gain."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from opmap.analysis.flow import Boundaries, Flow
 from opmap.analysis.islands import Island, find_islands
-from opmap.analysis.knock_ons import is_conversion
 from opmap.graph import HOST
 from opmap.graph.vocabulary import product
 from opmap.reports.model import Finding, Operator
@@ -37,32 +35,24 @@ def find(flow: Flow, boundaries: Boundaries, causes: dict[int, int]) -> list[Fin
     islands = [_island(flow, island, causes, whole) for island in find_islands(flow)]
     told = {index for draft in islands if draft.code == "second-choice" for index in draft.indices}
     drafts = [*islands, *_heavy(flow, whole, told), *_unmeasured(flow, whole), *_tiny(flow, boundaries)]
-    gains = Counter[object]()
+    drafts.sort(key=lambda draft: -draft.gain)
+    by_cause: dict[object, list[_Draft]] = {}
     for draft in drafts:
-        gains[draft.cause] += draft.gain
-    repeats = Counter((draft.code, draft.cause) for draft in drafts)
-    firsts: dict[object, _Draft] = {}
-    others = []
-    for draft in sorted(drafts, key=lambda draft: -draft.gain):
-        if draft.cause in firsts:
-            others.append(draft)
-        else:
-            more = repeats[draft.code, draft.cause] - 1
-            firsts[draft.cause] = draft._replace(message=f"{draft.message} {more:,} more like it.") if more else draft
-    return [
-        Finding(draft.code, draft.message, (), tuple(draft.indices))
-        for draft in (*sorted(firsts.values(), key=lambda draft: -gains[draft.cause]), *others)
-    ]
+        by_cause.setdefault(draft.cause, []).append(draft)
+    findings = []
+    for best, *rest in sorted(by_cause.values(), key=lambda same: -sum(draft.gain for draft in same)):
+        more = sum(draft.code == best.code for draft in rest)
+        findings.append(best._replace(message=f"{best.message} {more:,} more like it.") if more else best)
+    findings += [draft for draft in drafts if draft is not by_cause[draft.cause][0]]
+    return [Finding(draft.code, draft.message, (), tuple(draft.indices)) for draft in findings]
 
 
 def _island(flow: Flow, island: Island, causes: dict[int, int], whole: int) -> _Draft:
     operators = flow.report.operators
     members = [index for index in island.members if flow.targets[index] == HOST] or island.members
-    roots = sorted(
-        (operators[index] for index in {causes.get(index, index): None for index in members}), key=_innocence
-    )
-    root, place = roots[0], flow.targets[members[0]]
-    kinds = list({other.op: None for other in roots if other.op != root.op and _innocence(other)[0] == 0})
+    roots = sorted({causes.get(index, index): None for index in members}, key=lambda index: _blame_order(flow, index))
+    root, place = operators[roots[0]], flow.targets[members[0]]
+    kinds = list({operators[i].op: None for i in roots if operators[i].op != root.op and not _blame_order(flow, i)[0]})
     message = f"{root.op} {cite(root.id)} is on {place_name(place)}{_why(root)}"
     if kinds:
         message += f", as {'is' if len(kinds) == 1 else 'are'} {_some(kinds)}"
@@ -78,10 +68,11 @@ def _island(flow: Flow, island: Island, causes: dict[int, int], whole: int) -> _
     return _Draft("host-island" if place == HOST else "second-choice", message, members, gain, _cause(root))
 
 
-def _innocence(operator: Operator) -> tuple[bool, bool, int]:
+def _blame_order(flow: Flow, index: int) -> tuple[bool, bool, int]:
     """Sorts the likeliest root cause first."""
+    operator = flow.report.operators[index]
     kind = operator.reason.kind if operator.reason else None
-    return kind == "knock-on" or is_conversion(operator.op), kind != "compiler", -(operator.macs or 0)
+    return kind == "knock-on" or flow.is_conversion(index), kind != "compiler", -(operator.macs or 0)
 
 
 def _heavy(flow: Flow, whole: int, told: set[int]) -> Iterator[_Draft]:

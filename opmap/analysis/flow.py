@@ -2,16 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from opmap.graph import HOST, ON_HOST, Placement
-from opmap.graph.macs import Costs
+from opmap.graph.macs import Costs, Role
 from opmap.reports.model import Report
 from opmap.reports.naming import has_functions
 from opmap.reports.sizes import tensor_bytes
-
-# Libraries that run on the host's own processor, and are asked after an accelerator.
-_CPU_LIBRARIES = ("cmsis-nn", "xnnpack", "arm_compute_lib", "dnnl")
 
 
 class Flow:
@@ -22,26 +18,26 @@ class Flow:
 
     def __init__(self, report: Report, costs: Costs, preferred: Sequence[str] = ()) -> None:
         self.report, self.costs = report, costs
-        self._preferred = list(preferred)
         self.placements = [report.placement_of(operator) for operator in report.operators]
         # The target of each operator: `host` for the host under any name, None if removed or unknown.
         self.targets = [
             (HOST if operator.status == "host" else placement.target) if placement else None
             for operator, placement in zip(report.operators, self.placements, strict=True)
         ]
+        # The back ends, first choice first: as they were asked for, or else the busiest that is no CPU library.
+        sizes = Counter(target for target in self.targets if target and target != HOST)
+        order = sorted(sizes, key=lambda target: (target.lower().startswith(costs.libraries), -sizes[target], target))
+        self.ranking = [target for target in dict.fromkeys([*preferred, *order]) if target in sizes]
+        self.first_choice = next(iter(self.ranking), None)
         self.has_functions = has_functions(report)
         self.reads: list[list[int]] = []  # by operator, the tensors
-        self.readers: list[list[int]] = []  # by operator, the operators that read its results
-        self.outputs: list[int] = []
-        self._connect()
-
-    def _connect(self) -> None:
-        tensors, readers = self.report.tensors, self.readers
+        self.users: list[list[int]] = []  # by operator, the operators that read its results
+        tensors, users = report.tensors, self.users
         # What reading a tensor comes down to: itself, what a removed operator read, or None for a weight.
         origins = [None if tensor.kind == "constant" else index for index, tensor in enumerate(tensors)]
         for index, operator in enumerate(self.report.operators):
             reads = [origin for tensor in operator.inputs if (origin := origins[tensor]) is not None]
-            readers.append([])
+            users.append([])
             removed = operator.status == "removed"
             if removed or (operator.inputs and not reads):
                 for tensor in operator.outputs:
@@ -49,7 +45,7 @@ class Flow:
             self.reads.append([] if removed else reads)
             for tensor in self.reads[-1]:
                 for producer in tensors[tensor].producers:
-                    readers[producer].append(index)
+                    users[producer].append(index)
         self.outputs = [origin for tensor in self.report.outputs if (origin := origins[tensor]) is not None]
 
     def producers(self, index: int) -> list[int]:
@@ -57,17 +53,20 @@ class Flow:
         tensors = self.report.tensors
         return [producer for tensor in self.reads[index] for producer in tensors[tensor].producers]
 
-    @cached_property
-    def ranking(self) -> list[str]:
-        """The back ends, first choice first: as they were asked for, or else the busiest that is no CPU library."""
-        sizes = Counter(target for target in self.targets if target and target != HOST)
-        order = sorted(sizes, key=lambda target: (target.lower().startswith(_CPU_LIBRARIES), -sizes[target], target))
-        return [target for target in dict.fromkeys([*self._preferred, *order]) if target in sizes]
+    def role(self, index: int) -> Role | None:
+        return self.costs.role(self.report.operators[index].op)
+
+    def is_conversion(self, index: int) -> bool:
+        return self.role(index) in ("quantize", "dequantize")
 
     def size(self, tensors: Iterable[int]) -> int | None:
         """The bytes of some tensors together."""
-        sizes = [tensor_bytes(self.report.tensors[tensor]) for tensor in tensors]
-        return None if None in sizes else sum(filter(None, sizes))
+        return total([tensor_bytes(self.report.tensors[tensor]) for tensor in tensors])
+
+
+def total(parts: Sequence[int | None]) -> int | None:
+    """A sum that is unknown if any part is."""
+    return None if None in parts else sum(filter(None, parts))
 
 
 class Boundaries:
@@ -80,40 +79,32 @@ class Boundaries:
         self.entering: dict[str, set[int]] = {region.name: set() for region in regions}
         self._leaving: dict[str, set[int]] = {region.name: set() for region in regions}
         self._doubtful: set[str | None] = set()  # next to an unknown operator, which may belong to them
-        if regions:
-            self._trace()
-        operators = flow.report.operators
+        operators, tensors = flow.report.operators, flow.report.tensors
+        for index, operator in enumerate(operators if regions else ()):
+            if (main := flow.placements[index]) and main.region:
+                self.members[main.region].append(index)
+            for tensor in flow.reads[index]:
+                producers = tensors[tensor].producers
+                if len(producers) != 1 or operators[producers[0]].placements is not operator.placements:
+                    self._cross(tensor, operator.placements)
+        for tensor in flow.outputs:
+            self._cross(tensor, (ON_HOST,))
         for region in regions:
             if members := self.members[region.name]:
-                macs = [operators[index].macs for index in members]
-                region.macs = None if None in macs else sum(filter(None, macs))
+                region.macs = total([operators[index].macs for index in members])
             if region.operators and region.name not in self._doubtful:
                 region.bytes_in = flow.size(self.entering[region.name])
                 region.bytes_out = flow.size(self._leaving[region.name])
 
-    def _trace(self) -> None:
-        flow = self._flow
-        operators, tensors = flow.report.operators, flow.report.tensors
-        for index, operator in enumerate(operators):
-            main, placements = flow.placements[index], operator.placements
-            if main and main.region:
-                self.members[main.region].append(index)
-            for tensor in flow.reads[index]:
-                producers = tensors[tensor].producers
-                if len(producers) != 1 or operators[producers[0]].placements is not placements:
-                    self._cross(tensor, placements)
-        for tensor in flow.outputs:
-            self._cross(tensor, (ON_HOST,))
-
-    def _cross(self, tensor: int, readers: tuple[Placement, ...]) -> None:
-        """Record that a tensor is read in some places; in none, if the reader is unknown."""
+    def _cross(self, tensor: int, users: tuple[Placement, ...]) -> None:
+        """Record that a tensor is read in some places; in none, if the user is unknown."""
         operators, producers = self._flow.report.operators, self._flow.report.tensors[tensor].producers
-        places = {placement.region for placement in readers}
+        places = {placement.region for placement in users}
         for producer in producers:
             origin = self._flow.placements[producer]
             if origin is None:
                 self._doubtful |= places if operators[producer].status == "unknown" else set()
-            elif not readers:
+            elif not users:
                 self._doubtful.add(origin.region)
             elif len(producers) > 1:  # the host chooses among the results of a branch's arms
                 if origin.region:
@@ -122,6 +113,5 @@ class Boundaries:
                 places.difference_update([placement.region for placement in operators[producer].placements])
                 if places and origin.region:
                     self._leaving[origin.region].add(tensor)
-        for place in places:
-            if place:
-                self.entering[place].add(tensor)
+        for place in filter(None, places):
+            self.entering[place].add(tensor)

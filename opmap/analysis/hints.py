@@ -1,7 +1,6 @@
 """Why an operator may have stayed behind, by comparison with the operators of its kind that did not."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 
 from opmap.analysis.flow import Flow
 from opmap.graph import HOST
@@ -11,52 +10,45 @@ from opmap.wording import cite, shorten
 # Features come in tiers, the likeliest obstacle first. A hint names those of the first tier that has any.
 _TYPE, _FORM, _ATTRIBUTE, _PATTERN, _SIZE, _SHAPE = range(6)
 _Feature = tuple[int, str]
-# Attributes that vary from layer to layer, and seldom decide.
-_SIZES = {"channels", "units", "padding", "pads", "newshape", "new_shape", "shape", "a_min", "a_max"}
 _ORDINALS = ("input", "second input", "third input")
 _MOST_FEATURES = 3
 
 
-@dataclass
 class _Peers:
     """The operators of one kind on one target."""
 
-    examples: dict[tuple[object, ...], Operator] = field(default_factory=dict)  # by signature
-    values: dict[_Feature, set[str | None]] = field(default_factory=dict)
-    # The operators that every one of them reads from, and feeds, within its composite.
-    follows: set[str] | None = field(default_factory=set)
-    feeds: set[str] | None = field(default_factory=set)
+    def __init__(self, flow: Flow, indices: list[int]) -> None:
+        operators, placements = flow.report.operators, flow.placements
+        self.examples = {_signature(flow.report, operators[index]): operators[index] for index in reversed(indices)}
+        rows = [_features(flow, example) for example in self.examples.values()]
+        self.values = {feature: {row.get(feature) for row in rows} for feature in set().union(*rows)}
+
+        def partners(neighbours: Callable[[int], list[int]]) -> set[str]:
+            """The kinds of their neighbours within their composites, if every one has such a neighbour."""
+            kinds: set[str] = set()
+            for index in indices:
+                own = placements[index]
+                found = {
+                    operators[i].op for i in neighbours(index) if own and own.group is not None and placements[i] == own
+                }
+                if not found:
+                    return found
+                kinds |= found
+            return kinds
+
+        self.follows, self.feeds = partners(flow.producers), partners(flow.users.__getitem__)
 
 
 class Hints:
     """Hints for the operators of the given kinds."""
 
     def __init__(self, flow: Flow, ops: set[str]) -> None:
-        self._flow = flow
-        self._known: dict[tuple[object, ...], str] = {}
-        self._peers: dict[tuple[str, str], _Peers] = {}
+        self._flow, self._known = flow, dict[tuple[object, ...], str]()
+        offloaded: dict[tuple[str, str | None], list[int]] = {}
         for index, operator in enumerate(flow.report.operators):
-            if operator.op in ops and operator.status == "offloaded" and (target := flow.targets[index]):
-                key = (operator.op, target)
-                self._observe(self._peers.get(key) or self._peers.setdefault(key, _Peers()), index)
-        for peers in self._peers.values():
-            rows = [_features(flow.report, example) for example in peers.examples.values()]
-            peers.values = {feature: {row.get(feature) for row in rows} for feature in set().union(*rows)}
-
-    def _observe(self, peers: _Peers, index: int) -> None:
-        operator = self._flow.report.operators[index]
-        peers.examples.setdefault(_signature(self._flow.report, operator), operator)
-        if peers.follows is not None:
-            peers.follows = self._partners(index, self._flow.producers(index), peers.follows)
-        if peers.feeds is not None:
-            peers.feeds = self._partners(index, self._flow.readers[index], peers.feeds)
-
-    def _partners(self, index: int, neighbours: list[int], seen: set[str]) -> set[str] | None:
-        """`seen` with the kinds of the neighbours in the operator's composite, or None if it has no such neighbour."""
-        placements, operators = self._flow.placements, self._flow.report.operators
-        own = placements[index]
-        found = {operators[i].op for i in neighbours if own and own.group is not None and placements[i] == own}
-        return seen | found if found else None
+            if operator.op in ops and operator.status == "offloaded":
+                offloaded.setdefault((operator.op, flow.targets[index]), []).append(index)
+        self._peers = {kind: _Peers(flow, indices) for kind, indices in offloaded.items()}
 
     def hint(self, index: int) -> str:
         flow = self._flow
@@ -74,7 +66,7 @@ class Hints:
         signature = _signature(flow.report, operator)
         key = (operator.op, other, pattern, signature)
         if key not in self._known:
-            verdict = _compare(_features(flow.report, operator), peers, pattern)
+            verdict = _compare(_features(flow, operator), peers, pattern)
             if verdict is None and signature in peers.examples:
                 twin = cite(peers.examples[signature].id)
                 verdict = f"; this one looks like {twin}, so the cause may be a value or a neighbour"
@@ -87,7 +79,7 @@ class Hints:
         flow = self._flow
         for kinds, neighbours, side, verb in (
             (peers.follows, flow.producers(index), "after", "follows"),
-            (peers.feeds, flow.readers[index], "before", "feeds"),
+            (peers.feeds, flow.users[index], "before", "feeds"),
         ):
             actual = {flow.report.operators[other].op for other in neighbours}
             if kinds and not actual & kinds:
@@ -108,14 +100,14 @@ def _signature(report: Report, operator: Operator) -> tuple[object, ...]:
     return (*operator.attrs.items(), *literals, *[(t.kind == "constant", t.dtype, t.shape) for t in tensors])
 
 
-def _features(report: Report, operator: Operator) -> dict[_Feature, str]:
+def _features(flow: Flow, operator: Operator) -> dict[_Feature, str]:
     """Each feature, to the words for its value."""
     found = {
-        (_SIZE if name in _SIZES else _ATTRIBUTE, name): f"{name}={shorten(value)}"
+        (_SIZE if name in flow.costs.sizes else _ATTRIBUTE, name): f"{name}={shorten(value)}"
         for name, value in operator.attrs.items()
     }
     for role, index in (*zip(_ORDINALS, operator.inputs, strict=False), ("result", operator.outputs[0])):
-        tensor = report.tensors[index]
+        tensor = flow.report.tensors[index]
         if tensor.dtype:
             found[_TYPE, role] = f"{role} type {tensor.dtype}"
         if tensor.kind == "constant" and (tensor.name or "").startswith("["):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from opmap.graph.vocabulary import Shape, base_name, flag, integers, product, word
 
@@ -31,11 +31,24 @@ _UNCOUNTED = re.compile(
 )
 
 
-class Costs:
-    """A format's formulas. Each row gives one for some operators, by their full names or their base names."""
+# The part that an operator plays around a convolution or a product: padding is a prologue, and a bias an epilogue.
+Role = Literal["quantize", "dequantize", "prologue", "epilogue", "activation"]
 
-    def __init__(self, *rows: tuple[Formula, str]) -> None:
-        self._formulas = {name: formula for formula, names in rows for name in names.split()}
+
+class Costs:
+    """What analysis needs to know of a format. A row is for some operators, by their full names or their base names.
+
+    `sizes` are the attributes that vary from layer to layer, and seldom decide where an operator goes. `libraries` are
+    the targets that run on the host's own processor, by how their names begin in lower case.
+    """
+
+    def __init__(self, *rows: tuple[Formula | Role, str], sizes: str = "", libraries: str = "") -> None:
+        self._formulas = {name: formula for formula, names in rows if callable(formula) for name in names.split()}
+        self._roles = {name: role for role, names in rows if not callable(role) for name in names.split()}
+        self.sizes, self.libraries = set(sizes.split()), tuple(libraries.split())
+
+    def role(self, op: str) -> Role | None:
+        return self._roles.get(op) or self._roles.get(base_name(op))
 
     def known(self, op: str) -> Formula | None:
         """The formula of an operator that is known to multiply and accumulate."""

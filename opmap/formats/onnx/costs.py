@@ -1,4 +1,4 @@
-"""The multiply-accumulates of ONNX's operators."""
+"""The multiply-accumulates and the roles of ONNX's operators."""
 
 from opmap.graph.macs import Costs, convolution, einsum, matmul, recurrent
 
@@ -9,4 +9,10 @@ COSTS = Costs(
     (matmul(), "FusedGemm FusedMatMul Gemm MatMul MatMulInteger MatMulNBits QGemm QLinearMatMul"),
     (einsum, "Einsum"),
     (recurrent(1, 2), "GRU LSTM RNN"),
+    ("quantize", "QuantizeLinear"),
+    ("dequantize", "DequantizeLinear"),
+    ("prologue", "Cast CastLike Pad"),
+    ("activation", "Clip Relu"),
+    sizes="pads shape",
+    libraries="dnnl xnnpack",
 )

@@ -1,4 +1,4 @@
-"""The multiply-accumulates of PyTorch's operators."""
+"""The multiply-accumulates and the roles of PyTorch's operators."""
 
 from opmap.graph.macs import Costs, attention, convolution, einsum, matmul
 
@@ -9,4 +9,8 @@ COSTS = Costs(
     (matmul(left=1), "addmm addmv baddbmm"),
     (attention(keys_axis=-2), "scaleddotproductattention"),
     (einsum, "einsum"),
+    ("quantize", "quantizeaffine quantizeperchannel quantizeperchannelgroup quantizepertensor quantizepertoken"),
+    ("dequantize", "dequantizeaffine dequantizeperchannel dequantizeperchannelgroup dequantizepertensor"),
+    sizes="padding shape",
+    libraries="xnnpack",
 )

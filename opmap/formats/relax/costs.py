@@ -1,4 +1,4 @@
-"""The multiply-accumulates of Relax's operators."""
+"""The multiply-accumulates and the roles of Relax's operators."""
 
 from opmap.graph.macs import Costs, attention, convolution, einsum, matmul
 
@@ -8,4 +8,10 @@ COSTS = Costs(
     (matmul(), "linear matmul"),
     (attention(keys_axis=1), "attention attentionbias"),
     (einsum, "einsum"),
+    ("quantize", "quantize"),
+    ("dequantize", "dequantize"),
+    ("prologue", "pad"),
+    ("activation", "clip relu"),
+    sizes="padding shape",
+    libraries="dnnl",
 )

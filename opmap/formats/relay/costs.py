@@ -1,4 +1,4 @@
-"""The multiply-accumulates of Relay's operators."""
+"""The multiply-accumulates and the roles of Relay's operators."""
 
 from opmap.graph.macs import Costs, convolution, einsum, matmul
 
@@ -8,4 +8,11 @@ COSTS = Costs(
     (convolution(transposed=True), "conv1dtranspose conv2dtranspose conv3dtranspose"),
     (matmul(), "batchmatmul contribdensepack dense matmul"),
     (einsum, "einsum"),
+    ("quantize", "quantize"),
+    ("dequantize", "dequantize"),
+    ("prologue", "cast castlike pad"),
+    ("epilogue", "biasadd requantize"),
+    ("activation", "clip relu"),
+    sizes="a_max a_min channels newshape padding shape units",
+    libraries="arm_compute_lib cmsis-nn dnnl",
 )

@@ -1,4 +1,4 @@
-"""The multiply-accumulates of TFLite's operators."""
+"""The multiply-accumulates and the roles of TFLite's operators."""
 
 from opmap.graph.macs import Costs, convolution, fully_connected, matmul, recurrent
 
@@ -9,4 +9,8 @@ COSTS = Costs(
     (fully_connected, "FULLY_CONNECTED"),
     (recurrent(1, 2), "RNN SVDF UNIDIRECTIONAL_SEQUENCE_RNN"),
     (recurrent(*range(1, 9), 16), "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    ("quantize", "QUANTIZE"),
+    ("dequantize", "DEQUANTIZE"),
+    sizes="new_shape padding",
+    libraries="xnnpack",
 )
