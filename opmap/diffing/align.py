@@ -2,181 +2,115 @@
 
 No one clue is safe. A one-of-a-kind operator may have moved; the order of operators changes with a new branch; and
 front ends number their layers' names, so that an insertion shifts them. So each clue gives a whole pairing, and
-wherever two pairings disagree, the one that explains that part of the model better is kept.
+wherever two pairings disagree, the one that scores better on that part of the model is kept.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
-from opmap.diffing.outline import Outline
-from opmap.diffing.pairing import FREE, Pairing, Pairs
-from opmap.diffing.settings import edits
+import networkx as nx
 
-# What a pair is worth, in edges kept. An operator with weights says more about a model than the glue around it.
-_HEAVY, _LIGHT = 14, 3
-_REWIRING = 20  # the price of claiming that an operator now reads another
-# How much better structure must explain a change to overrule a name.
-_FIXED_NAME, _NUMBERED_NAME = 14, 4
+from opmap.diffing.outline import Outline
+from opmap.diffing.pairing import UNPAIRED, Pairing
+
+# A pair scores one point, and one more if its attributes are equal.
+_REWIRING_COST = 6  # for claiming that an operator reads other operators than before, which edits seldom do
+_NAME_BONUS = 4  # for keeping a layer name that cannot have shifted, as it is not one of a numbered series
 _COUNTER = re.compile(r"_?\d+")
 
 
-class _Merit(NamedTuple):
-    worth: int
-    agreement: int  # of shapes, placements and the limits of layers
-    edited: int
+class _Score(NamedTuple):
+    points: int
+    tie_break: int  # pairs with equal targets and scalars, and edges that stay inside a layer
 
 
 def align(old: Outline, new: Outline) -> Pairing:
-    if old.labels == new.labels and old.operands == new.operands and not _names_are_permuted(old, new):
-        pairing = Pairing(old, new)
+    pairing = Pairing(old, new)
+    names_are_permuted = old.names != new.names and Counter(old.names) == Counter(new.names)
+    if old.labels == new.labels and old.operands == new.operands and not names_are_permuted:
         pairing.add((node, node) for node in range(len(old)))
         return pairing
-    pairing = _by_landmarks(Pairing(old, new))
-    _improve(pairing, _by_order(Pairing(old, new)), _explains_more)
-    if pairing.rewired():
-        _improve(pairing, _by_order(Pairing(old, new), -1), _explains_more)
-    if any(other != FREE and old.looks[node] != new.looks[other] for node, other in enumerate(pairing.forward)):
-        alike = Pairing(old, new)
-        alike.add(_heavy(old, alike.in_order(old.looks, new.looks)))
-        _improve(pairing, _by_order(alike), _explains_more)
+    _from_unique_operators(pairing)
+    _merge(pairing, _from_order(Pairing(old, new)))
+    if pairing.rewired():  # perhaps the wrong one of two like layers was taken for the new one
+        _merge(pairing, _from_order(Pairing(old, new), step=-1))
+    if any(old.details[node] != new.details[other] for node, other in pairing.pairs()):
+        by_details = Pairing(old, new)
+        by_details.add(by_details.in_order(old.details, new.details))
+        _merge(pairing, _from_order(by_details))
     if set(old.names).intersection(new.names) - {None}:
-        _improve_by_names(pairing)
+        _merge_names(pairing)
     return pairing
 
 
-def _explains_more(ours: _Merit, theirs: _Merit, nodes: list[int]) -> bool:
-    return (theirs.worth, theirs.agreement) > (ours.worth, ours.agreement)
-
-
-def _improve_by_names(pairing: Pairing) -> None:
-    """Names decide, unless they make out more edits than there need be, as names that have shifted do."""
+def _merge_names(pairing: Pairing) -> None:
+    """Names decide, unless they imply more edits than there need be, as names that have shifted do."""
     old, new = pairing.old, pairing.new
-    named, fixed = Pairing(old, new), _fixed_names(old, new)
-    named.add_unique(_name_keys(old), _name_keys(new))
+    named = Pairing(old, new)
+    named.add_unique(*([op.name and (op.function, op.name, op.op) for op in side.operators] for side in (old, new)))
+    series = Counter(_COUNTER.sub("", name) for name in {*old.names, *new.names} if name)
+    by_name = {node: old.names[node] or "" for node, _ in named.pairs()}
 
-    def names_hold(ours: _Merit, theirs: _Merit, nodes: list[int]) -> bool:
-        kept = {old.names[n] for n in nodes if named.forward[n] != FREE and old.names[n] == new.names[named.forward[n]]}
-        margin = _FIXED_NAME if kept & fixed else _NUMBERED_NAME if theirs.edited == ours.edited else 0
-        return any(kept) and (theirs.edited < ours.edited or theirs.worth + margin >= ours.worth)
+    def names_win(ours: _Score, theirs: _Score, nodes: set[int]) -> bool:
+        kept = {by_name[node] for node in nodes if node in by_name}
+        bonus = _NAME_BONUS * sum(series[_COUNTER.sub("", name)] == 1 for name in kept)
+        return bool(kept) and theirs.points + bonus >= ours.points
 
-    _improve(pairing, _by_landmarks(named), names_hold)
-
-
-def _names_are_permuted(old: Outline, new: Outline) -> bool:
-    return old.names != new.names and Counter(old.names) == Counter(new.names)
+    _merge(pairing, _from_unique_operators(named), names_win)
 
 
-def _name_keys(outline: Outline) -> list[object]:
-    return [(op.function, op.name, op.op) if op.name else None for op in outline.operators]
-
-
-def _fixed_names(old: Outline, new: Outline) -> set[str]:
-    """The names that are not one of a numbered series."""
-    names = set(filter(None, (*old.names, *new.names)))
-    series = Counter(_COUNTER.sub("", name) for name in names)
-    return {name for name in names if series[_COUNTER.sub("", name)] == 1}
-
-
-def _by_landmarks(pairing: Pairing) -> Pairing:
-    """Start from the operators that are one of a kind."""
-    old, new = pairing.old, pairing.new
-    pairing.add_unique(old.labels, new.labels)
-    pairing.add_unique(
-        *([c if op.macs != 0 else None for c, op in zip(o.contexts, o.operators, strict=True)] for o in (old, new))
-    )
-    return _complete(pairing)
-
-
-def _by_order(pairing: Pairing, step: int = 1) -> Pairing:
-    """Start from the heavy operators, in their order."""
-    for keys in _keys(pairing):
-        pairing.add(_heavy(pairing.old, pairing.in_order(*keys, step)))
-    return _complete(pairing)
-
-
-def _heavy(old: Outline, pairs: Pairs) -> Pairs:
-    """The pairs of heavy operators, or all in a model that has none."""
-    if all(operator.macs == 0 for operator in old.operators):
-        return pairs
-    return [pair for pair in pairs if old.operators[pair[0]].macs != 0]
-
-
-def _keys(pairing: Pairing) -> Iterator[tuple[list[int], list[int]]]:
-    """Ever weaker senses in which operators are the same, while any are left to pair."""
-    old, new = pairing.old, pairing.new
-    for sense in ("labels", "forms", "kinds"):
-        if FREE in pairing.forward and FREE in pairing.backward:
-            yield getattr(old, sense), getattr(new, sense)
-
-
-def _complete(pairing: Pairing) -> Pairing:
+def _from_unique_operators(pairing: Pairing) -> Pairing:
+    """Start from the operators with MACs that are one of a kind, together with the two operators before them."""
+    pairing.add_unique(pairing.old.contexts, pairing.new.contexts)
     pairing.grow()
-    pairing.remove_strays()
-    for keys in _keys(pairing):
-        pairing.add(pairing.in_order(*keys))
-        pairing.grow()
-    pairing.remove_strays()
+    return _from_order(pairing)
+
+
+def _from_order(pairing: Pairing, step: int = 1) -> Pairing:
+    """Pair the rest in their order, by ever weaker likeness: equal attributes, equal shapes, the same operation."""
+    for key in ("labels", "shapes", "kinds"):
+        if UNPAIRED in pairing.forward and UNPAIRED in pairing.backward:
+            pairing.add(pairing.in_order(getattr(pairing.old, key), getattr(pairing.new, key), step))
+            pairing.grow()
     return pairing
 
 
-def _improve(pairing: Pairing, rival: Pairing, is_better: Callable[[_Merit, _Merit, list[int]], bool]) -> None:
-    """Take over the rival's pairs in each dispute that it wins."""
-    if pairing.forward == rival.forward:
+def _merge(
+    pairing: Pairing,
+    rival: Pairing,
+    rival_wins: Callable[[_Score, _Score, set[int]], bool] = lambda ours, theirs, nodes: theirs > ours,
+) -> None:
+    """Take over the rival's pairs in each connected part of the disagreement that it wins."""
+    old = pairing.old
+    disputed = {node for node in range(len(old)) if pairing.forward[node] != rival.forward[node]}
+    if not disputed:
         return
-    edges = {(operand, node) for node, operands in enumerate(pairing.new.operands) for operand in operands}
+    links: nx.Graph[int] = nx.Graph()
+    for node in sorted(disputed):
+        # The old node that the rival gives this one's partner to must be settled with it, as must its neighbours.
+        competitor = rival.backward[pairing.forward[node]] if pairing.forward[node] != UNPAIRED else node
+        links.add_edges_from((node, other) for other in (node, competitor, *old.operands[node]) if other in disputed)
     ours, theirs = pairing.rewired(), rival.rewired()
-    for nodes in list(_disputes(pairing, rival)):
-        if is_better(_merit(pairing, nodes, edges, ours), _merit(rival, nodes, edges, theirs), nodes):
+    for nodes in nx.connected_components(links):
+        if rival_wins(_score(pairing, nodes, ours), _score(rival, nodes, theirs), nodes):
             pairing.remove(nodes)
-            pairing.add((node, rival.forward[node]) for node in nodes if rival.forward[node] != FREE)
+            pairing.add((node, rival.forward[node]) for node in nodes if rival.forward[node] != UNPAIRED)
 
 
-def _disputes(first: Pairing, second: Pairing) -> Iterator[list[int]]:
-    """The old nodes that two pairings disagree on, in sets that can be settled apart from each other."""
-    old = first.old
-    disputed = [node for node in range(len(old)) if first.forward[node] != second.forward[node]]
-    left = set(disputed)
-    for start in disputed:
-        if start in left:
-            left.remove(start)
-            nodes = [start]
-            for node in nodes:
-                rivals = [
-                    b.backward[a.forward[node]]
-                    for a, b in ((first, second), (second, first))
-                    if a.forward[node] != FREE
-                ]
-                for other in (*rivals, *old.operands[node], *old.readers[node]):
-                    if other in left:
-                        left.remove(other)
-                        nodes.append(other)
-            yield nodes
-
-
-def _merit(pairing: Pairing, nodes: list[int], edges: set[tuple[int, int]], rewired: set[int]) -> _Merit:
+def _score(pairing: Pairing, nodes: set[int], rewired: set[int]) -> _Score:
+    """How well a pairing explains some of the old nodes."""
     old, new, forward = pairing.old, pairing.new, pairing.forward
-    worth = agreement = edited = 0
-    touched, affected = set(), set()
-    for node in nodes:
-        touched.update([(operand, node) for operand in old.operands[node]])
-        touched.update([(node, reader) for reader in old.readers[node]])
-        if (other := forward[node]) == FREE:
-            continue
-        before, after = old.operators[node], new.operators[other]
-        full = _LIGHT if before.macs == 0 else _HEAVY
-        changed = 0 if old.labels[node] == new.labels[other] else len(edits(old.settings[node], new.settings[other]))
-        worth += max(full // 2 - changed, 1) if changed else full
-        edited += changed > 0
-        agreement += (old.forms[node] == new.forms[other]) + (old.looks[node] == new.looks[other])
-        agreement += old.report.target_of(before) == new.report.target_of(after)
-        affected.update([pairing.backward[reader] for reader in new.readers[other]])
-    for source, reader in touched:
-        if (forward[source], forward[reader]) in edges:
-            worth += 1
-            agreement += 2 * (
-                old.layers[source] == old.layers[reader] and new.layers[forward[source]] == new.layers[forward[reader]]
-            )
-    wrong = len(rewired & affected.union([reader for _, reader in touched]))
-    return _Merit(worth - _REWIRING * wrong, agreement, edited + wrong)
+    pairs = [(node, forward[node]) for node in nodes if forward[node] != UNPAIRED]
+    edited = sum(old.labels[node] != new.labels[other] for node, other in pairs)
+    affected = nodes.union(*[old.users[node] for node in nodes])
+    affected.update(pairing.backward[user] for _, other in pairs for user in new.users[other])
+    rewirings = len(rewired & affected)
+    tie_break = sum(old.details[node] == new.details[other] for node, other in pairs) + sum(
+        forward[operand] in new.in_layer[forward[node]]
+        for node in affected - {UNPAIRED}
+        if forward[node] != UNPAIRED
+        for operand in old.in_layer[node]
+    )
+    return _Score(2 * len(pairs) - edited - _REWIRING_COST * rewirings, tie_break)

@@ -10,10 +10,11 @@ from opmap.diffing.align import align
 from opmap.diffing.changes import Judge
 from opmap.diffing.kinship import are_related
 from opmap.diffing.model import Diff, Edit, Figures, Pair, TargetChange
-from opmap.diffing.outline import Codes, Outline
-from opmap.diffing.pairing import FREE, Pairing
+from opmap.diffing.outline import Outline
+from opmap.diffing.pairing import Pairing
 from opmap.diffing.settings import edits
 from opmap.errors import OpmapError
+from opmap.graph.analyses import ValueNumbers
 from opmap.inputs import open_input
 from opmap.reports.model import Report
 from opmap.reports.totals import totals
@@ -65,8 +66,8 @@ def _open(given: object, role: str) -> tuple[Report, str]:
 
 def _pair(before: Report, after: Report) -> Pairing:
     """Ties are broken the same way whichever report is the old one, so that swapping them mirrors the result."""
-    codes = Codes()
-    old, new = Outline(before, codes), Outline(after, codes)
+    numbers = ValueNumbers()
+    old, new = Outline(before, numbers), Outline(after, numbers)
     if _fingerprint(before) <= _fingerprint(after):
         return align(old, new)
     pairing = Pairing(old, new)
@@ -84,8 +85,8 @@ def _edits(pairing: Pairing) -> dict[Pair, tuple[Edit, ...]]:
     # A listing leaves out control flow, so its edges cannot be held against a report's.
     rewired = pairing.rewired() if old.report.format == new.report.format else set()
     found: dict[Pair, tuple[Edit, ...]] = {}
-    for node, other in enumerate(pairing.forward):
-        if other != FREE and (old.labels[node] != new.labels[other] or node in rewired):
+    for node, other in pairing.pairs():
+        if old.labels[node] != new.labels[other] or node in rewired:
             wiring = (Edit("inputs", _inputs(old, node), _inputs(new, other)),) if node in rewired else ()
             found[old.indices[node], new.indices[other]] = edits(old.settings[node], new.settings[other]) + wiring
     return found
@@ -98,7 +99,7 @@ def _inputs(outline: Outline, node: int) -> str:
 def _pairs(pairing: Pairing) -> Iterator[Pair]:
     """In the new report's order; a deleted operator follows the one that it followed."""
     old, new = pairing.old, pairing.new
-    partners = {new.indices[other]: old.indices[node] for node, other in enumerate(pairing.forward) if other != FREE}
+    partners = {-1: -1} | {new.indices[other]: old.indices[node] for node, other in pairing.pairs()}
     kept, size = set(partners.values()), len(old.report.operators)
     for second in range(-1, len(new.report.operators)):
         first = partners.get(second)

@@ -5,23 +5,21 @@ operators prove little. It is the layers with weights that tell.
 """
 
 from opmap.diffing.outline import Outline
-from opmap.diffing.pairing import FREE, Pairing
+from opmap.diffing.pairing import Pairing
+
+# The share of operators that may be unpaired in a model whose layers all changed, as when it is widened.
+_UNPAIRED_SHARE, _UNPAIRED_SHARE_WITH_SAME_INTERFACE = 0.03, 0.1
+_ALWAYS_FORGIVEN = 2  # operators; in a tiny model one edit is a large share
 
 
 def are_related(pairing: Pairing) -> bool:
-    old, new = pairing.old, pairing.new
-    paired = [(node, other) for node, other in enumerate(pairing.forward) if other != FREE][1:-1]
-    smaller, larger = sorted((len(old) - 2, len(new) - 2))
-    if len(paired) >= 0.97 * larger:
-        return True
+    """True if half of the smaller graph's layers are unchanged, or if nearly all operators are paired."""
+    old, new, pairs = pairing.old, pairing.new, pairing.pairs()
+    smaller, larger = sorted(len(side.report.operators) for side in (old, new))
     layers = min(sum(operator.macs != 0 for operator in side.operators) for side in (old, new))
-    telling = [pair for pair in paired if not layers or old.operators[pair[0]].macs != 0]
-    same = sum(_are_same(pairing, *pair) for pair in telling)
-    alike = 2 * same >= (layers or smaller) and 2 * len(paired) >= smaller
-    if len({_ends(old), _ends(new)} - {None}) > 1:
-        return alike and 3 * len(paired) >= larger
-    # With the same input and output, a model may have been widened throughout, or be too small for shares to tell.
-    return alike or len(paired) >= 0.9 * larger or (len(paired) >= 0.6 * smaller and layers - same <= 2)
+    unchanged = sum(_are_same(pairing, *pair) for pair in pairs if not layers or old.operators[pair[0]].macs != 0)
+    share = _UNPAIRED_SHARE_WITH_SAME_INTERFACE if _interface(old) == _interface(new) else _UNPAIRED_SHARE
+    return 2 * unchanged >= (layers or smaller) or larger - len(pairs) <= max(share * larger, _ALWAYS_FORGIVEN)
 
 
 def _are_same(pairing: Pairing, node: int, other: int) -> bool:
@@ -29,11 +27,10 @@ def _are_same(pairing: Pairing, node: int, other: int) -> bool:
     old, new = pairing.old, pairing.new
     if old.labels[node] == new.labels[other] and (old.settings[node] or old.operators[node].macs == 0):
         return True
-    return old.operators[node].macs is not None and old.forms[node] == new.forms[other]
+    return old.operators[node].macs is not None and old.shapes[node] == new.shapes[other]
 
 
-def _ends(outline: Outline) -> object:
-    """The shapes that the first operator reads and the model returns; None if they are not known."""
+def _interface(outline: Outline) -> object:
+    """The shapes that the first operator reads and that the model returns."""
     report = outline.report
-    shapes = tuple(report.tensors[index].shape for index in outline.operators[1].inputs[:1] + report.outputs[-1:])
-    return shapes if any(shapes) else None
+    return [report.tensors[index].shape for index in outline.operators[1].inputs[:1] + report.outputs[-1:]]

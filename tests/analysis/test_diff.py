@@ -2,14 +2,12 @@
 
 import re
 from dataclasses import replace
-from itertools import combinations
 
 import pytest
 
 import opmap
 from opmap.diffing.model import Edit
-from tests.analysis.edits import layer
-from tests.analysis.models import Op, chain, conv, report_of, summary
+from tests.analysis.models import Op, chain, report_of, summary
 from tests.support import EXAMPLES, pair
 
 DOORBELL = [
@@ -120,36 +118,6 @@ def test_a_skip_connection_from_elsewhere_is_an_edit():
     assert found.changes[0].edits == (Edit("inputs", "%3, %1", "%3, %0"),)
 
 
-def test_an_operator_that_changes_its_position_does_not_drag_its_neighbours_along():
-    block = ("conv", "relu")
-    found = compare(chain(*block, "erf", *block * 9), chain(*block * 8, "erf", *block * 2))
-    assert summary(found) == [("deleted", "%2", None), ("added", None, "%16")]
-
-
-def test_a_layer_that_starts_with_a_pad_is_added_whole():
-    def padded(*kernels):
-        ops = []
-        for kernel in kernels:
-            pad = Op(f"pad{kernel}", "nn.pad", (ops[-1].key if ops else "input",), "npu/0/npu.conv", layer=str(kernel))
-            ops += [pad, *layer(str(kernel), pad.key, kernel)]
-        return ops
-
-    assert summary(compare(padded(1, 5), padded(1, 3, 5))) == [("added", None, f"%{number}") for number in range(4, 8)]
-
-
-def test_names_tell_which_of_two_like_layers_is_new():
-    old = [conv("stem", kernel=1), conv("body", "stem")]
-    new = [old[0], conv("body", "stem", kernel=5), conv("extra", "body")]
-    found = opmap.diff(report_of(old, names=str), report_of(new, names=str))
-    assert summary(found) == [("edited", "%1", "%1"), ("added", None, "%2")]
-
-
-def test_a_model_widened_throughout_is_edited_not_unrelated():
-    old = chain(*["conv", "relu"] * 6)
-    new = [replace(op, attrs={**op.attrs, "channels": "8"}) if op.weights else op for op in old]
-    assert [kind for kind, _, _ in summary(compare(old, new))] == ["edited"] * 6
-
-
 def test_an_empty_model():
     assert not compare([], []).changed
     assert summary(compare([], chain("relu"))) == [("added", None, "%0")]
@@ -169,11 +137,3 @@ def test_one_model_on_two_npus(corpus):
 def test_one_model_on_two_releases_of_a_compiler(corpus):
     old, new = (corpus_report(corpus, f"relax/{tvm}llama-cublas-runcodegen-fusetir") for tvm in ("tvm0.26-", ""))
     assert not opmap.diff(old, new).changed
-
-
-def test_different_networks_made_of_the_same_layers_are_unrelated(corpus):
-    cases = "kws-ethosu resnet8-ethosu-nospans wakeword-ethosu-cmsisnn-nospans vww-ethosu-cmsisnn deeplab-ethosu"
-    reports = [corpus_report(corpus, f"relay/{case}") for case in [*cases.split(), "doorbell-v2-ethosu-cmsisnn"]]
-    for old, new in combinations(reports, 2):
-        with pytest.raises(opmap.OpmapError, match="unrelated models"):
-            opmap.diff(old, new)

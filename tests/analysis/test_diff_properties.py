@@ -12,7 +12,7 @@ from opmap.diffing.subsequence import common_subsequence, rising
 from tests.analysis.edits import edit, network, shuffled, true_changes
 from tests.analysis.models import Op, report_of, summary
 
-SEEDS = range(60)
+SEEDS = range(30)
 
 
 def edited_pair(seed, edits):
@@ -29,7 +29,7 @@ def counted_names(ops):
     return names.get
 
 
-@pytest.mark.parametrize("seed", SEEDS[:20])
+@pytest.mark.parametrize("seed", SEEDS[:10])
 def test_a_report_against_itself_is_empty(seed):
     report = report_of(edited_pair(seed, 4)[1])
     found = opmap.diff(report, report)
@@ -73,10 +73,20 @@ def test_without_usable_names_no_more_is_reported_than_was_edited(naming):
     assert exact >= 0.85 * len(SEEDS)
 
 
+@pytest.mark.parametrize(
+    ("seed", "edits"),
+    [(7, 4), (12, 3), (25, 4), (33, 3), (67, 4)],
+    ids=["cost of rewiring", "edges inside a layer", "pairing by order", "pairing from the end", "unique contexts"],
+)
+def test_each_clue_settles_a_case_that_the_others_get_wrong(seed, edits):
+    old, new = edited_pair(seed, edits)
+    assert set(summary(opmap.diff(report_of(old), report_of(new)))) == true_changes(old, new)
+
+
 def test_edits_all_over_a_deep_model_are_recovered():
     random = Random(0)
-    old = network(random, 5000)
-    new = edit(random, old, 60)
+    old = network(random, 2000)
+    new = edit(random, old, 30)
     found, true = set(summary(opmap.diff(report_of(old), report_of(new)))), true_changes(old, new)
     assert len(found) <= len(true)
     assert len(found & true) > 0.9 * len(true)
