@@ -24,7 +24,6 @@ else:
 _NO_DATA: Mapping[str, object] = MappingProxyType({})  # shared by all nodes and edges; a `Node` holds its own data
 
 HOST = "host"
-OPERATIONS = "operations"  # an opaque region's attribute: how many the hardware runs in it, if the file shows that
 
 Evidence = Literal["tracked", "structure", "inferred", "boundary", "predicted"]
 Kind = Literal[

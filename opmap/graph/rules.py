@@ -32,24 +32,6 @@ class KernelRules:
 
 
 @dataclass(frozen=True)
-class ScheduleRules:
-    """What a compiler lowers each kind of operator to, as far as that changes the order of execution."""
-
-    views: frozenset[str]  # vanish, unless their operand has to be copied
-    slices: frozenset[str]  # a copy for each result, unless its consumers can read the part in place
-    joins: frozenset[str]  # a copy for each operand, unless its producer can write the part in place
-    moves: frozenset[str]  # other operators that only move data, and cannot write a part in place
-    elementwise: frozenset[str]  # one command, which can read and write a part of any rank
-    simple: frozenset[str]  # one command, which can do so for up to three dimensions
-    staged: frozenset[str]  # prepare each operand by itself
-    stateful: frozenset[str]  # in a graph with one of these, the parts of a join may be written in reverse
-    unsliced: frozenset[str]  # cannot read a part in place
-    leaders: frozenset[str]  # are never merged or chained to the operator before them
-    chains: bool = False  # whether the hardware runs an operator together with the one before it
-    in_place: bool = True  # whether producers write the parts of a join in place at all
-
-
-@dataclass(frozen=True)
 class Rules:
     """What a format's compilers do to operators, as data for matching. Anything may be left empty."""
 
@@ -75,23 +57,8 @@ class Rules:
     # The reshape, concatenate and split operators, if several tensors may cross a region's boundary as one.
     packing: tuple[str, str, str] | None = None
     kernels: KernelRules = field(default_factory=KernelRules)
-    # How the compiler orders operators, if its regions may pass values to each other without declaring them.
-    # There is one for each release that can have written the file.
-    schedules: tuple[ScheduleRules, ...] = ()
-    # Whether the compiler stops at the first operator that it cannot offload, and leaves all that follows on the host.
-    one_region: bool = False
     # Operators that read only their operand's shape. If there are any, the compiler also folds constants.
     shape_readers: frozenset[str] = frozenset()
-    # Operators that are copied for each consumer, and never folded.
-    duplicable: frozenset[str] = frozenset()
-    # Targets whose regions each take all the operators that are ready when they start, or become so.
-    greedy: frozenset[str] = frozenset()
-    # Operators that are lowered to a step for each operand, so that a hidden value may lie inside one.
-    staged: frozenset[str] = frozenset()
-    # Operators of whose result a region may write only a part.
-    joins: frozenset[str] = frozenset()
-    # Whether operators that no output needs are compiled all the same.
-    keeps_unused: bool = False
     # Operators whose result differs from run to run, and which are thus neither folded nor merged.
     random: frozenset[str] = frozenset()
     # An operator's formula for its multiply-accumulates; None if it has none.

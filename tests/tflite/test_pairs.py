@@ -72,7 +72,7 @@ def test_files_that_are_no_pair_are_refused():
     for files, message in [
         ((compiled, source), "the two files are swapped"),
         ((compiled, compiled), "is already compiled"),
-        ((source, island(shape=(1, 4))[1]), "different models: input 0 has another type or shape"),
+        ((source, island(shape=(1, 4))[1]), "different models: the input is int8.1, 8. in one"),
         ((source, island(names="pqrs")[1]), "different models"),
     ]:
         with pytest.raises(opmap.OpmapError, match=message):

@@ -7,7 +7,8 @@ from importlib.metadata import version
 import pytest
 
 import opmap
-from tests.tflite.random_models import random_model
+from tests.tflite.models import Model
+from tests.tflite.random_models import SHAPE, random_model
 from tests.truth import places, reasons
 
 pytestmark = pytest.mark.vela
@@ -45,3 +46,16 @@ def test_reasons_do_not_depend_on_names(tmp_path):
         found.append({name: text.split()[:4] for name, text in reasons(report).items()})
         assert set(found[-1]) == {op.id for op in report.operators if op.status == "host"}
     assert found[0] == found[1]
+
+
+def test_an_operator_that_the_u85_chains_to_the_next_moves_to_its_region(tmp_path):
+    """ABS is scheduled before the host's operator, but runs as one with the ADD that waits for that."""
+    model = Model()
+    x, host, absolute, y = (model.tensor(name, SHAPE, scale=0.05) for name in ("x", "host", "abs", "y"))
+    first = model.add("TANH", [x], [model.tensor("first", SHAPE, scale=0.05)])
+    model.add("L2_NORMALIZATION", [first], [host], (12, {}))
+    model.inputs, model.outputs = [x], [model.add("ADD", [model.add("ABS", [x], [absolute]), host], [y], (11, {}))]
+    files, database, _ = compiled(tmp_path / "m", model.bytes(), "ethos-u85-256")
+    alone, tracked = (list(map(places, opmap.report(*files, logs=logs).operators)) for logs in ([], [database]))
+    assert alone == tracked
+    assert alone[2] == alone[3] or version("ethos-u-vela").startswith("4.")

@@ -7,6 +7,6 @@ COMPILER = Compiler(
     title="Edge TPU",
     format="tflite",
     match=Deferred(__name__, "matching:match"),
-    wrote=lambda partitioned: any(node.placement.target == "edgetpu" for node in partitioned),
+    wrote=lambda partitioned: any(node.op == "edgetpu-custom-op" for node in partitioned),
     read_records=Deferred(__name__, "log:apply"),
 )

@@ -2,8 +2,8 @@
 
 import re
 
-from opmap.graph import Node
 from opmap.inputs import Input
+from opmap.matching.boundary.anchors import grouped
 from opmap.matching.mapping import Mapping
 from opmap.wording import count
 
@@ -27,10 +27,8 @@ def _explain(mapping: Mapping, log: Input) -> bool:
     for op, number, status in _ROW.findall(tables[-1]):
         if status.strip() != _MAPPED:
             statuses.setdefault(op, {})[status.strip()] = int(number)
-    on_host: dict[str, list[Node]] = {}
-    for node, match in mapping.matches.items():
-        if match.placements and not match.placements[0].region:
-            on_host.setdefault(node.op, []).append(node)
+    stayed = [node for node, match in mapping.matches.items() if match.placements and not match.placements[0].region]
+    on_host = grouped(stayed, lambda node: node.op)
     for op, counts in statuses.items():
         nodes = on_host.get(op, [])
         causes = [node for node in nodes if node not in mapping.knock_ons]

@@ -5,6 +5,7 @@ from collections import Counter
 
 from msgspec import Struct
 
+from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.graph import ON_HOST, Graph, Node, Placement
 from opmap.matching.mapping import Mapping, Match
 from opmap.wording import count
@@ -80,9 +81,9 @@ def track(mapping: Mapping, record: list[Subgraph]) -> None:
                 held.setdefault(nodes[0], {})[region] = None
     for node, units in held.items():
         match, regions = matches.get(node), [unit for unit in units if unit]
-        if node.op in source.rules.duplicable and (not match or not set(regions) <= set(match.counterparts)):
+        if node.op in COPIED and (not match or not set(regions) <= set(match.counterparts)):
             continue  # the record has lost the names of some copies
-        if regions and node.op not in source.rules.duplicable:
+        if regions and node.op not in COPIED:
             matches[node] = Match.onto("tracked", *regions)
         elif match and match.placements:
             match.evidence = "tracked"

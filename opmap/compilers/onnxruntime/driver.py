@@ -10,6 +10,7 @@ from opmap import formats
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.onnxruntime import assignment, records
 from opmap.compilers.onnxruntime.matching import match
+from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.errors import OpmapError
 from opmap.graph import Graph, Node, Placement
 from opmap.inputs import Input
@@ -156,7 +157,7 @@ def _map(source: Graph, saved: Graph, record: list[assignment.Subgraph]) -> Mapp
             del mapping.matches[node]
     for node, placement in named.items():
         held = mapping.matches.get(node)
-        if node.name and node.op not in source.rules.duplicable and not (held and placement in held.placements):
+        if node.name and node.op not in COPIED and not (held and placement in held.placements):
             mapping.matches[node] = Match("tracked", (placement,))
     if not assignment.difference(saved, record):
         assignment.track(mapping, record)

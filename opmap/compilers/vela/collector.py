@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from opmap import formats
 from opmap.compilers.vela import hook, records
 from opmap.compilers.vela.matching import match
 from opmap.errors import OpmapError
+from opmap.formats import tflite
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
@@ -18,9 +18,7 @@ def collect(folder: Path) -> Mapping:
     def captured(file: str, title: str) -> Input:
         return Input(title, (folder / file).read_bytes() if (folder / file).exists() else b"")
 
-    mapping = match(
-        formats.read(captured(hook.SOURCE, name)), formats.read(captured(hook.PARTITIONED, "Vela's output"))
-    )
+    mapping = match(tflite.read(captured(hook.SOURCE, name)), tflite.read(captured(hook.PARTITIONED, "Vela's output")))
     if not mapping.partitioned.is_partitioned:
         mapping.notes = ["Vela offloaded nothing."]  # in place of a doubt that the file is its output
     log = captured(hook.LOG, "Vela's log")

@@ -5,12 +5,13 @@ import re
 import sys
 from pathlib import Path
 
-from opmap import formats
 from opmap.compilers.job import Job
 from opmap.compilers.session import read_text
 from opmap.compilers.startup.sitecustomize import PROBLEMS, Captures
 from opmap.compilers.vela import collector, hook
+from opmap.compilers.vela.output import CODE
 from opmap.errors import OpmapError
+from opmap.formats import tflite
 from opmap.outputs import check_destination, write_file
 from opmap.wording import count
 
@@ -22,7 +23,7 @@ _MOST_REMARKS = 3
 
 def build(job: Job) -> None:
     source = job.source()
-    if formats.read(source).is_partitioned:
+    if CODE in tflite.read(source).custom:
         raise source.error("this model is already compiled; give the one that it was compiled from")
     chosen, options = _take_own_options(job)
 

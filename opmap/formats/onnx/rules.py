@@ -33,8 +33,5 @@ RULES = Rules(
         "Transpose": _set("Gemm"),
     },
     shape_readers=_set("Shape"),
-    duplicable=_set("DequantizeLinear"),
-    keeps_unused=True,
-    greedy=_set("QNNExecutionProvider"),
     random=_set("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"),
 )

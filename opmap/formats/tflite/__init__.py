@@ -1,9 +1,7 @@
-"""TFLite models, as a converter wrote them or as Vela or the Edge TPU compiler left them."""
+"""TFLite models, as a converter wrote them or as a compiler left them."""
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from struct import calcsize, unpack_from
 from typing import TypeVar, cast
 from zlib import crc32
@@ -11,60 +9,58 @@ from zlib import crc32
 from opmap import limits
 from opmap.formats.statements import LITERAL_ELEMENTS, Builder, Statement, literal
 from opmap.formats.tflite import schema
-from opmap.formats.tflite.commands import read_commands
+from opmap.formats.tflite.costs import COSTS
 from opmap.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
-from opmap.formats.tflite.rules import EARLY_REGOR, RULES, regor_rules
-from opmap.graph import OPERATIONS, Graph, Node, Placement, TensorType
+from opmap.graph import Graph, Node, Placement, TensorType
+from opmap.graph.rules import Rules
 from opmap.inputs import Input
 
 _T = TypeVar("_T")
 
-# A region's custom code, to its target and the number of leading inputs that are the compiler's own buffers.
-_REGIONS = {"ethos-u": ("ethos-u", 4), "edgetpu-custom-op": ("edgetpu", 0)}
+_REMOVABLE = ("EXPAND_DIMS", "RESHAPE", "SLICE", "SPLIT", "SPLIT_V", "SQUEEZE", "STRIDED_SLICE", "UNPACK")
+_RULES = Rules(macs=COSTS, removable=frozenset(_REMOVABLE))
 _LITERALS = {"int32": "i", "int64": "q", "float32": "f"}
 _SAMPLE_BYTES = 256  # of a weight, to tell it from others that have no name either
 _CUSTOM = 32
 
 
-def read(given: Input) -> Graph:
-    try:
-        return _Reader(given).graph()
-    except DamagedError as error:
-        raise given.error(f"the TFLite model is truncated or damaged: {error}") from None
+class Model(Graph):
+    """A file does not say which of its custom operators are regions, so a compiler has it read again `with_regions`."""
+
+    given: Input
+    custom: set[str]  # the codes of its custom operators
 
 
-class _Reader:
+def read(given: Input) -> Model:
+    return Reader(given, {}).read()
+
+
+class Reader:
     """Fields are numbered as in TFLite's schema. A tensor's key is its index in the current subgraph."""
 
-    def __init__(self, given: Input) -> None:
-        self.file = file = Flatbuffer(given.data)
-        self.model = file.root()
-        self.builder = Builder(given, Graph("tflite", given.name, RULES), self._leaf)
-        self.codes = [self._code(table) for table in file.tables(self.model, 1)]
-        self.buffers = [self._buffer(table) for table in file.tables(self.model, 4)]
+    def __init__(self, given: Input, targets: Mapping[str, str]) -> None:
+        """`targets` has the code of each custom operator that is a region."""
+        self.file, self.targets, self.graph = Flatbuffer(given.data), targets, Model("tflite", given.name, _RULES)
+        self.graph.given, self.graph.custom = given, set()
+        self.builder = Builder(given, self.graph, self._leaf)
         self.regions: Counter[str] = Counter()
         self.options: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
-        self.is_u85 = self.is_early = False
-        self.function = ""
-        self.tensors: list[Table] = []
-        self.names: list[str] = []
 
-    def graph(self) -> Graph:
-        subgraphs = self.file.tables(self.model, 2)
-        if not subgraphs:
-            raise DamagedError("it has no subgraph")
-        for index, subgraph in enumerate(subgraphs):
-            self.function = str(index)
-            self._subgraph(subgraph)
-        graph = self.builder.finish(schema.is_default)
-        if "edgetpu" in self.regions:
-            graph.rules = replace(RULES, one_region=True)
-        elif self.is_early:
-            graph.rules = EARLY_REGOR
-        # Only Vela's Python core, which declares every tensor, puts its version into the description.
-        elif self.regions and not re.match(r"Vela \d", self.file.string(self.model, 3)):
-            graph.rules = regor_rules(self.is_u85)
-        return graph
+    def read(self) -> Model:
+        file = self.file
+        try:
+            self.description = file.string(model := file.root(), 3)
+            self.codes = [self._code(table) for table in file.tables(model, 1)]
+            self.buffers = [self._buffer(table) for table in file.tables(model, 4)]
+            if not (subgraphs := file.tables(model, 2)):
+                raise DamagedError("it has no subgraph")
+            for index, subgraph in enumerate(subgraphs):
+                self.function = str(index)
+                self._subgraph(subgraph)
+        except DamagedError as error:
+            raise self.graph.given.error(f"the TFLite model is truncated or damaged: {error}") from None
+        self.builder.finish(schema.is_default)
+        return self.graph
 
     def _subgraph(self, subgraph: Table) -> None:
         file, builder, function = self.file, self.builder, self.function
@@ -74,33 +70,26 @@ class _Reader:
         builder.values = {}
         builder.graph.graph_names[function] = file.string(subgraph, 4)
         builder.begin(function, [key for key in self._keys(subgraph, 1) if key is not None])
-        statements = [self._statement(table) for table in file.tables(subgraph, 3)]
-        _drop_early_reads(statements)
+        statements = [self.statement(table) for table in file.tables(subgraph, 3)]
+        _drop_early_reads(statements, self.graph.custom)
         for index in builder.order(function, statements):
             builder.add(function, index, statements[index])
         builder.end(function, self._keys(subgraph, 2))
 
-    def _statement(self, operator: Table) -> Statement:
+    def statement(self, operator: Table) -> Statement:
         op = _item(self.codes, self.file.scalar(operator, 0, "<I"), "operator code")
         inputs, outputs = self._keys(operator, 1), self._keys(operator, 2)
-        if op in _REGIONS:
-            target, own = _REGIONS[op]
+        if target := self.targets.get(op):
             placement = Placement(target, f"{target}#{self.regions[target]}", None, None)
             self.regions[target] += 1
-            facts = self._inspect(self.tensors[inputs[0]]) if own and inputs and inputs[0] is not None else {}
-            return Statement(op, inputs[own:], outputs, facts, None, placement)
+            return Statement(op, inputs, outputs, {}, None, placement)
         name = self.names[outputs[0]] if outputs and outputs[0] is not None else None
         return Statement(op, inputs, outputs, self._options(operator), name or None)
 
-    def _inspect(self, stream: Table) -> Mapping[str, str]:
-        start, size = self._data(stream)
+    def content(self, tensor: Table) -> bytes:
+        start, size = self._data(tensor)
         self.file.spend(size)
-        if not (commands := read_commands(self.file.data[start : start + size])):
-            return {}
-        self.is_u85 = commands.is_u85
-        # The first releases of Regor, which were for U85 only, lack `has_rank`.
-        self.is_early = commands.is_u85 and not stream[1][9]
-        return {OPERATIONS: str(commands.operations)}
+        return self.file.data[start : start + size]
 
     def _keys(self, table: Table, field: int) -> list[int | None]:
         indices = self.file.vector(table, field)
@@ -156,7 +145,8 @@ class _Reader:
         # Codes above 127 did not fit the first field; a file may fill in either.
         code = max(self.file.scalar(table, 0, "b"), self.file.scalar(table, 3, "<i"))
         if code == _CUSTOM:
-            return self.file.string(table, 1) or "CUSTOM"
+            self.graph.custom.add(name := self.file.string(table, 1) or "CUSTOM")
+            return name
         return schema.OPERATORS[code] if 0 <= code < len(schema.OPERATORS) else f"BUILTIN_{code}"
 
     def _buffer(self, table: Table) -> tuple[int, int]:
@@ -171,12 +161,21 @@ class _Reader:
         return start, size
 
 
-def _drop_early_reads(statements: list[Statement]) -> None:
-    """Vela 4.2 can declare as a region's input a tensor that is computed only later."""
+def with_regions(
+    source: Model, compiled: Model, targets: Mapping[str, str], reader: type[Reader] = Reader
+) -> tuple[Model, Model]:
+    """Both models, with a region for each custom operator in `targets`. The source has one only by a user's mistake."""
+    if source.custom & targets.keys() or (source.custom and not compiled.custom):  # compiled already, or swapped
+        source = reader(source.given, {code: targets.get(code, code) for code in source.custom}).read()
+    return source, reader(compiled.given, targets).read() if compiled.custom & targets.keys() else compiled
+
+
+def _drop_early_reads(statements: list[Statement], custom: set[str]) -> None:
+    """A custom operator may list among its inputs a tensor that is computed only later, and that it cannot read."""
     written: set[Hashable] = set()
     results = {key for statement in statements for key in statement.outputs}
     for statement in statements:
-        if statement.placement.region:
+        if statement.op in custom:
             statement.inputs = [key for key in statement.inputs if key in written or key not in results]
         written.update(statement.outputs)
 

@@ -1,15 +1,19 @@
 """Matching for opaque regions: find the host operators and the boundary tensors; what lies between is a region."""
 
-from opmap.graph import Graph, Node
-from opmap.matching.boundary.anchors import Anchors, producer
+from collections.abc import Callable
+
+from opmap.graph import Graph
+from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import place_by_claims
-from opmap.matching.boundary.schedule import place_by_schedule
 from opmap.matching.mapping import Mapping, Match
 from opmap.matching.pairing import check_pair, different_models
 from opmap.wording import count
 
 
-def match_boundaries(source: Graph, partitioned: Graph) -> Mapping:
+def match_boundaries(
+    source: Graph, partitioned: Graph, place: Callable[[Mapping, Anchors], object] = place_by_claims
+) -> Mapping:
+    """Match the host operators, and let `place` match the rest. A compiler passes its own if it knows better."""
     check_pair(source, partitioned, keeps_interface=True)
     anchors = Anchors(source, partitioned)
     _check_names(anchors)
@@ -20,13 +24,8 @@ def match_boundaries(source: Graph, partitioned: Graph) -> Mapping:
     for sources, counterparts in anchors.lookalikes:
         if len(sources) == len(counterparts):
             mapping.matches.update({operator: Match("boundary", (counterparts[0].placement,)) for operator in sources})
-    if partitioned.rules.schedules:
-        place_by_schedule(mapping, anchors)
-    else:
-        place_by_claims(mapping, anchors)
-    if partitioned.rules.one_region:
-        _add_knock_ons(mapping)
-    _note_strangers(mapping, anchors)
+    place(mapping, anchors)
+    _note_unmatched(mapping, anchors)
     if not partitioned.is_partitioned:
         mapping.notes.append(
             "The second file has no offloaded region: the compiler offloaded nothing, or this is not its output."
@@ -35,57 +34,25 @@ def match_boundaries(source: Graph, partitioned: Graph) -> Mapping:
 
 
 def _check_names(anchors: Anchors) -> None:
-    """A compiler may rename a tensor that it rewrites, which in a graph of regions only can be all of them."""
+    """Refuse graphs whose inputs or outputs share no name, unless most other names agree: a compiler may rename one."""
     source, partitioned = anchors.source, anchors.partitioned
-    for noun, sides in (
-        ("inputs", (source.inputs, partitioned.inputs)),
-        ("outputs", (source.outputs, partitioned.outputs)),
-    ):
-        ours, theirs = ({node.tensor for node in next(iter(side.values()))} for side in sides)
-        if ours and not ours & theirs and _is_strange(anchors):
+    shared = [node.tensor in anchors.named for node in partitioned if node.tensor and node.kind != "constant"]
+    for noun in ("inputs", "outputs"):
+        ours, theirs = ({n.tensor for n in next(iter(getattr(g, noun).values()))} for g in (source, partitioned))
+        if ours and not ours & theirs and 2 * sum(shared) <= len(shared):
             raise different_models(source, partitioned, f"their {noun} have other names or another quantisation")
-    if anchors.strangers and not source.rules.insertable:
-        extra = anchors.strangers[0]
+    if anchors.unmatched and not source.rules.insertable:
+        extra = anchors.unmatched[0]
         cause = f"the first has nothing like operator {extra.id} ({extra.op}) of the second"
         raise different_models(source, partitioned, cause)
 
 
-def _is_strange(anchors: Anchors) -> bool:
-    """Whether at most half of the partitioned graph's values are the source's."""
-    known = [
-        node.tensor in anchors.known for node in anchors.partitioned.nodes if node.tensor and node.kind != "constant"
-    ]
-    return 2 * sum(known) <= len(known)
-
-
-def _note_strangers(mapping: Mapping, anchors: Anchors) -> None:
+def _note_unmatched(mapping: Mapping, anchors: Anchors) -> None:
     """Exporters give different models the same names for their inputs and results, so those prove little."""
     explained = {node for match in mapping.matches.values() for node in match.counterparts}
-    insertable = mapping.source.rules.insertable
-    if strange := [
-        node for node in anchors.strangers if node.name and node.op not in insertable and node not in explained
-    ]:
+    named = [node for node in anchors.unmatched if node.name and node.op not in mapping.source.rules.insertable]
+    if extra := [node for node in named if node not in explained]:
         mapping.notes.append(
-            f"The second file has {count(len(strange), 'host operator')} that the first does not account for "
-            f"({strange[0].name}). Check that both come from one build."
+            f"The second file has {count(len(extra), 'host operator')} that the first does not account for "
+            f"({extra[0].name}). Check that both come from one build."
         )
-
-
-def _add_knock_ons(mapping: Mapping) -> None:
-    """Each host operator downstream of one that ended the region is there whether it is supported or not."""
-    ends: dict[Node, Node] = {}
-    offloaded: dict[Node, str] = {}
-    for node in mapping.source.operators:
-        match = mapping.matches.get(node)
-        if not match or not match.placements:
-            continue
-        producers = [producer(operand) for operand in node.operands]
-        if match.placements[0].region:
-            offloaded[node] = match.placements[0].target
-        elif end := next((ends[other] for other in producers if other in ends), None):
-            ends[node] = end
-            mapping.knock_ons[node] = (
-                f"follows {end.op} {end.id} on the host, and the compiler offloads nothing after that"
-            )
-        elif any(other in offloaded for other in producers):
-            ends[node] = node

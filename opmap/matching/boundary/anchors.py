@@ -5,16 +5,16 @@ Names settle most. Where they are empty, repeated or changed, data flow carries 
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
+from typing import TypeVar
 
 from opmap.graph import Graph, Node
+from opmap.graph.analyses import producer
 
+_T = TypeVar("_T")
+_K = TypeVar("_K")
 _Key = Callable[[Node], Hashable]
 _Class = tuple[list[Node], list[Node]]  # source operators, and partitioned ones that look the same
 _SEARCH_STEPS = 50  # for each node, which keeps the search for dependencies linear
-
-
-def producer(value: Node) -> Node:
-    return value.operands[0] if value.kind == "projection" else value
 
 
 class Anchors:
@@ -25,44 +25,34 @@ class Anchors:
         self.origins: dict[Node, Node] = {}  # the reverse
         self.lookalikes: list[_Class] = []  # host operators that nothing tells apart, and what they may be
         self.inserted: list[Node] = []
-        self.strangers: list[Node] = []  # host operators like no source operator
-        self.known = _grouped([node for node in source.nodes if _is_value(node)], lambda node: node.tensor)
-        self.consumers: dict[Node, list[Node]] = {}  # in both graphs
-        self._results: dict[Node, list[Node]] = {}
-        for node in (*source.nodes, *partitioned.nodes):
-            if node.kind == "projection":
-                self._results.setdefault(node.operands[0], []).append(node)
-            else:
-                for operand in dict.fromkeys(node.operands):
-                    self.consumers.setdefault(operand, []).append(node)
+        self.unmatched: list[Node] = []  # host operators like no source operator
+        self.named = grouped([node for node in source if _is_value(node)], lambda node: node.tensor)
         self._pending: list[Node] = []
-        self._place = {node: index for index, node in enumerate(source.nodes)}
-        self._steps = _SEARCH_STEPS * len(source.nodes)
+        self._place = {node: index for index, node in enumerate(source)}
+        self._steps = _SEARCH_STEPS * len(source)
         self._find()
+        # The source operators that are on the host, or may be.
+        self.on_host = {*self.hosts, *[node for sources, _ in self.lookalikes for node in sources]}
 
     def results(self, operator: Node) -> list[Node]:
-        return self._results.get(operator) or [operator]
+        return (self.source if operator in self._place else self.partitioned).results(operator)
 
     def _find(self) -> None:
-        for value in self.partitioned.nodes:
-            if _is_value(value) and len(same := self.known.get(value.tensor, [])) == 1:
+        for value in self.partitioned:
+            if _is_value(value) and len(same := self.named.get(value.tensor, [])) == 1:
                 self._anchor(value, same[0])
-        for ours, theirs in (
-            (self.source.inputs, self.partitioned.inputs),
-            (self.source.outputs, self.partitioned.outputs),
-        ):
+        for side in ("inputs", "outputs"):
+            ours, theirs = getattr(self.source, side), getattr(self.partitioned, side)
             for function, values in theirs.items():
                 if len(values) == len(ours.get(function, ())):
                     for value, origin in zip(values, ours[function], strict=True):
                         self._anchor(value, origin)
-        key: _Key
-        for key in (self._by_name, self._by_results, self._by_everything):
-            for sources, counterparts in list(self._classes(key)):
-                if len(sources) == len(counterparts) == 1:
-                    self._pair(counterparts[0], sources[0])
+        keys: list[_Key] = [self._by_name, self._by_results, self._by_everything]
+        for key in keys:
+            self._pair_unique(self._classes(key))
         self._spread()
         # Only a compiler that invents no operators can be followed by their types alone.
-        keys: list[_Key] = [self._by_everything, self._by_results]
+        keys = [self._by_everything, self._by_results]
         if not self.source.rules.insertable:
             keys.append(self._by_types)
         for key in keys:
@@ -74,13 +64,13 @@ class Anchors:
                         self._pair(counterpart, operator)
                     self._spread()
         self._step_over_insertions()
-        self._sort_the_rest([*keys, self._by_kind] if self.source.rules.insertable else keys)
+        self._group_the_rest([*keys, self._by_kind] if self.source.rules.insertable else keys)
 
     def _by_name(self, operator: Node) -> Hashable:
         return operator.name and (operator.op, operator.name, operator.function)
 
     def _by_kind(self, operator: Node) -> Hashable:
-        """An operator that the compiler made has a name of its own, so that one without is the source's."""
+        """For operators without a name. The compiler names those that it makes, so these are the source's."""
         is_hidden = operator in self._place or not all(result in self.values for result in self.results(operator))
         return not operator.name and is_hidden and (operator.op, operator.function)
 
@@ -99,10 +89,10 @@ class Anchors:
     ) -> Iterator[_Class]:
         """The operators that have no counterpart yet, by a key that both graphs have."""
         theirs = self.partitioned.operators if theirs is None else theirs
-        if wanted := _grouped([node for node in theirs if node.kind == "operator" and node not in self.origins], key):
+        if wanted := grouped([node for node in theirs if node.kind == "operator" and node not in self.origins], key):
             ops = {nodes[0].op for nodes in wanted.values()}
             ours = self.source.operators if ours is None else ours
-            found = _grouped([node for node in ours if node.op in ops and node not in self.hosts], key)
+            found = grouped([node for node in ours if node.op in ops and node not in self.hosts], key)
             yield from ((found[look], nodes) for look, nodes in wanted.items() if look and look in found)
 
     def _anchor(self, value: Node, origin: Node) -> None:
@@ -120,7 +110,7 @@ class Anchors:
         theirs, ours = ([operand for operand in node.operands if operand.tensor] for node in (counterpart, operator))
         if len(theirs) == len(ours):
             for value, origin in zip(theirs, ours, strict=True):
-                if _is_value(origin) and (value.tensor == origin.tensor or value.tensor not in self.known):
+                if _is_value(origin) and (value.tensor == origin.tensor or value.tensor not in self.named):
                     self._anchor(value, origin)
 
     def _spread(self) -> None:
@@ -137,16 +127,18 @@ class Anchors:
             if is_alike and (ours not in self.hosts or value.tensor == origin.tensor):
                 self._pair(theirs, ours)
             for key in (self._by_everything, self._by_results, self._if_renamed):
-                classes = self._classes(key, self.consumers.get(origin, ()), self.consumers.get(value, ()))
-                for sources, counterparts in list(classes):
-                    if len(sources) == len(counterparts) == 1:
-                        self._pair(counterparts[0], sources[0])
+                self._pair_unique(self._classes(key, self.source.users(origin), self.partitioned.users(value)))
+
+    def _pair_unique(self, classes: Iterable[_Class]) -> None:
+        for sources, counterparts in list(classes):
+            if len(sources) == len(counterparts) == 1:
+                self._pair(counterparts[0], sources[0])
 
     def _if_renamed(self, operator: Node) -> Hashable:
-        """Only the type of operator, unless it is a partitioned one whose results say what it is."""
+        """The operator's type alone, for a partitioned operator whose results have names that the source lacks."""
         if operator in self._place:
             return operator.op
-        is_known = any(result.tensor in self.known for result in self.results(operator))
+        is_known = any(result.tensor in self.named for result in self.results(operator))
         return not is_known and operator.op not in self.source.rules.insertable and operator.op
 
     def _needs(self, operator: Node, earlier: Node) -> bool:
@@ -178,10 +170,9 @@ class Anchors:
             if node not in self.origins and self.values.get(node) is self.values.get(node.operands[0])
         ]
 
-    def _sort_the_rest(self, keys: list[_Key]) -> None:
-        rest = {node: None for node in self.partitioned.operators if node not in self.origins}
-        for node in self.inserted:
-            del rest[node]
+    def _group_the_rest(self, keys: list[_Key]) -> None:
+        matched = {*self.origins, *self.inserted}
+        rest = {node: None for node in self.partitioned.operators if node not in matched}
         taken: set[Node] = set()
         for key in keys:
             ours = [node for node in self.source.operators if node not in taken] if rest else []
@@ -191,15 +182,15 @@ class Anchors:
                     taken.update(sources)
                     for node in counterparts:
                         del rest[node]
-        self.strangers = list(rest)
+        self.unmatched = list(rest)
 
 
 def _is_value(node: Node) -> bool:
     return node.tensor is not None and node.kind != "constant"
 
 
-def _grouped(nodes: list[Node], key: _Key) -> dict[Hashable, list[Node]]:
-    groups: dict[Hashable, list[Node]] = {}
-    for node in nodes:
-        groups.setdefault(key(node), []).append(node)
+def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+    groups: dict[_K, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups

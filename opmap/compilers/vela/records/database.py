@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from opmap.compilers.vela.output import Core
 from opmap.errors import OpmapError
 from opmap.graph import Node
+from opmap.graph.analyses import producer
 from opmap.inputs import Input
-from opmap.matching.boundary.anchors import producer
 from opmap.matching.mapping import Mapping, Match
 
 # Vela escapes nothing in a tensor's name, so that the file is not always well-formed XML.
@@ -75,7 +76,7 @@ class _Database:
         self.operators = dict(self._operators())
         self.parts = {part: self.operators.get(key) for part, key in self._numbers("optimised", "id", "source_id")}
         # Regor's first releases credit some copies to an unrelated operator.
-        if "perf" in self.tables and not mapping.partitioned.rules.schedules:
+        if mapping.partitioned.graph.get("core") is Core.EARLY_REGOR:
             copies = [
                 row[0] for row in _rows(given, self.tables["optimised"], "id", "operator") if row[1] == "MemoryCopy"
             ]

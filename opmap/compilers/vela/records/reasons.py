@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from opmap.formats.tflite.schema import OPERATORS
 from opmap.graph import Graph, Node
+from opmap.graph.analyses import depth_first, producer
 from opmap.inputs import Input
-from opmap.matching.boundary.anchors import producer
+from opmap.matching.boundary.anchors import grouped
 from opmap.matching.mapping import Mapping
 from opmap.wording import count
 
@@ -84,11 +85,8 @@ def explain(mapping: Mapping, runs: list[tuple[Input, list[Message]]]) -> None:
     if not any(message.key in named for message in messages):
         op, name = messages[0].key
         raise log.error(f"is the log of another model: {source.origin} has no {op} with the result '{name}'")
-    groups: dict[_Key, list[Message]] = {}
-    for message in messages:
-        groups.setdefault(message.key, []).append(message)
     order = cache(lambda check: _order(source, check))
-    for key, group in groups.items():
+    for key, group in grouped(messages, lambda message: message.key).items():
         nodes = [node for node in kept.get(key, ()) if node not in mapping.reasons]
         texts = Counter(message.text for message in group)
         if nodes and len(texts) == 1 and len(group) >= len(nodes):
@@ -130,17 +128,7 @@ def _order(source: Graph, check: str) -> dict[Node, int]:
     for node in source.operators:
         if node not in written:
             roots[node.function].append(node)
-    direction = 1 if check == _REGOR else -1  # the stack reverses it
-    rank: dict[Node, int] = {}
-    seen: set[Node] = set()
-    for values in roots.values():
-        stack = [(producer(value), False) for value in values[::direction]]
-        while stack:
-            node, is_done = stack.pop()
-            if is_done:
-                rank[node] = len(rank)
-            elif node not in seen:
-                seen.add(node)
-                operands = [(producer(operand), False) for operand in node.operands[::direction]]
-                stack += [(node, True), *operands] if check == _SEMANTICS else [*operands, (node, True)]
-    return rank
+    step = -1 if check == _REGOR else 1
+    starts = [producer(value) for values in roots.values() for value in values[::step]]
+    walk = depth_first(starts, lambda node: [producer(operand) for operand in node.operands[::step]])
+    return {node: rank for rank, (node, is_done) in enumerate(walk) if is_done == (check == _SEMANTICS)}

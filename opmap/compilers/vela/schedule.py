@@ -1,4 +1,4 @@
-"""Regions that may pass values to each other without declaring them, as those of Vela's Regor core do.
+"""A replay of Regor's scheduler, whose regions may pass values to each other without declaring them.
 
 Boundaries then only give each operator a range of regions. The compiler's order of execution settles the rest: it
 runs steps depth first, and delays each host operator until its result is needed. So a region is a run of that order,
@@ -6,17 +6,22 @@ and ends only where the next step cannot be in it. Wherever the order is in doub
 contradicts the file is dropped, and an operator on which the others disagree stays unknown.
 """
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
-from opmap.graph import OPERATIONS, Node
-from opmap.graph.rules import ScheduleRules
-from opmap.matching.boundary.anchors import Anchors, producer
-from opmap.matching.boundary.lowering import Lowering, Step
+from opmap.compilers.vela.lowering import ELEMENTWISE, JOINS, SIMPLE, STAGED, VIEWS, WINDOWS, Lowering, Step
+from opmap.compilers.vela.output import OPERATIONS
+from opmap.graph import Node
+from opmap.graph.analyses import producer
+from opmap.matching.boundary.anchors import Anchors, grouped
 from opmap.matching.mapping import DEAD, Mapping, Match
 
 _Range = tuple[int, int]
+_LEADERS = WINDOWS | {"FULLY_CONNECTED", "TRANSPOSE_CONV"}  # never merged with, or chained to, the operator before
+# In a graph with one of these, the parts of a join may be written in reverse.
+_STATEFUL = {"ASSIGN_VARIABLE", "LSTM", "READ_VARIABLE", "RNN", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"}
 _LONGEST_CHAIN = 8
 _SURE_CHAIN = 3  # a longer one may exceed the hardware's limit on inputs
 
@@ -33,32 +38,30 @@ class _Answer(NamedTuple):
 _Outcome = tuple[dict[Node, _Answer], int]  # and the number of regions in which the order contradicts the file
 
 
-def place_by_schedule(mapping: Mapping, anchors: Anchors) -> None:
-    regions: dict[str, list[Node]] = {function: [] for function in mapping.source.outputs}
+def place_by_schedule(mapping: Mapping, anchors: Anchors, chains: bool) -> None:
+    """`chains` says whether the NPU runs an operator together with the one before it, as the U85 does."""
+    regions: defaultdict[str, list[Node]] = defaultdict(list)
     before: dict[Node, int] = {}  # how many of its function's regions precede a host operator
-    for node in mapping.partitioned.nodes:
+    for node in mapping.partitioned:
         if node.kind == "operator":
-            before[node] = len(regions.setdefault(node.function, []))
+            before[node] = len(regions[node.function])
         elif node.kind == "opaque":
-            regions.setdefault(node.function, []).append(node)
+            regions[node.function].append(node)
     on_host = {operator: (before[nodes[0]],) * 2 for operator, nodes in anchors.hosts.items()}
     for sources, counterparts in anchors.lookalikes:
         earliest = before[counterparts[0]] if len(sources) == len(counterparts) else 0
         latest = before[counterparts[-1]] if len(sources) == len(counterparts) else len(regions[sources[0].function])
         on_host.update(dict.fromkeys(sources, (earliest, latest)))
-    operators: dict[str, list[Node]] = {}
-    for node in mapping.source.operators:
-        operators.setdefault(node.function, []).append(node)
-    for function, nodes in operators.items():
-        schedule = _Schedule(anchors, on_host, regions[function])
+    for function, nodes in grouped(mapping.source.operators, lambda node: node.function).items():
+        schedule = _Schedule(anchors, on_host, regions[function], chains)
         mapping.matches.update(schedule.place(nodes, mapping.source.outputs[function]))
 
 
 class _Schedule:
     """Of one function. `on_host` gives the first region after each host operator, at the earliest and the latest."""
 
-    def __init__(self, anchors: Anchors, on_host: dict[Node, _Range], regions: list[Node]) -> None:
-        self.anchors, self.on_host, self.regions = anchors, on_host, regions
+    def __init__(self, anchors: Anchors, on_host: dict[Node, _Range], regions: list[Node], chains: bool) -> None:
+        self.anchors, self.on_host, self.regions, self.chains = anchors, on_host, regions, chains
         self.is_vague = False  # some host operators cannot be told apart, and neither extreme need be the truth
         self.writers: dict[Node, list[int]] = {}  # source values to the regions that declare them as results
         self.reads: set[tuple[int, Node]] = set()  # each region with the host operators whose results it takes
@@ -73,15 +76,11 @@ class _Schedule:
         self.is_vague = any(early != late for early, late in filter(None, map(self.on_host.get, operators)))
         effects = [node for node in operators if not any(result.tensor for result in self.anchors.results(node))]
         ops = {node.op for node in operators}
-        releases = self.anchors.partitioned.rules.schedules
-        tried = [
-            list(self._possibilities(rules, operators, [*outputs, *effects]))
-            for rules in (releases if ops & releases[0].joins else releases[:1])
-        ]
-        faults = [min(number for _, number in possibilities) for possibilities in tried]
-        orders = [
-            order for found, fewest in zip(tried, faults, strict=True) if fewest == min(faults) for order, _ in found
-        ]
+        # Regor leaves no version in its output, so each release is tried, and those that fit the file best are kept.
+        releases = (True, False) if ops & JOINS else (True,)
+        tried = [list(self._possibilities(in_place, operators, [*outputs, *effects])) for in_place in releases]
+        faults = [min(number for _, number in outcomes) for outcomes in tried]
+        orders = [order for found in compress(tried, [n == min(faults) for n in faults]) for order, _ in found]
         for operator in operators:
             if operator in self.on_host:
                 continue
@@ -106,11 +105,11 @@ class _Schedule:
             return None if answer.runs else Match("boundary", note="needs no command")
         return Match.onto("boundary" if answer.is_bounded else "inferred", *[self.regions[n] for n in answer.regions])
 
-    def _possibilities(self, rules: ScheduleRules, operators: list[Node], outputs: list[Node]) -> Iterator[_Outcome]:
+    def _possibilities(self, in_place: bool, operators: list[Node], outputs: list[Node]) -> Iterator[_Outcome]:
         ops = {node.op for node in operators}
-        for is_reversed in (False, True) if ops & rules.stateful and ops & rules.joins else (False,):
+        for is_reversed in (False, True) if ops & _STATEFUL and ops & JOINS else (False,):
             for guess in (False, True):
-                lowering = Lowering(self.anchors, rules, self.on_host, guess)
+                lowering = Lowering(self.anchors.source, self.on_host, in_place, guess)
                 order = lowering.order(operators, outputs, is_reversed)
                 self._bound(order, lowering.written)
                 yield self._answers(order, lowering, guess)
@@ -137,15 +136,12 @@ class _Schedule:
 
     def _answers(self, order: list[Step], lowering: Lowering, is_late: bool) -> _Outcome:
         numbers, doubted = self._run(order, is_late)
-        unsure = self._chain(order, lowering, numbers) if lowering.rules.chains else set()
+        unsure = self._chain(order, lowering, numbers) if self.chains else set()
         for value, declared in self.writers.items():
-            if (join := lowering.written.get(value)) and join.operator.op in lowering.rules.joins:
+            if (join := lowering.written.get(value)) and join.operator.op in JOINS:
                 doubted.update({numbers[part] for part in join.needs if part in numbers} ^ set(declared))
-        parts: dict[Node, list[Step]] = {}
-        for step in order:
-            parts.setdefault(step.operator, []).append(step)
         answers = {}
-        for operator, steps in parts.items():
+        for operator, steps in grouped(order, lambda step: step.operator).items():
             if operator not in self.on_host:
                 counted = [step for step in steps if step.runs] or steps[-1:]
                 is_possible = all(step.first <= step.last for step in counted)
@@ -153,11 +149,11 @@ class _Schedule:
                 is_bounded = all(step.first == step.last for step in counted)
                 is_plausible = is_possible and doubted.isdisjoint(regions) and unsure.isdisjoint(counted)
                 answers[operator] = _Answer(tuple(regions), counted[0].runs, is_bounded, is_plausible)
-        return answers, len(doubted | self._overfilled(numbers, lowering.rules))
+        return answers, len(doubted | self._overfilled(numbers))
 
-    def _overfilled(self, numbers: dict[Step, int], rules: ScheduleRules) -> set[int]:
+    def _overfilled(self, numbers: dict[Step, int]) -> set[int]:
         """The regions that have fewer operations than their steps need."""
-        ops = rules.joins | rules.elementwise | rules.leaders | rules.staged | rules.views
+        ops = JOINS | ELEMENTWISE | _LEADERS | STAGED | VIEWS
         needed = Counter(number for step, number in numbers.items() if step.runs and step.operator.op in ops)
         return {n for n, region in enumerate(self.regions) if int(region.attrs.get(OPERATIONS, needed[n])) < needed[n]}
 
@@ -190,21 +186,21 @@ class _Schedule:
 
     def _chain(self, order: list[Step], lowering: Lowering, numbers: dict[Step, int]) -> set[Step]:
         """A chain runs as one, so it moves to the region of its last step. Returns the steps that may or may not."""
-        rules, chain, unsure = lowering.rules, deque[Step](maxlen=_LONGEST_CHAIN), set[Step]()
+        chain, unsure = deque[Step](maxlen=_LONGEST_CHAIN), set[Step]()
         last: Step | None = None  # the end of the chain, or a view of it
         for step in order:
             op = step.operator.op
             is_linked = last is not None and last in step.needs and lowering.is_private(last.operator)
             if not step.runs:
                 is_silent = step.operator not in self.on_host and not is_linked
-                last = last if is_silent else step if op in rules.views and step in numbers else None
+                last = last if is_silent else step if op in VIEWS and step in numbers else None
                 continue
-            if not is_linked or op in rules.leaders:
+            if not is_linked or op in _LEADERS:
                 chain.clear()
             elif numbers[step] > numbers[chain[-1]]:
                 nodes = [member.operator for member in (*chain, step)]
-                is_plain = all(n.op in rules.simple | rules.elementwise and n.type == nodes[0].type for n in nodes)
-                if is_plain and len(nodes) <= _SURE_CHAIN and op in rules.elementwise:
+                is_plain = all(n.op in SIMPLE | ELEMENTWISE and n.type == nodes[0].type for n in nodes)
+                if is_plain and len(nodes) <= _SURE_CHAIN and op in ELEMENTWISE:
                     numbers.update({member: min(numbers[step], member.last) for member in chain})
                 else:
                     unsure.update(chain)

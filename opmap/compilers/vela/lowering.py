@@ -1,15 +1,27 @@
-"""One function's operators as the steps that a compiler schedules. Where it makes copies decides their order."""
+"""One subgraph's operators as the steps that Regor schedules. Where it makes copies decides their order."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 from math import prod
-from typing import TypeVar
 
-from opmap.graph import Node
-from opmap.graph.rules import ScheduleRules
-from opmap.matching.boundary.anchors import Anchors, producer
+from opmap.graph import Graph, Node
+from opmap.graph.analyses import depth_first, post_order, producer
 
-_T = TypeVar("_T")
+
+def _ops(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+VIEWS = _ops("EXPAND_DIMS RESHAPE SQUEEZE")  # vanish, unless their operand has to be copied
+SLICES = _ops("SLICE SPLIT SPLIT_V STRIDED_SLICE UNPACK")  # a copy for each result that is not read in place
+JOINS = _ops("CONCATENATION PACK")  # a copy for each operand that is not written in place
+STAGED = _ops("SQUARED_DIFFERENCE")  # prepare each operand by itself
+ELEMENTWISE = _ops("ABS ADD MAXIMUM MINIMUM MUL SUB")  # one command, which can read and write a part of any rank
+WINDOWS = _ops("AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D")
+# One command, which can read and write a part of up to three dimensions.
+SIMPLE = WINDOWS | _ops("EXP HARD_SWISH LEAKY_RELU LOGISTIC QUANTIZE RELU RELU6 RELU_N1_TO_1 RSQRT TANH")
+_NO_PART_READ = SLICES | _ops("GATHER SCATTER_ND TILE TRANSPOSE")
+_NO_PART_WRITTEN = _NO_PART_READ | JOINS | _ops("MIRROR_PAD PAD PADV2 REVERSE_V2")
 
 
 @dataclass(slots=True, eq=False)
@@ -27,7 +39,7 @@ class Step:
 class _Buffer:
     """The memory that a value shares with its views."""
 
-    readers: dict[Node, None]
+    users: dict[Node, None]
     shape: tuple[int, ...]
     is_output: bool
     host_reads: bool
@@ -35,10 +47,13 @@ class _Buffer:
 
 
 class Lowering:
-    """`guess` settles all that the files leave open one way; `has_guessed` tells whether anything was."""
+    """`guess` settles all that the files leave open one way; `has_guessed` tells whether anything was.
 
-    def __init__(self, anchors: Anchors, rules: ScheduleRules, on_host: Container[Node], guess: bool) -> None:
-        self.anchors, self.rules, self.on_host, self._guess = anchors, rules, on_host, guess
+    `in_place` says whether producers write the parts of a join in place, as they do from Vela 5.1.
+    """
+
+    def __init__(self, source: Graph, on_host: Container[Node], in_place: bool, guess: bool) -> None:
+        self.source, self.on_host, self._in_place, self._guess = source, on_host, in_place, guess
         self.has_guessed = False
         self.written: dict[Node, Step] = {}  # by value
         self._read: dict[Node, Step] = {}  # the same, after any copy
@@ -50,20 +65,19 @@ class Lowering:
     def order(self, operators: list[Node], outputs: list[Node], is_reversed: bool) -> list[Step]:
         """The steps that the outputs need, in order of execution. `is_reversed` applies to the parts of joins."""
         self._outputs = set(outputs)
-        views = {node for node in operators if node.op in self.rules.views and node not in self.on_host}
-        if views:
-            for node, is_done in depth_first(outputs, lambda node: node.operands):
-                if node in views and node.operands and not is_done:
+        if views := {node for node in operators if node.op in VIEWS and node.operands and node not in self.on_host}:
+            for node, is_done in depth_first(outputs[::-1], lambda node: node.operands[::-1]):
+                if node in views and not is_done:
                     self._remove(node)
         for operator in operators:
             self._lower(operator, is_reversed)
         roots = [self.written[value] for value in outputs if value in self.written]
-        return [step for step, is_done in depth_first(roots, lambda step: step.needs) if is_done]
+        return post_order(roots[::-1], lambda step: step.needs[::-1])
 
     def is_private(self, value: Node) -> bool:
         """Whether only one operator reads a value's memory."""
         buffer = self._buffer(value)
-        return len(buffer.readers) == 1 and not buffer.is_output
+        return len(buffer.users) == 1 and not buffer.is_output
 
     def _doubt(self) -> bool:
         self.has_guessed = True
@@ -80,9 +94,9 @@ class Lowering:
     def _buffer(self, value: Node) -> _Buffer:
         value = self._root(value)
         if value not in self._buffers:
-            readers = dict.fromkeys(self.anchors.consumers.get(value, ()))
-            host_reads = any(reader in self.on_host for reader in readers)
-            self._buffers[value] = _Buffer(readers, _shape(value), value in self._outputs, host_reads)
+            users = dict.fromkeys(self.source.users(value))
+            host_reads = any(user in self.on_host for user in users)
+            self._buffers[value] = _Buffer(users, _shape(value), value in self._outputs, host_reads)
         return self._buffers[value]
 
     def _is_given(self, value: Node) -> bool:
@@ -93,35 +107,35 @@ class Lowering:
         data = self._root(view.operands[0])
         before, after = self._buffer(data), self._buffer(view)
         is_fixed = before.is_output or (self._is_given(data) and not before.is_copy)
-        is_shared = len(before.readers) > 1 and before.shape != after.shape
+        is_shared = len(before.users) > 1 and before.shape != after.shape
         if is_shared or (is_fixed and (after.is_output or after.host_reads)):
-            self._copies.setdefault(data, []).append(view)  # which all readers of the operand then read
+            self._copies.setdefault(data, []).append(view)  # which all users of the operand then read
             before.is_copy, before.is_output = True, False
-        before.readers.pop(view, None)
-        fewer, more = sorted((before.readers, after.readers), key=len)
+        before.users.pop(view, None)
+        fewer, more = sorted((before.users, after.users), key=len)
         more.update(fewer)
-        before.readers, before.shape = more, after.shape
+        before.users, before.shape = more, after.shape
         before.is_output |= after.is_output
         before.host_reads |= after.host_reads
         self._viewed[view] = data
 
     def _lower(self, operator: Node, is_reversed: bool) -> None:
-        rules, op, results = self.rules, operator.op, self.anchors.results(operator)
+        op, results = operator.op, self.source.results(operator)
         for value in operator.operands:
             if value in self._copies and value not in self._read:
                 self._read[value] = self._copied(value, [])
         needs = [self._read[value] for value in operator.operands if value in self._read]
-        if operator in self.on_host or op in rules.views:
+        if operator in self.on_host or op in VIEWS:
             steps = [Step(operator, needs, False)] * len(results)
-        elif op in rules.slices:
+        elif op in SLICES:
             steps = [Step(operator, needs, not self._is_read_in_place(result)) for result in results]
-        elif op in rules.joins:
+        elif op in JOINS:
             parts = [self._part(operator, v, not self._is_written_in_place(v, operator)) for v in operator.operands]
             needs = [part for part in parts if part.runs] + [part for part in reversed(parts) if not part.runs]
             steps = [Step(operator, needs[::-1] if is_reversed else needs, False)] * len(results)
         else:
             data = [value for value in operator.operands if value.kind != "constant"]
-            if op in rules.staged or (len(data) > 1 and op not in rules.elementwise and self._doubt()):
+            if op in STAGED or (len(data) > 1 and op not in ELEMENTWISE and self._doubt()):
                 needs = [self._part(operator, value, True) for value in data]
             steps = [Step(operator, needs, True)] * len(results)
         for result, step in zip(results, steps, strict=True):
@@ -137,42 +151,23 @@ class Lowering:
         return Step(operator, [self._read[value]] if value in self._read else [], runs)
 
     def _is_read_in_place(self, part: Node) -> bool:
-        buffer, rules = self._buffer(part), self.rules
+        buffer = self._buffer(part)
         if buffer.is_output or buffer.host_reads or _squeezed(buffer.shape) != _squeezed(_shape(part)):
             return False
-        ops = {reader.op for reader in buffer.readers}
-        if ops & rules.unsliced or ops & rules.slices:
-            return False
-        return not ops - rules.simple - rules.elementwise - rules.joins - rules.staged or self._doubt()
+        ops = {user.op for user in buffer.users}
+        return not ops & _NO_PART_READ and (ops <= SIMPLE | ELEMENTWISE | JOINS | STAGED or self._doubt())
 
     def _is_written_in_place(self, part: Node, join: Node) -> bool:
-        buffer, rules, root = self._buffer(part), self.rules, self._root(part)
-        op = producer(root).op
-        if not rules.in_place or self._is_given(root) or buffer.is_copy or not self.is_private(root):
+        op = producer(root := self._root(part)).op
+        is_movable = self.is_private(root) and not (self._is_given(root) or self._buffer(root).is_copy)
+        if not self._in_place or not is_movable or op in _NO_PART_WRITTEN:
             return False
-        if op in rules.slices or op in rules.joins or op in rules.moves:
-            return False
-        if op not in rules.elementwise and op not in rules.staged and op not in rules.simple:
+        if op not in ELEMENTWISE | STAGED | SIMPLE:
             return self._doubt()
         shape = list(_shape(part))
         if len(shape) < len(_shape(join)):  # it stacks its operands
             shape.insert(int(join.attrs.get("axis", "0")) % len(_shape(join)), 1)
-        return shape == list(_shape(root)) and (op not in rules.simple or prod(shape[:-3]) == 1)
-
-
-def depth_first(roots: Iterable[_T], needs: Callable[[_T], Sequence[_T]]) -> Iterator[tuple[_T, bool]]:
-    """Each item as the walk enters it (False) and leaves it (True), from the last root and the last need."""
-    seen: set[_T] = set()
-    stack = [(item, False) for item in roots]
-    while stack:
-        item, is_done = stack.pop()
-        if is_done:
-            yield item, True
-        elif item not in seen:
-            seen.add(item)
-            yield item, False
-            stack.append((item, True))
-            stack += [(need, False) for need in needs(item)]
+        return shape == list(_shape(root)) and (op not in SIMPLE or prod(shape[:-3]) == 1)
 
 
 def _shape(value: Node) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Compilers that fill each region with all that is ready, and only then run the host operators that waited for it.
+"""QNN fills each region with all that is ready, and only then runs the host operators that waited for it.
 
 An operator's region then follows from the host operators before it. This settles what the boundaries leave open where
 the compiler has renamed a value, as it does when it changes the layout.
@@ -7,35 +7,37 @@ the compiler has renamed a value, as it does when it changes the layout.
 from collections import Counter
 from collections.abc import Container
 
+from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.graph import Node
-from opmap.matching.boundary.anchors import Anchors, producer
-from opmap.matching.boundary.folding import Folding
+from opmap.graph.analyses import producer
+from opmap.matching.boundary.anchors import Anchors
+from opmap.matching.boundary.claims import Rewrites
 from opmap.matching.mapping import Mapping, Match
 
 
-def fill_greedily(mapping: Mapping, anchors: Anchors, folding: Folding, on_host: Container[Node]) -> None:
+def fill_greedily(mapping: Mapping, anchors: Anchors, rewrites: Rewrites, on_host: Container[Node]) -> None:
     """Place the operators that have no match yet, unless the rule contradicts those that have."""
     rules, matches = mapping.source.rules, mapping.matches
-    regions = [node for node in mapping.partitioned.nodes if node.kind == "opaque"]
-    if not regions or not {region.placement.target for region in regions} <= rules.greedy:
+    regions = [node for node in mapping.partitioned if node.kind == "opaque"]
+    if {region.placement.target for region in regions} != {"QNNExecutionProvider"}:
         return
     seen = {region: number for number, region in enumerate(regions)}
     for node in mapping.partitioned.operators:
         origins = [producer(operand) for operand in node.operands]
         seen[node] = max([seen[other] + (other.kind == "opaque") for other in origins if other in seen], default=0)
-    stages = _stages(mapping, anchors, folding, on_host, seen)
-    gaps = _lookalikes(mapping, anchors, folding, stages, seen)
+    stages = _stages(mapping, anchors, rewrites, on_host, seen)
+    gaps = _lookalikes(mapping, anchors, rewrites, stages, seen)
     if gaps is None:
         return
     for node in reversed(mapping.source.operators):
-        if node not in stages or node in on_host or node.op in rules.duplicable:
+        if node not in stages or node in on_host or node.op in COPIED:
             continue
-        consumers = [other for value in anchors.results(node) for other in anchors.consumers.get(value, ())]
-        # Fused with its consumer, it would have waited for that one's other operands.
+        users = [other for value in anchors.results(node) for other in mapping.source.users(value)]
+        # Fused with its user, it would have waited for that one's other operands.
         fused = rules.folds_into_consumer.get(node.op, frozenset())
         may_wait = any(
             other.op in fused or fused & rules.folds_into_producer.get(other.op, frozenset())
-            for other in consumers
+            for other in users
             if (other.op in fused if other in on_host else stages.get(other) != stages[node])
         )
         held = [unit for unit in matches[node].counterparts if unit.kind == "opaque"] if node in matches else []
@@ -47,16 +49,16 @@ def fill_greedily(mapping: Mapping, anchors: Anchors, folding: Folding, on_host:
 
 
 def _lookalikes(
-    mapping: Mapping, anchors: Anchors, folding: Folding, stages: dict[Node, int], seen: dict[Node, int]
+    mapping: Mapping, anchors: Anchors, rewrites: Rewrites, stages: dict[Node, int], seen: dict[Node, int]
 ) -> dict[Node, Match] | None:
     """Confirm that the operators taken for host ones are so, by where they would run. None if they are not."""
-    paired = {folding.number(node) for node in anchors.hosts}
+    paired = {rewrites.number(node) for node in anchors.hosts}
     found = {}
     for sources, counterparts in anchors.lookalikes:
-        if sources[0].op in mapping.source.rules.duplicable:
+        if sources[0].op in COPIED:
             continue
-        numbers = Counter(map(folding.number, sources))
-        merged = {folding.number(node): node for node in sources if folding.number(node) not in paired}
+        numbers = Counter(map(rewrites.number, sources))
+        merged = {rewrites.number(node): node for node in sources if rewrites.number(node) not in paired}
         wanted = Counter(seen[node] for node in counterparts)
         if not any(Counter(map(stages.get, nodes)) == wanted for nodes in (sources, merged.values())):
             return None
@@ -67,14 +69,14 @@ def _lookalikes(
 
 
 def _stages(
-    mapping: Mapping, anchors: Anchors, folding: Folding, on_host: Container[Node], seen: dict[Node, int]
+    mapping: Mapping, anchors: Anchors, rewrites: Rewrites, on_host: Container[Node], seen: dict[Node, int]
 ) -> dict[Node, int]:
     """For each source operator that runs, the first region that can have its result. `seen` is the file's own."""
-    twins = {folding.number(node): node for node in anchors.hosts}
+    twins = {rewrites.number(node): node for node in anchors.hosts}
     stages = {node: min(seen[other] for other in counterparts) for node, counterparts in anchors.hosts.items()}
     # A copy on the host tells nothing of the copies in regions, unless a region reads it.
     read = {anchors.origins.get(operand) for unit in seen if unit.kind == "opaque" for operand in unit.operands}
-    copied = {node for node in mapping.source.operators if node.op in mapping.source.rules.duplicable} - read
+    copied = {node for node in mapping.source.operators if node.op in COPIED} - read
     passed: dict[Node, list[Node]] = {}  # by an operator that is gone, from those that run
     for node in mapping.source.operators:
         origins = [other for operand in node.operands for other in passed.get(producer(operand), [producer(operand)])]
@@ -82,12 +84,12 @@ def _stages(
         match = mapping.matches.get(node)
         if (
             (node in stages and node not in copied)
-            or node in folding.folded
-            or (node in folding.of_shapes and not (match and match.placements))
+            or node in rewrites.folded
+            or (node in rewrites.of_shapes and not (match and match.placements))
         ):
             continue
-        if node in folding.idle or (match and not match.placements):
-            passed[node] = [twins[folding.number(node)]] if folding.number(node) in twins else origins[:1]
+        if node in rewrites.identities or (match and not match.placements):
+            passed[node] = [twins[rewrites.number(node)]] if rewrites.number(node) in twins else origins[:1]
         elif node in copied:
             passed[node] = origins[:1]
         elif node in on_host:
@@ -97,8 +99,8 @@ def _stages(
     return stages
 
 
-def recount_copies(mapping: Mapping, anchors: Anchors, folding: Folding) -> None:
-    """An operator that is copied for each consumer goes with that consumer, or else stays with its own producer."""
+def recount_copies(mapping: Mapping, anchors: Anchors, rewrites: Rewrites) -> None:
+    """An operator that is copied for each user goes with that user, or else stays with its own producer."""
     matches = mapping.matches
 
     def regions(node: Node) -> list[Node]:
@@ -106,28 +108,30 @@ def recount_copies(mapping: Mapping, anchors: Anchors, folding: Folding) -> None
 
     given = {
         (region, anchors.values.get(operand) or operand.tensor)
-        for region in mapping.partitioned.nodes
+        for region in mapping.partitioned
         if region.kind == "opaque"
         for operand in region.operands
     }
     for node in mapping.source.operators:
-        if node.op not in mapping.source.rules.duplicable or not node.operands:
+        if node.op not in COPIED or not node.operands:
             continue
         if node in matches and not matches[node].placements:
             continue
-        data, consumers = node.operands[0], anchors.consumers.get(node, [])
+        data, users = node.operands[0], mapping.source.users(node)
         units = dict.fromkeys(matches[node].counterparts if node in matches else ())
-        is_sure = all(consumer in matches for consumer in consumers)
-        # A value in another layout is named after its producer. Copies for unlike consumers may have been remade.
-        is_alike = len({consumer.op for consumer in consumers}) == 1
-        for consumer in consumers:
-            for region in regions(consumer):
-                has_data = (region, data) in given and len(anchors.consumers[data]) == 1
+        is_sure = all(user in matches for user in users)
+        # A value in another layout is named after its producer. Copies for unlike users may have been remade.
+        is_alike = len({user.op for user in users}) == 1
+        for user in users:
+            # Only an operator whose data all comes from such copies can form one unit with them.
+            takes_copies = all(value.op == node.op or value in rewrites.constant for value in user.operands)
+            for region in regions(user):
+                has_data = (region, data) in given and len(mapping.source.users(data)) == 1
                 if region in units or ((region, node) in given and not has_data):
                     continue
-                if folding.is_static(node) or region in regions(producer(data)) or (region, data) in given:
+                if node in rewrites.constant or region in regions(producer(data)) or (region, data) in given:
                     units[region] = None
-                elif regions(producer(data)) and not _takes_copies_along(consumer, node.op, folding):
+                elif regions(producer(data)) and not takes_copies:
                     units.update(dict.fromkeys(regions(producer(data))))
                 elif is_alike and (region, producer(data).name) in given:
                     units[region] = None
@@ -137,8 +141,3 @@ def recount_copies(mapping: Mapping, anchors: Anchors, folding: Folding) -> None
             matches.pop(node, None)
         elif node not in matches or len(units) > len(matches[node].counterparts):
             matches[node] = Match.onto("inferred", *units)
-
-
-def _takes_copies_along(consumer: Node, op: str, folding: Folding) -> bool:
-    """Only an operator whose data all comes from such copies can form one unit with them."""
-    return all(origin.op == op or folding.is_static(origin) for origin in map(producer, consumer.operands))
