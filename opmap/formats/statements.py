@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from opmap import limits
 from opmap.graph import ON_HOST, Graph, Node, Placement, TensorType
+from opmap.graph.analyses import post_order
 from opmap.inputs import Input
 
 ABSENT = "none"  # the text of an optional operand that was left out
@@ -32,7 +33,6 @@ class Builder:
     def __init__(self, given: Input, graph: Graph, leaf: Callable[[Hashable], Node]) -> None:
         self.given, self.graph, self.leaf = given, graph, leaf
         self.values: dict[Hashable, Node] = {}
-        self.results: dict[Node, list[Node]] = {}  # of the operators that have several
         self._listed: dict[str, list[Node]] = {}
         self._operators = 0
 
@@ -48,29 +48,18 @@ class Builder:
         self.graph.outputs[function] = [self._value(key) for key in outputs]
 
     def order(self, function: str, statements: Sequence[Statement]) -> list[int]:
-        """The statements' indices, writers before their readers. Runtimes accept files that are not in that order."""
+        """The statements' indices, writers before their users. Runtimes accept files that are not in that order."""
         self._operators += len(statements)
         if self._operators > limits.OPERATORS:
             raise self.given.error(f"more than the limit of {limits.OPERATORS:,} operators")
-        writer: dict[Hashable, int] = {}
-        for index, statement in enumerate(statements):
-            for key in statement.outputs:
-                if key is not None and key not in self.values:
-                    writer.setdefault(key, index)
-        done: dict[int, None] = {}
-        waiting: set[int] = set()
-        stack = list(reversed(range(len(statements))))
-        while stack:
-            index = stack[-1]
-            needed = [w for key in statements[index].inputs if (w := writer.get(key, index)) != index and w not in done]
-            if index in done or not needed:
-                done[stack.pop()] = None
-            elif index in waiting:
+        outputs = [(key, index) for index, statement in enumerate(statements) for key in statement.outputs]
+        writer = {key: index for key, index in reversed(outputs) if key is not None and key not in self.values}
+        needs = [[w for key in s.inputs[::-1] if (w := writer.get(key, i)) != i] for i, s in enumerate(statements)]
+        place = {index: at for at, index in enumerate(post_order(range(len(statements)), needs.__getitem__))}
+        for index, at in place.items():
+            if any(place[needed] > at for needed in needs[index]):
                 raise self.given.error(f"operator {index} of graph {function} depends on its own result")
-            else:
-                waiting.add(index)
-                stack += needed
-        return list(done)
+        return list(place)
 
     def add(self, function: str, index: int, statement: Statement) -> Node:
         node = Node(
@@ -85,12 +74,10 @@ class Builder:
             name=statement.name,
         )
         self._listed[function].append(self.graph.add(node))
-        several = len(statement.outputs) > 1
         for position, key in enumerate(statement.outputs):
             result = node
-            if several:
+            if len(statement.outputs) > 1:
                 result = self.graph.add(Node("projection", str(position), [node], function=function))
-                self.results.setdefault(node, []).append(result)
             if key is not None:
                 leaf = self.leaf(key)
                 result.type, result.tensor = leaf.type, leaf.tensor
@@ -115,7 +102,7 @@ class Builder:
                 if id(node.attrs) not in shown:
                     shown[id(node.attrs)] = [f"{k}={_cut(v)}" for k, v in node.attrs.items() if not is_default(k, v)]
                 arguments = ", ".join([*map(_reference, node.operands), *shown[id(node.attrs)]])
-                types = ", ".join([_type(result.type) for result in self.results.get(node, (node,)) if result.type])
+                types = ", ".join([_type(result.type) for result in graph.results(node) if result.type])
                 node.line = len(graph.lines)
                 head = f"%{node.id}: {types}" if types else f"%{node.id}"
                 graph.lines.append(f"{head} = {node.placement.region or node.op}({arguments})")

@@ -37,6 +37,21 @@ def test_what_nothing_settles_is_unknown():
     assert places(TWO_SIDES, ONE_FUSED) == {"a": "unknown", "b": "unknown", "y": "fused_matmul_subtract"}
 
 
+def test_a_pattern_takes_the_first_of_two_like_operands():
+    external = 'y = R.call_dps_packed("fused_relax_matmul_relax_add_cublas", (x, {}, p), out_ty=$)'
+    main = function("\n".join([call_tir(*ONE_FUSED[0]), external.format(constant(1)), "return y"]))
+    report = opmap.report(module(function(TWO_SIDES.replace("subtract", "add"))), module(primfunc("matmul", 2), main))
+    assert [each.status for each in report.operators] == ["offloaded", "host", "offloaded"]
+
+
+def test_operators_between_two_unknown_rewrites_are_found_by_their_names():
+    names = ["exp", "sin", "tanh", "sigmoid", "cos", "erf"]
+    source = [f"v{at + 1}: $ = R.{name}(v{at})".replace("v0", "x") for at, name in enumerate(names)]
+    calls = [("p", "first", "x"), ("q", "tanh", "p"), ("r", "sigmoid", "q"), ("s", "last", "r")]
+    found = places("\n".join([*source, "return v6"]), calls)
+    assert list(found.values()) == ["unknown", "unknown", "tanh", "sigmoid", "unknown", "unknown"]
+
+
 def test_folded_and_unused_operators_are_removed():
     source = f"w: $ = R.exp({constant(0)})\nunused: $ = R.tanh(x)\ny: $ = R.add(x, w)\nreturn y"
     assert places(source, [("y", "add", "x", constant(0))]) == {"w": "removed", "unused": "removed", "y": "add"}

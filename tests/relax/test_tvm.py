@@ -41,6 +41,10 @@ def test_operators_are_where_tvm_put_them(models, pipelines, pipeline):
     assert scores.keys() == {"right"}
 
 
+def test_a_region_is_not_taken_to_end_inside_a_decomposed_norm(models, pipelines):
+    assert pipelines.score(models.random_network(204, blocks=22), "decompose npu codegen").keys() == {"right"}
+
+
 def test_each_kind_of_operator_is_found_in_its_kernel(models, pipelines):
     misses = {}
     for name, make in models.one_of_each().items():

@@ -7,6 +7,7 @@ from what is already anchored.
 from collections import defaultdict
 
 from opmap.compilers.relax.record import Outline, Value
+from opmap.graph.analyses import ValueNumbers
 from opmap.graph.rules import Rules
 
 Pair = tuple[int, int]  # indices into the old and the new outline
@@ -18,8 +19,8 @@ def is_alike(before: Value, after: Value) -> bool:
     return before[:2] == after[:2] and len(before.operands) == len(after.operands)
 
 
-class Side:
-    """One outline. Values with one number, on either side, are known to be equal."""
+class NumberedOutline:
+    """An outline with value numbers, which can be compared with those of the outline on the pass's other side."""
 
     def __init__(self, outline: Outline) -> None:
         self.values, self.inputs, self.outputs = outline
@@ -33,9 +34,9 @@ class Side:
         return not taken or self.values[index].kind == "constant"
 
 
-class Anchors:
+class KeptValues:
     def __init__(self, old: Outline, new: Outline, rules: Rules) -> None:
-        self.old, self.new, self._rules = Side(old), Side(new), rules
+        self.old, self.new, self._rules = NumberedOutline(old), NumberedOutline(new), rules
         self.pairs: set[Pair] = set()
         kept = self._kept()
         self._number(kept + self._lifted())
@@ -75,12 +76,12 @@ class Anchors:
         return found
 
     def _number(self, identical: list[Pair]) -> None:
-        table: dict[object, int] = {}
+        table = ValueNumbers()
 
         def number(value: Value, numbers: list[int], alone: int) -> int:
             operands = [numbers[operand] for operand in value.operands]
             key = alone if value.kind == "input" else (value.entry.removesuffix(_LIFTED), *value[:3], *operands)
-            return table.setdefault(key, len(table))
+            return table[key]
 
         old, new = self.old.numbers, self.new.numbers
         for a, value in enumerate(self.old.values):
@@ -99,7 +100,7 @@ class Anchors:
     def _are_equal(self, a: int, b: int) -> bool:
         return (a, b) in self.pairs or self.old.numbers[a] == self.new.numbers[b]
 
-    def _unwrap(self, side: Side, index: int, wanted: Value | None = None) -> int:
+    def _unwrap(self, side: NumberedOutline, index: int, wanted: Value | None = None) -> int:
         """The value behind any casts and changes of layout that may be new or rewritten; or the one like `wanted`."""
         while (value := side.values[index]).op in self._rules.insertable and value.operands and side.is_free(index):
             if wanted and value[:3] == wanted[:3]:

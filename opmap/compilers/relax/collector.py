@@ -6,7 +6,7 @@ import msgspec
 
 from opmap.compilers.relax.history import History
 from opmap.compilers.relax.hook import FILE
-from opmap.compilers.relax.mapping import map_scripts
+from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.record import Record
 from opmap.matching.mapping import Mapping
 
@@ -14,5 +14,5 @@ from opmap.matching.mapping import Mapping
 def collect(folder: Path) -> Mapping | None:
     if not (folder / FILE).is_file():
         return None
-    record, source, final = msgspec.json.decode((folder / FILE).read_bytes(), type=tuple[Record, str, str])
-    return map_scripts(History(record), source, final)
+    record, scripts = msgspec.json.decode((folder / FILE).read_bytes(), type=tuple[Record, tuple[str, str]])
+    return map_history(History(record), scripts)

@@ -13,7 +13,7 @@ from opmap.compilers.job import BuildError, Job
 from opmap.compilers.relax.backends import BACK_ENDS, partition, split_target
 from opmap.compilers.relax.frontends import Layers, import_model, layer_names
 from opmap.compilers.relax.history import History
-from opmap.compilers.relax.mapping import map_state
+from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.options import make_target, parse_options
 from opmap.compilers.relax.recorder import Recorder
 from opmap.compilers.relax.states import State
@@ -52,7 +52,9 @@ def _reporting(job: Job, source: Any, layers: Layers, back_ends: list[str]) -> I
     states += filter(None, [recorder.see(source)])  # some recipes rewrite it before their first pass
 
     def publish() -> None:
-        mapping = map_state(states[-1], History(states[-1].record()), layer_names(layers, states[0].outliner))
+        mapping = map_history(
+            History(states[-1].record()), states[-1].scripts(), layer_names(layers, states[0].outliner)
+        )
         mapping.preferred = back_ends
         job.publish(mapping)
 

@@ -55,5 +55,4 @@ class _Builds:
 
     def _save(self, folder: Path) -> None:
         state = self._unsaved.pop(folder)
-        states = state.dataflow_lineage()
-        self._captures.write(folder / FILE, json.dumps([state.record(), states[0].script, states[-1].script]))
+        self._captures.write(folder / FILE, json.dumps([state.record(), state.scripts()]))

@@ -7,7 +7,6 @@ from opmap.compilers.relax.findings import find_wrong_lowerings
 from opmap.compilers.relax.history import Course, History
 from opmap.compilers.relax.matching import match
 from opmap.compilers.relax.record import CALLS, Refusal, Target, Value
-from opmap.compilers.relax.states import State
 from opmap.errors import OpmapError
 from opmap.formats import relax
 from opmap.formats.relax.names import is_bookkeeping
@@ -16,17 +15,10 @@ from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Match
 
 
-def map_state(state: State, history: History, names: dict[int, str] | None = None) -> Mapping:
-    """The mapping of a live module. `names` are the front end's layer names, by index into the source's outline."""
-    states = state.dataflow_lineage()
-    return map_scripts(history, states[0].script, states[-1].script, names)
-
-
-def map_scripts(
-    history: History, source_script: str, final_script: str, names: dict[int, str] | None = None
-) -> Mapping:
-    source = relax.read(Input("<source module>", source_script.encode(errors="replace"), role="source"))
-    final = relax.read(Input("<compiled module>", final_script.encode(errors="replace")))
+def map_history(history: History, scripts: tuple[str, str], names: dict[int, str] | None = None) -> Mapping:
+    """`scripts` are the text of its two ends. `names` are the front end's, by index into the source's outline."""
+    source = relax.read(Input("<source module>", scripts[0].encode(errors="replace"), role="source"))
+    final = relax.read(Input("<compiled module>", scripts[1].encode(errors="replace")))
     mapping = Mapping(source, final, findings=find_wrong_lowerings)
     sources, finals = _link(history.source, source), _link(history.final, final)
     for index, course in history.courses.items():

@@ -3,10 +3,13 @@
 What lies between anchors is a rewrite, whose old calls became its new ones.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from opmap.compilers.relax.anchors import Anchors, Side, is_alike
+from networkx.utils import UnionFind, groups
+
+from opmap.compilers.relax.anchors import KeptValues, NumberedOutline, is_alike
 from opmap.compilers.relax.record import CALLS, Outline
 from opmap.graph.rules import Rules
 
@@ -23,7 +26,7 @@ class Fate(NamedTuple):
 
 def relate(old: Outline, new: Outline, rules: Rules) -> dict[int, Fate]:
     """The fate of each call of `old`, by index. A call that is left out is unknown."""
-    anchors = Anchors(old, new, rules)
+    anchors = KeptValues(old, new, rules)
     # What no anchor leads to was dead code.
     fates = {a: Fate(()) for a, value in enumerate(old.values) if value.kind in CALLS}
     for old_values, new_values in _rewrites(anchors, rules):
@@ -35,10 +38,8 @@ def relate(old: Outline, new: Outline, rules: Rules) -> dict[int, Fate]:
     return {a: fate for a, fate in fates.items() if fate.became}  # the others may have moved to the new entry
 
 
-def _rewrites(anchors: Anchors, rules: Rules) -> list[tuple[list[int], list[int]]]:
+def _rewrites(anchors: KeptValues, rules: Rules) -> list[tuple[list[int], list[int]]]:
     """Each anchor together with what leads up to it, on both sides. New values are negative in the sets."""
-    from networkx.utils import UnionFind
-
     sets: UnionFind[int] = UnionFind()
     owners: dict[int, int] = {}
     for a, b in sorted(anchors.pairs):
@@ -59,14 +60,14 @@ def _rewrites(anchors: Anchors, rules: Rules) -> list[tuple[list[int], list[int]
                 sets.union(index ^ sign, *(x ^ sign for x in between))
             if index in ends and index not in side.anchored and values[index].kind != "constant":
                 sets.union(index ^ sign, _end(anchors, ends[index]))
-    groups = [[member for member in members if member < len(anchors.old.values)] for members in sets.to_sets()]
-    return [(sorted(a for a in members if a >= 0), sorted(~b for b in members if b < 0)) for members in groups]
+    rewrites = [[member for member in members if member < len(anchors.old.values)] for members in sets.to_sets()]
+    return [(sorted(a for a in members if a >= 0), sorted(~b for b in members if b < 0)) for members in rewrites]
 
 
-def _shared_insertions(anchors: Anchors, rules: Rules) -> set[int]:
+def _shared_insertions(anchors: KeptValues, rules: Rules) -> set[int]:
     """New casts and changes of layout with several users, which would make one rewrite of them all."""
 
-    def shared(side: Side) -> list[int]:
+    def shared(side: NumberedOutline) -> list[int]:
         uses = Counter(x for value in side.values for x in set(value.operands) if x not in side.anchored)
         return [x for x, times in uses.items() if times > 1 and side.values[x].op in rules.insertable]
 
@@ -75,17 +76,17 @@ def _shared_insertions(anchors: Anchors, rules: Rules) -> set[int]:
     return {b for b in fresh if new.anchored.issuperset(new.values[b].operands)}
 
 
-def _end(anchors: Anchors, entry: str) -> int:
+def _end(anchors: KeptValues, entry: str) -> int:
     """A member that is no value, and joins an entry's results where they could not be anchored."""
     return len(anchors.old.values) + [*anchors.old.outputs, entry].index(entry)
 
 
-def _settle(anchors: Anchors, olds: list[int], news: tuple[int, ...], rules: Rules) -> dict[int, Fate]:
+def _settle(anchors: KeptValues, olds: list[int], news: tuple[int, ...], rules: Rules) -> dict[int, Fate]:
     """Share out the new calls of one rewrite among its old ones."""
     old, new = anchors.old, anchors.new
     if not news or len(olds) == len(news) == 1:
         return dict.fromkeys(olds, Fate(news))
-    namesakes, by_op = _by_op(new, news), _by_op(old, tuple(olds))
+    namesakes, by_op = _by_op(new, news), _by_op(old, olds)
     kept = [a for a in olds if old.values[a].op not in rules.removable]
     if len(kept) == len(news) and all(
         (old.values[a][:3], old.values[a].type) == (new.values[b][:3], new.values[b].type)
@@ -98,7 +99,9 @@ def _settle(anchors: Anchors, olds: list[int], news: tuple[int, ...], rules: Rul
             return dict.fromkeys(olds, Fate(news))
         others = Fate(()) if _only_skips(anchors, olds[-1], news[0]) else Fate(news, tracked=False)
         return {a: Fate(news) if old.numbers[a] == old.numbers[olds[-1]] else others for a in olds}
-    if _alike(old, olds):  # one call, or its duplicates; beside its namesake, the rest was inserted
+    if (
+        len({old.numbers[a] for a in olds}) == 1
+    ):  # one call, or its duplicates; beside its namesake, the rest was inserted
         same = namesakes.get(old.values[olds[0]].op, ())
         return dict.fromkeys(olds, Fate(tuple(same) if len(same) == 1 else news))
     fates = {}
@@ -114,7 +117,7 @@ def _settle(anchors: Anchors, olds: list[int], news: tuple[int, ...], rules: Rul
     return fates
 
 
-def _only_skips(anchors: Anchors, a: int, b: int) -> bool:
+def _only_skips(anchors: KeptValues, a: int, b: int) -> bool:
     """Whether a call differs only in that it takes older values, in place of calls on them."""
     before, after = anchors.old.values[a], anchors.new.values[b]
     return before.detail == after.detail and all(
@@ -123,12 +126,5 @@ def _only_skips(anchors: Anchors, a: int, b: int) -> bool:
     )
 
 
-def _alike(side: Side, indices: list[int]) -> bool:
-    return len({side.numbers[index] for index in indices}) == 1
-
-
-def _by_op(side: Side, indices: tuple[int, ...]) -> dict[str, list[int]]:
-    found = defaultdict(list)
-    for index in indices:
-        found[side.values[index].op].append(index)
-    return found
+def _by_op(side: NumberedOutline, indices: Iterable[int]) -> dict[str, set[int]]:
+    return dict(groups({index: side.values[index].op for index in indices}))  # type: ignore[no-untyped-call]

@@ -63,8 +63,13 @@ class State:
         return Outliner(self._relax, self._hashes)
 
     @cached_property
-    def script(self) -> str:
+    def _script(self) -> str:
         return str(self.module.script())
+
+    def scripts(self) -> tuple[str, str]:
+        """The text of the source, and of the last state that is a dataflow graph."""
+        states = self.dataflow_lineage()
+        return states[0]._script, states[-1]._script
 
     def lineage(self) -> list[State]:
         """From the source to this state."""

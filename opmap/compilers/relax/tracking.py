@@ -6,7 +6,7 @@ from typing import Any
 
 from opmap.analysis import analyse
 from opmap.compilers.relax.history import History
-from opmap.compilers.relax.mapping import map_state
+from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.recorder import Recorder, is_supported
 from opmap.compilers.relax.states import State
 from opmap.errors import OpmapError
@@ -68,7 +68,7 @@ class Tracker:
         """Where each source operator went, with its trail."""
         state, history = self._follow()
         if self._report is None:
-            mapping = map_state(state, history)
+            mapping = map_history(history, state.scripts())
             if any(other.placings for other in set(self._results).difference(state.lineage())):
                 mapping.notes.append("The block compiled more than one module; this report is of the last.")
             self._report = analyse(mapping)

@@ -1,7 +1,7 @@
 """From two Relay dumps to a mapping."""
 
 from opmap.formats.relay.shapes import infer_types
-from opmap.graph import Graph
+from opmap.graph import Graph, Node
 from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
@@ -9,8 +9,22 @@ from opmap.matching.structure import match_structure
 
 def match(source: Graph, partitioned: Graph) -> Mapping:
     check_pair(source, partitioned)
-    mapping = match_structure(source, partitioned)
+    mapping = match_structure(source, partitioned, {} if _packing(source) else _packing(partitioned))
     check_operators(mapping)
     add_notes(mapping)
     infer_types(source, mapping.twins)
     return mapping
+
+
+def _packing(graph: Graph) -> dict[Node, tuple[Node, ...]]:
+    """Ethos-U passes a region one tensor each way: its values are flattened, joined, split and reshaped."""
+    found: dict[Node, tuple[Node, ...]] = {}
+    for outer in graph.operators:
+        if outer.op == "reshape" and outer.operands and (part := outer.operands[0]).kind == "projection":
+            split = part.operands[0]
+            if split.op == "split" and split.operands and (joined := split.operands[0]).op == "concatenate":
+                flat = joined.operands[int(part.op)] if int(part.op) < len(joined.operands) else joined
+                is_flat = flat.op == "reshape" and flat.operands and "," not in flat.attrs.get("newshape", "")
+                if is_flat and split.placement.region != joined.placement.region:
+                    found[outer] = (split, joined, flat)
+    return found

@@ -2,7 +2,7 @@
 
 from opmap import limits
 from opmap.formats.relax.capture import module_lines
-from opmap.formats.relax.inlining import build
+from opmap.formats.relax.inlining import Inliner
 from opmap.formats.relax.statements import parse_module
 from opmap.graph import Graph
 from opmap.inputs import Input
@@ -10,6 +10,6 @@ from opmap.inputs import Input
 
 def read(given: Input) -> Graph:
     try:
-        return build(parse_module(given, module_lines(given)), given)
+        return Inliner(parse_module(given, module_lines(given)), given).inline_all()
     except RecursionError as error:
         raise given.error(f"nested deeper than the limit of {limits.NESTING} levels") from error

@@ -3,7 +3,7 @@
 import ast
 import json
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opmap.graph import TensorType
 
@@ -52,14 +52,13 @@ _UNSET = ("None", '"void"')
 _LARGEST = 2**63
 
 
-def parse(code: str) -> ast.expr:
-    """Raises SyntaxError for whatever Python cannot read."""
+def parse(code: str, mode: str = "eval") -> Any:
+    """An expression, or in mode `exec` a list of statements. Raises SyntaxError for whatever Python cannot read."""
     try:
-        if "\\" not in code:
-            return ast.parse(code, mode="eval").body
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about unknown escapes in strings
-            return ast.parse(code, mode="eval").body
+            tree: Any = ast.parse(code, mode=mode)
+            return tree.body
     except (ValueError, MemoryError) as error:
         raise SyntaxError(str(error) or "too complex") from error
 

@@ -2,26 +2,20 @@
 
 from opmap import limits
 from opmap.formats.relax import names
-from opmap.formats.relax.calls import entries, too_large
 from opmap.formats.relax.expressions import UNTYPED, Call, Constant, Expression, Item, Leaf, Static, Type
 from opmap.formats.relax.placing import Placer
 from opmap.formats.relax.rules import RULES
 from opmap.formats.relax.statements import Binding, Branch, Function, Module, Statement
 from opmap.formats.relax.values import Buffer, Closure, Scope, Value, device_of, static_text, type_constants
 from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
+from opmap.graph.analyses import post_order
 from opmap.inputs import Input
 
 _SYMBOLIC = Static("?")
+_EXTRACTED = {"Codegen", "Composite", "Primitive"}  # attributes of the functions that a pass made
 
 
-def build(module: Module, given: Input) -> Graph:
-    builder = _Builder(module, given)
-    for function in entries(module, given):
-        builder.add_entry(function)
-    return builder.graph
-
-
-class _Builder:
+class Inliner:
     def __init__(self, module: Module, given: Input) -> None:
         self.module, self.given = module, given
         devices = module.devices
@@ -35,6 +29,30 @@ class _Builder:
         self.active: list[Function] = []
         self.steps = 0
         self.at = Binding("", [], None, -1, 0)
+
+    def inline_all(self) -> Graph:
+        """Add the model's own functions that no other calls, in file order."""
+        functions = list(self.module.functions.values())
+        own = [function for function in functions if _EXTRACTED.isdisjoint(function.attrs)]
+        if not own and self.module.whole:
+            cause = "no function calls the module's fused functions; the file is truncated"
+            raise self.given.error(cause, functions[-1].offset)
+        sizes: dict[Function, int] = {}  # in statements, once inlined; a recursive call is not, and counts as nothing
+        called: set[Function] = set()
+        for function in post_order(sorted(own or functions, key=lambda f: (f.name != "main", f.private)), self.callees):
+            inlined = [callee for callee in self.callees(function) if callee in sizes]
+            sizes[function] = function.size + sum(sizes[callee] for callee in inlined)
+            called.update(inlined)
+        entries = [function for function in own or functions if function not in called]
+        self.spend(4 * sum(sizes[function] for function in entries))
+        self.steps = 0
+        for function in entries:
+            self.add_entry(function)
+        return self.graph
+
+    def callees(self, function: Function) -> list[Function]:
+        found = [self.module.functions.get(site) if isinstance(site, str) else site for site in function.callees]
+        return [callee for callee in found if callee]
 
     def add_entry(self, function: Function) -> None:
         arguments = [self.add_input(name, declared, function.name) for name, declared in function.parameters.items()]
@@ -59,6 +77,8 @@ class _Builder:
         type_constants(arguments, list(function.parameters.values()))
         self.spend(function.size)
         self.active.append(function)
+        if len(self.active) > limits.NESTING:
+            raise self.given.error(f"calls are nested deeper than the limit of {limits.NESTING} levels", self.at.offset)
         self.run(function.body, scope)
         assert function.result
         self.at = function.result
@@ -69,7 +89,7 @@ class _Builder:
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > 8 * limits.OPERATORS or len(self.graph) > 4 * limits.OPERATORS:
-            raise too_large(self.given)
+            raise self.given.error(f"more than the limit of {limits.OPERATORS:,} operators once each call is inlined")
 
     def run(self, body: list[Statement], scope: Scope) -> str:
         """Returns the name that was bound last."""

@@ -15,7 +15,6 @@ class Placer:
     def __init__(self, module: Module, given: Input) -> None:
         self.module, self.given = module, given
         self.groups = count()
-        self.kernels: dict[str, Kernel] = {}
 
     def place(self, function: Function, outer: Placement) -> Placement:
         attrs = function.attrs
@@ -34,9 +33,10 @@ class Placer:
         kind: Kind = "opaque"
         if "call_tir" in node.op:
             name = kernel.rpartition(".")[2]
-            node.kernel = self.kernels.get(name) or self.kernels.setdefault(name, self.primfunc(name, offset))
-            if name in self.module.primfuncs:
-                type_constants([*node.operands], self.module.primfuncs[name].types)
+            if name not in self.module.primfuncs and self.module.whole:
+                raise self.given.error(f"the module has no function {name}; the file is truncated", offset)
+            types, node.kernel = self.module.primfuncs.get(name) or ([], Kernel(name))
+            type_constants([*node.operands], types)
             if node.placement == ON_HOST:
                 node.placement = Placement(HOST, None, name, next(self.groups))
         elif external := names.external(kernel):
@@ -47,11 +47,3 @@ class Placer:
         if self.given.role == "source":  # where a front end wrote the kernel, its call is one of the model's operators
             kind, name = "operator", node.op
         node.kind, node.op, node.attrs = kind, name, {"func": f'"{kernel.removeprefix("cls.")}"', **node.attrs}
-
-    def primfunc(self, name: str, offset: int) -> Kernel:
-        label = names.without_devices(name, self.module.devices)
-        if found := self.module.primfuncs.get(name):
-            return Kernel(label, found.reads, found.parallel, found.device)
-        if self.module.whole:
-            raise self.given.error(f"the module has no function {name}; the file is truncated", offset)
-        return Kernel(label)

@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from opmap.formats.relax.expressions import Type
+from opmap.graph import Kernel
+from opmap.graph.analyses import depth_first
 
 _ACCESS = re.compile(r"\b(\w+)\[")
 _MATCHED = re.compile(r"(\w+) = T\.match_buffer\((\w+),")
@@ -13,15 +15,11 @@ _HOST = re.compile(r'"host": \{[^{}]*\}')
 
 
 class PrimFunc(NamedTuple):
-    """`reads` lists parameters by index, as a depth-first walk from the buffer written last meets them."""
-
     types: list[Type]
-    reads: tuple[int, ...]
-    parallel: bool
-    device: str | None
+    kernel: Kernel
 
 
-def summarise(parameters: dict[str, Type], body: list[str]) -> PrimFunc:
+def summarise(label: str, parameters: dict[str, Type], body: list[str]) -> PrimFunc:
     indices = {name: index for index, name in enumerate(parameters)}
     sources: dict[str, list[str]] = {}
     parallel, device, written = False, None, []
@@ -36,13 +34,9 @@ def summarise(parameters: dict[str, Type], body: list[str]) -> PrimFunc:
             written = [buffer]
         elif (found := _MATCHED.match(code)) and found[2] in indices:
             indices[found[1]] = indices[found[2]]
-    met: dict[str, None] = {}
-    while written:
-        if (buffer := written.pop()) not in met:
-            met[buffer] = None
-            written.extend(reversed(sources.get(buffer, ())))
+    met = [buffer for buffer, is_done in depth_first(written, lambda name: sources.get(name, ())) if not is_done]
     reads = tuple(indices[buffer] for buffer in met if buffer in indices and buffer not in sources)
-    return PrimFunc(list(parameters.values()), reads, parallel, device)
+    return PrimFunc(list(parameters.values()), Kernel(label, reads, parallel, device))
 
 
 def target_kind(text: str) -> str | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from opmap import limits
 from opmap.formats.relax.capture import Line
 from opmap.formats.relax.expressions import UNTYPED, Call, Expression, Type, expression, literal, parse, type_of
+from opmap.formats.relax.names import without_devices
 from opmap.formats.relax.primfuncs import PrimFunc, summarise, target_kind
 from opmap.inputs import Input
 
@@ -107,7 +108,8 @@ class _Parser:
             elif line.code.startswith("@"):
                 heading = self.take()
                 name, _, parameters = self.parse_heading(heading)
-                module.primfuncs[name] = summarise(parameters, [inner.code for inner in self.under(heading)])
+                body = [inner.code for inner in self.under(heading)]
+                module.primfuncs[name] = summarise(without_devices(name, module.devices), parameters, body)
             elif line.code.startswith("I.module_global_infos"):
                 module.devices = [kind for part in line.code.split("I.vdevice(")[1:] if (kind := target_kind(part))]
             elif not line.code.startswith("I."):
@@ -121,11 +123,7 @@ class _Parser:
         found = _HEADING.match(line.code)
         if not found:
             raise SyntaxError("expected `def NAME(...):` after the decorator")
-        try:
-            tree = ast.parse(f"def f{found[3]}: pass").body[0]
-        except (ValueError, MemoryError) as error:
-            raise SyntaxError(str(error)) from error
-        assert isinstance(tree, ast.FunctionDef)
+        tree = parse(f"def f{found[3]}: pass", "exec")[0]
         types = {given.arg: type_of(given.annotation) if given.annotation else UNTYPED for given in tree.args.args}
         return found[1], set(re.findall(r"\w+", found[2] or "")), types
 

@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import count
 
 from opmap import limits
-from opmap.errors import OpmapError
 from opmap.formats.relay.modules import Module
 from opmap.formats.relay.syntax import Function, Statement, inlined_size
 from opmap.formats.relay.text import literal_type, parse_comments, parse_type
 from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
 
 _REFERENCES = {"ref", "ref_read", "ref_write"}
+_TOO_LARGE = f"with each call inlined, more than the limit of {limits.OPERATORS:,} operators"
 _STEPS = 4 * limits.OPERATORS  # a region's calls, tuples and projections outnumber its operators
 
 
@@ -47,10 +47,11 @@ class Inliner:
         self._groups = count()
         self._unnamed_regions: dict[Function, int] = {}
         self._entry, self._steps, self._depth = "", 0, 0
-        self._unchecked_steps = 2 * len(graph.lines) + 10_000
 
     def inline_all(self) -> None:
         """`main`, then each function that it does not reach; but not those of TVM's prelude, or unused regions."""
+        if inlined_size(self._functions) > limits.OPERATORS:
+            raise self._text.error(_TOO_LARGE, 0)
         if "@main" in self._functions:
             self._enter(self._functions["@main"])
         left = [function for function in self._functions.values() if function not in self._called]
@@ -236,15 +237,5 @@ class Inliner:
 
     def _spend(self, steps: int, offset: int) -> None:
         self._steps += steps
-        if self._steps > self._unchecked_steps:
-            foreseen = inlined_size(self._functions) if self._unchecked_steps < _STEPS else 0
-            self._unchecked_steps = _STEPS
-            if foreseen > limits.OPERATORS or self._steps > _STEPS:
-                raise self._too_large(offset)
-        if len(self._graph) > 2 * limits.OPERATORS:
-            raise self._too_large(offset)
-
-    def _too_large(self, offset: int) -> OpmapError:
-        return self._text.error(
-            f"with each call inlined, more than the limit of {limits.OPERATORS:,} operators", offset
-        )
+        if self._steps > _STEPS or len(self._graph) > 2 * limits.OPERATORS:
+            raise self._text.error(_TOO_LARGE, offset)

@@ -60,5 +60,4 @@ RULES = Rules(
     },
     landmarks=_WEIGHTED | _POOLS | _set("nn.batch_matmul nn.softmax"),
     shape_readers=_set("shape_of ndarray_size zeros_like ones_like"),
-    packing=("reshape", "concatenate", "split"),
 )

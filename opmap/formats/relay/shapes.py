@@ -9,6 +9,8 @@ from opmap.graph.vocabulary import flag, integers, product, word
 
 Attrs = Mapping[str, str]
 Sizes = Sequence[int]
+Shapes = dict[int, list[int]]  # by operand; one that is not fully known is left out, so that asking for it fails
+Rule = Callable[[Attrs, Shapes], Sizes]
 
 
 def infer_types(graph: Graph, twins: Mapping[Node, Node]) -> None:
@@ -26,47 +28,26 @@ def infer_types(graph: Graph, twins: Mapping[Node, Node]) -> None:
             value.type = known[key]
 
 
-def _apply(rule: "Rule", node: Node, types: list[TensorType | None]) -> TensorType | None:
+def _apply(rule: Rule, node: Node, types: list[TensorType | None]) -> TensorType | None:
     if not types or types[0] is None:
         return None
     dtype = word(node.attrs, "out_dtype") or word(node.attrs, "dtype") or _DTYPES.get(node.op) or types[0].dtype
-    shapes = [[size or 0 for size in t.shape] if t and t.shape is not None and all(t.shape) else None for t in types]
+    shapes = {at: [size or 0 for size in t.shape or ()] for at, t in enumerate(types) if t and t.elements}
+    if rule is _concatenate and len(shapes) < len(types):
+        return TensorType(dtype, None)
     try:
-        shape = tuple(rule(node.attrs, _Shapes(shapes)))
+        shape = tuple(rule(node.attrs, shapes))
     except (ValueError, LookupError, ZeroDivisionError):  # an operand's shape is unknown, or the call is not valid
         return TensorType(dtype, None)
     return TensorType(dtype, shape if product(shape) else None)
 
 
-class _Shapes:
-    """The operands' shapes. Asking for one that is not fully known raises LookupError."""
-
-    def __init__(self, shapes: list[list[int] | None]) -> None:
-        self._shapes = shapes
-
-    def __len__(self) -> int:
-        return len(self._shapes)
-
-    def __getitem__(self, index: int) -> list[int]:
-        shape = self._shapes[index]
-        if shape is None:
-            raise LookupError
-        return list(shape)
-
-
-Rule = Callable[[Attrs, _Shapes], Sizes]
-
-
-def _same(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _same(attrs: Attrs, shapes: Shapes) -> Sizes:
     return shapes[0]
 
 
-def _broadcast(attrs: Attrs, shapes: _Shapes) -> Sizes:
-    return _joined(shapes[0], shapes[1])
-
-
-def _joined(first: Sizes, second: Sizes) -> Sizes:
-    return [max(pair) for pair in zip_longest(first[::-1], second[::-1], fillvalue=1)][::-1]
+def _broadcast(attrs: Attrs, shapes: Shapes) -> Sizes:
+    return [max(pair) for pair in zip_longest(shapes[0][::-1], shapes[1][::-1], fillvalue=1)][::-1]
 
 
 def _axes(layout: str, shape: Sizes) -> dict[str, int]:
@@ -90,7 +71,7 @@ def _layout(attrs: Attrs, name: str, shape: Sizes) -> str:
     return word(attrs, name, "NC" + "DHW"[5 - len(shape) :])
 
 
-def _convolution(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _convolution(attrs: Attrs, shapes: Shapes) -> Sizes:
     layout = _layout(attrs, "data_layout", shapes[0])
     data, spatial = _axes(layout, shapes[0]), "DHW"[5 - len(layout) :]
     channels, kernel = integers(attrs, "channels"), integers(attrs, "kernel_size")
@@ -104,7 +85,7 @@ def _convolution(attrs: Attrs, shapes: _Shapes) -> Sizes:
     return [data[axis] for axis in word(attrs, "out_layout", layout)]
 
 
-def _pool(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _pool(attrs: Attrs, shapes: Shapes) -> Sizes:
     layout = _layout(attrs, "layout", shapes[0])
     data, kernel = _axes(layout, shapes[0]), integers(attrs, "pool_size")
     _slide(attrs, data, kernel * ((len(layout) - 2) // len(kernel)))
@@ -112,7 +93,7 @@ def _pool(attrs: Attrs, shapes: _Shapes) -> Sizes:
 
 
 def _resized(name: str, *default: int) -> Rule:
-    def rule(attrs: Attrs, shapes: _Shapes) -> Sizes:
+    def rule(attrs: Attrs, shapes: Shapes) -> Sizes:
         layout, size = word(attrs, "layout", "NCHW"), integers(attrs, name, *default)
         data = _axes(layout, shapes[0]) | {"H": size[0], "W": size[-1]}
         return [data[axis] for axis in word(attrs, "out_layout", layout)]
@@ -120,11 +101,11 @@ def _resized(name: str, *default: int) -> Rule:
     return rule
 
 
-def _dense(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _dense(attrs: Attrs, shapes: Shapes) -> Sizes:
     return [*shapes[0][:-1], (integers(attrs, "units") or shapes[1])[0]]
 
 
-def _batch_matmul(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _batch_matmul(attrs: Attrs, shapes: Shapes) -> Sizes:
     first, second = shapes[0], shapes[1]
     rows, columns = first[2 if flag(attrs, "transpose_a") else 1], second[1 if flag(attrs, "transpose_b") else 2]
     if not flag(attrs, "transpose_b") and first[1 if flag(attrs, "transpose_a") else 2] != second[1]:
@@ -132,7 +113,7 @@ def _batch_matmul(attrs: Attrs, shapes: _Shapes) -> Sizes:
     return [max(first[0], second[0]), rows, columns]
 
 
-def _reshape(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _reshape(attrs: Attrs, shapes: Shapes) -> Sizes:
     old = shapes[0]
     new = [size or old[axis] for axis, size in enumerate(integers(attrs, "newshape"))]
     new = [prod(old) // -prod(new) if size == -1 else size for size in new]
@@ -141,40 +122,39 @@ def _reshape(attrs: Attrs, shapes: _Shapes) -> Sizes:
     return new
 
 
-def _transpose(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _transpose(attrs: Attrs, shapes: Shapes) -> Sizes:
     return [shapes[0][axis] for axis in integers(attrs, "axes")] or shapes[0][::-1]
 
 
-def _concatenate(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _concatenate(attrs: Attrs, shapes: Shapes) -> Sizes:
     axis, shape = integers(attrs, "axis", 0)[0], shapes[0]
-    parts = [shapes[index] for index in range(len(shapes))]
-    shape[axis] = sum(part[axis] for part in parts if len(part) == len(shape))  # the others are scales
+    shape[axis] = sum(part[axis] for part in shapes.values() if len(part) == len(shape))  # the others are scales
     return shape
 
 
-def _split(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _split(attrs: Attrs, shapes: Shapes) -> Sizes:
     shape = shapes[0]
     shape[integers(attrs, "axis", 0)[0]] //= int(word(attrs, "indices_or_sections").removesuffix("i64"))
     return shape
 
 
-def _pad(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _pad(attrs: Attrs, shapes: Shapes) -> Sizes:
     widths = integers(attrs, "pad_width")
     return [sum(parts) for parts in zip(shapes[0], widths[::2], widths[1::2], strict=True)]
 
 
-def _squeeze(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _squeeze(attrs: Attrs, shapes: Shapes) -> Sizes:
     axes = {axis % len(shapes[0]) for axis in integers(attrs, "axis")}
     return [size for axis, size in enumerate(shapes[0]) if (axis not in axes if axes else size != 1)]
 
 
-def _expand(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _expand(attrs: Attrs, shapes: Shapes) -> Sizes:
     (axis,) = integers(attrs, "axis", 0)
     axis %= len(shapes[0]) + 1
     return [*shapes[0][:axis], *[1] * min(integers(attrs, "num_newaxis", 1)[0], 64), *shapes[0][axis:]]
 
 
-def _reduce(attrs: Attrs, shapes: _Shapes) -> Sizes:
+def _reduce(attrs: Attrs, shapes: Shapes) -> Sizes:
     every = set(range(len(shapes[0])))
     axes = {axis % len(every) for axis in integers(attrs, "axis")} or every
     axes = every - axes if flag(attrs, "exclude") else axes

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from opmap import limits
+from opmap.graph.analyses import post_order
 
 Kind = Literal["call", "tuple", "projection", "atom", "free", "function", "branch"]
 
@@ -36,12 +36,11 @@ class Function:
     body: list[Statement] = field(default_factory=list)  # the last statement gives the result
 
     def walk(self) -> Iterator[Statement]:
-        """Its statements, and those of all that it encloses."""
-        pending = [self]
-        while pending:
-            for statement in pending.pop().body:
-                pending += statement.blocks
-                yield statement
+        """Its statements, and those of all that it encloses. The parser limits their nesting."""
+        for statement in self.body:
+            yield statement
+            for block in statement.blocks:
+                yield from block.walk()
 
 
 def inlined_size(functions: Mapping[str, Function]) -> int:
@@ -50,17 +49,13 @@ def inlined_size(functions: Mapping[str, Function]) -> int:
     named.update(
         (s.name, s.blocks[0]) for function in functions.values() for s in function.walk() if s.kind == "function"
     )
+
+    def callees(function: Function) -> list[Function]:
+        arms = [arm for s in function.body if s.kind == "branch" for arm in s.blocks]
+        return arms + [named[s.op] for s in function.body if s.kind == "call" and s.op in named]
+
     sizes: dict[Function, int] = {}
-
-    def size(function: Function, depth: int) -> int:
-        if function not in sizes and depth <= limits.NESTING:
-            sizes[function] = total = 0  # which ends a recursion
-            for statement in function.body:
-                if statement.kind == "call":
-                    total += size(named[statement.op], depth + 1) if statement.op in named else 1
-                elif statement.kind == "branch":
-                    total += sum(size(arm, depth + 1) for arm in statement.blocks)
-            sizes[function] = total
-        return sizes.get(function, 0)
-
-    return max(size(function, 0) for function in functions.values())
+    for function in post_order([*functions.values()], callees):  # a recursive call is not inlined, and counts as none
+        own = sum(s.kind == "call" and s.op not in named for s in function.body)
+        sizes[function] = own + sum(sizes.get(callee, 0) for callee in callees(function))
+    return max(sizes.values())

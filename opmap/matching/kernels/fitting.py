@@ -10,17 +10,18 @@ from heapq import heappop, heappush
 from typing import Literal, NamedTuple, get_args
 
 from opmap.graph import Node
+from opmap.graph.analyses import depth_first
+from opmap.matching.kernels.dataflow import LEAVES
 from opmap.matching.kernels.links import REORDERED, REWRITTEN, UNEXPLAINED, Links, Pairs, type_cost
-from opmap.matching.kernels.sides import LEAVES
 from opmap.matching.kernels.words import Words
 
 _ATTEMPTS = (8, 200)  # the fewest and the most in a search
 _EFFORT = 4000  # attempts times the operators in each
 _MOST_PREVIEWED = 16
-# Which operators to take in when in doubt. A name lists them in the source's order, except that of a merged region,
+# Which operators to try first. A name lists them in the source's order, except that of a merged region,
 # which holds all that it can, or all up to the next tuple.
-_Habit = Literal["in order", "up to tuples", "all"]
-_HABITS: tuple[_Habit, ...] = get_args(_Habit)
+_Strategy = Literal["in order", "up to tuples", "all"]
+_STRATEGIES: tuple[_Strategy, ...] = get_args(_Strategy)
 
 
 class Fit(NamedTuple):
@@ -58,12 +59,12 @@ def _search(links: Links, call: Node, results: Pairs, words: Words, lenient: boo
     """Try the likeliest moves, then all with one departure from them, then with two, and so on."""
     attempts = min(max(_EFFORT // (len(words) + 1), _ATTEMPTS[0]), _ATTEMPTS[1])
     fits: list[Fit] = []
-    for habit in _HABITS:
+    for strategy in _STRATEGIES:
         plans: deque[dict[int, int]] = deque([{}])
         for _ in range(attempts):
             plan = plans.popleft()
             attempt = _Attempt(links, call, results, words, lenient)
-            if attempt.grow(habit, plan):
+            if attempt.grow(strategy, plan):
                 fits += attempt.fits()
             if len(plans) < attempts:
                 forks = list(enumerate(attempt.forks))[max(plan, default=-1) + 1 :]
@@ -76,10 +77,10 @@ def _search(links: Links, call: Node, results: Pairs, words: Words, lenient: boo
 class _Attempt:
     def __init__(self, links: Links, call: Node, results: Pairs, words: Words, lenient: bool) -> None:
         self.links, self.source, self.call, self.words, self.lenient = links, links.source, call, words, lenient
-        side = links.partitioned
-        self.values = [value for value in dict.fromkeys(side.operands[call]) if not side.is_weight(value)]
+        compiled = links.partitioned
+        self.values = [value for value in dict.fromkeys(compiled.operands[call]) if not compiled.is_weight(value)]
         self.roots = dict.fromkeys([original for _, original in results])
-        self.spare = len(side.results(call)) - len(self.roots)  # results that no source value is known for
+        self.spare = len(compiled.results(call)) - len(self.roots)  # results that no source value is known for
         self.left = Counter(words)
         self.taken: list[_Move] = []
         self.passed: dict[Node, None] = {}
@@ -88,23 +89,23 @@ class _Attempt:
         self.forks: list[int] = []  # the number of moves wherever there was a choice
         self.cost = 0
 
-    def grow(self, habit: _Habit, plan: dict[int, int]) -> bool:
+    def grow(self, strategy: _Strategy, plan: dict[int, int]) -> bool:
         """`plan` gives the move to make at some forks. Values are met after all that read them, and weights last."""
         source, seen = self.source, set(self.roots)
         waiting = sorted(
-            (root in source.static, -source.order[root], index, root) for index, root in enumerate(self.roots)
+            (root in source.constant, -source.order[root], index, root) for index, root in enumerate(self.roots)
         )
         room = len(self.values)
         while waiting:
             node = heappop(waiting)[-1]
-            moves = self.moves(node, habit)
+            moves = self.moves(node, strategy)
             if not moves:
                 return False
             kind, form, word, cost = move = moves[plan.get(len(self.forks), 0) if moves[1:] else 0]
             if moves[1:]:
                 self.forks.append(len(moves))
             if kind == "leave":
-                room -= node not in source.static
+                room -= node not in source.constant
                 if room < 0:
                     return False
                 continue
@@ -121,15 +122,15 @@ class _Attempt:
             for operand in self.inner[node]:
                 if operand not in seen:
                     seen.add(operand)
-                    heappush(waiting, (operand in source.static, -source.order[operand], len(seen), operand))
+                    heappush(waiting, (operand in source.constant, -source.order[operand], len(seen), operand))
         return True
 
     def escapes(self, node: Node) -> bool:
         """Whether something outside reads a value that is not known to be a result."""
-        readers, live = self.source.readers.get(node, ()), self.source.live
-        return node not in self.roots and any(reader not in self.inside and reader in live for reader in readers)
+        users, live = self.source.users.get(node, ()), self.source.live
+        return node not in self.roots and any(user not in self.inside and user in live for user in users)
 
-    def moves(self, node: Node, habit: _Habit) -> list[_Move]:
+    def moves(self, node: Node, strategy: _Strategy) -> list[_Move]:
         source, rules, is_root = self.source, self.source.rules, node in self.roots
         leave = _Move("leave", node)
         if node.kind in LEAVES:
@@ -146,14 +147,14 @@ class _Attempt:
                 moves.append(_Move("pass", node))
             elif self.lenient and node.op in rules.removable:
                 moves.append(_Move("pass", node, cost=REWRITTEN))
-        if not moves or node in source.static or self.can_leave(node):
-            moves.insert(len(moves) if moves and self.is_likely(moves[0], habit) else 0, leave)
+        if not moves or node in source.constant or self.can_leave(node):
+            moves.insert(len(moves) if moves and self.is_likely(moves[0], strategy) else 0, leave)
         return moves
 
-    def is_likely(self, move: _Move, habit: _Habit) -> bool:
-        if move.kind == "pass" or move.node in self.source.static:
-            return habit != "up to tuples" or move.node.kind != "projection"
-        return habit != "in order" or move.word == self.words[-1 - len(self.taken)]
+    def is_likely(self, move: _Move, strategy: _Strategy) -> bool:
+        if move.kind == "pass" or move.node in self.source.constant:
+            return strategy != "up to tuples" or move.node.kind != "projection"
+        return strategy != "in order" or move.word == self.words[-1 - len(self.taken)]
 
     def takes(self, node: Node) -> Iterator[_Move]:
         for form in (node, *(parts[-1] for parts in self.source.expansions(node))):
@@ -182,13 +183,13 @@ class _Attempt:
             differ = any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys() - rules.volatile)
             cost, exact = cost + UNEXPLAINED // 2 * differ, exact and not differ
         read = [self.resolve(value) for member in members for value in self.source.operands[member]]
-        edge = [value for value in dict.fromkeys(read if members else self.roots) if value not in self.inner]
-        cost += REORDERED * self.commutes(members)
+        inputs = [value for value in dict.fromkeys(read if members else self.roots) if value not in self.inner]
         if self.call.placement.region:
-            cost += REORDERED * self.odd_cuts(edge)
+            cost += REORDERED * (self.took_second_operand(members) + self.split_operators(inputs))
         free = self.lenient or len(self.words) > 1 or any(member.op in rules.commutative for member in members)
-        for pairs, extra in self.links.line_up(self.values, edge, self.lenient, free):
-            yield Fit(cost + extra + REORDERED * self.misreads(pairs), members, list(self.passed), pairs, exact)
+        for pairs, extra in self.links.line_up(self.values, inputs, self.lenient, free):
+            extra += REORDERED * self.reads_in_other_order(pairs)
+            yield Fit(cost + extra, members, list(self.passed), pairs, exact)
 
     def resolve(self, value: Node) -> Node:
         """Look through what was passed."""
@@ -196,22 +197,25 @@ class _Attempt:
             value = self.source.operands[value][0]
         return value
 
-    def odd_cuts(self, edge: list[Node]) -> int:
-        """A region mostly holds all parts of an operator, and ends at the tuple of their results."""
+    def split_operators(self, inputs: list[Node]) -> int:
+        """How often the region's boundary runs through a decomposed operator, or past the tuple of its results.
+
+        Back ends mostly take all parts of a batch norm or none. Its last `add` could otherwise pass for the next one.
+        """
         source = self.source
         opened = {source.owners.get(move.node) for move in self.taken}
         crossed = [node for node in self.inner if node.kind == "projection" and node not in self.roots]
-        parted = sum(value in source.owners and value not in source.static for value in edge)
+        parted = sum(value in source.owners and value not in source.constant for value in inputs)
         return parted + 2 * sum(source.operands[node][0] in opened for node in crossed)
 
-    def commutes(self, members: list[Node]) -> bool:
-        """Whether a pattern took the second of two like operands. It would have tried the first one first."""
+    def took_second_operand(self, members: list[Node]) -> bool:
+        """Whether the region holds the second operand of `add(conv, conv)` alone. A pattern tries the first first."""
         sums = (self.source.operands[node] for node in members if node.op in self.source.rules.commutative)
-        return self.call.placement.region is not None and any(
+        return any(
             pair[0].op == pair[-1].op and pair[0] not in self.inner and pair[-1] in self.inner for pair in sums if pair
         )
 
-    def misreads(self, pairs: Pairs) -> bool:
+    def reads_in_other_order(self, pairs: Pairs) -> bool:
         """Whether the kernel's code meets its operands in another order than the operators do.
 
         This tells which side of a sum was fused, when both sides look the same.
@@ -219,12 +223,7 @@ class _Attempt:
         kernel, operands = self.call.kernel, self.call.operands
         if kernel is None or not kernel.reads or len(pairs) < 2 or len(self.roots) > 1:
             return False
-        met: dict[Node, None] = {}
-        waiting = list(self.roots)
-        while waiting:
-            if (node := waiting.pop()) not in met:
-                met[node] = None
-                waiting += self.inner.get(node, [])[::-1]
+        met = [node for node, is_done in depth_first([*self.roots], lambda n: self.inner.get(n, ())) if not is_done]
         originals = dict(pairs)
         read = [originals[operands[at]] for at in kernel.reads if at < len(operands) and operands[at] in originals]
         wanted = dict.fromkeys(read)

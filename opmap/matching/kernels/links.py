@@ -5,12 +5,12 @@ from itertools import product
 from math import prod
 
 from opmap.graph import Graph, Node, TensorType
-from opmap.graph.rules import Expansion
+from opmap.graph.analyses import producer
 from opmap.matching.interface import pair_interfaces
-from opmap.matching.kernels.sides import LEAVES, Side, producer
-from opmap.matching.kernels.words import UNKNOWN, Vocabulary
+from opmap.matching.kernels.dataflow import LEAVES, Dataflow
+from opmap.matching.kernels.words import UNKNOWN, Expansion, KernelRules, Vocabulary
 
-# What an explanation costs. The cheapest is believed, and equally cheap ones cancel out.
+# What an explanation costs. The cheapest is taken; of equally cheap ones, only what they have in common.
 REORDERED = 1
 CONVERTED = 1
 REWRITTEN = 3
@@ -20,13 +20,16 @@ _MOST_PERMUTED = 256
 _MOST_COMPARED = 2**16
 
 Pairs = list[tuple[Node, Node]]  # a partitioned value, and the source value that it is
+_LineUp = tuple[Pairs, int]  # with its cost
 
 
 class Links:
     """Comparisons are strict unless `lenient`, which allows for what a compiler may insert, drop or convert."""
 
-    def __init__(self, source: Graph, partitioned: Graph, merge: bool = False, strangers: bool = False) -> None:
-        """`merge` takes repeated computations as merged, and `strangers` kernels of unknown names as inserted."""
+    def __init__(
+        self, source: Graph, partitioned: Graph, rules: KernelRules, merge: bool = False, insert_unnamed: bool = False
+    ) -> None:
+        """`merge` takes repeated computations as merged, and `insert_unnamed` kernels of unknown names as inserted."""
         self.interface = pair_interfaces(source, partitioned)
         # A weight that was lifted out of the model has another name, and may no longer be the source's input.
         firsts = {inputs[0] for inputs in source.inputs.values() if inputs}
@@ -39,17 +42,19 @@ class Links:
         for ours, theirs in self.interface.functions.items():
             if len(source.outputs[ours]) == len(partitioned.outputs[theirs]):
                 outputs += zip(partitioned.outputs[theirs], source.outputs[ours], strict=True)
-        self.source = Side(source, set(self.inputs.values()), [value for _, value in outputs], merge)
-        self.partitioned = Side(partitioned, set(self.inputs), [value for value, _ in outputs])
-        self.vocabulary = Vocabulary(source)
-        self.vocabulary.insertable.update([UNKNOWN] * strangers)
-        readings = (self.vocabulary.readings(node) for node in partitioned.nodes if node.kind in ("operator", "opaque"))
+        paired = {*self.inputs, *self.inputs.values()}
+        weights = {node for node in (*source, *partitioned) if node.kind == "input" and node not in paired}
+        self.source = Dataflow(source, rules, weights, [value for _, value in outputs], merge)
+        self.partitioned = Dataflow(partitioned, rules, weights, [value for value, _ in outputs])
+        self.vocabulary = Vocabulary(source, rules)
+        self.vocabulary.insertable.update([UNKNOWN] * insert_unnamed)
+        readings = (self.vocabulary.readings(node) for node in partitioned if node.kind in ("operator", "opaque"))
         self.mentioned = {word for words in {each[0] for each in readings} for word in words}
-        self.source.ways = {op: tuple(filter(self._is_mentioned, ways)) for op, ways in self.source.ways.items()}
+        self.source.expansion_rules = {op: [*filter(self._is_named, each)] for op, each in rules.expansions.items()}
 
-    def _is_mentioned(self, way: Expansion) -> bool:
+    def _is_named(self, expansion: Expansion) -> bool:
         """Whether some call names each step that reads the data, and so cannot have been folded."""
-        steps = (Node("operator", name) for name, taken in way.steps if 0 in taken)
+        steps = (Node("operator", op) for _, op, operands in expansion.steps if "0" in operands)
         return all(not self.mentioned.isdisjoint(self.vocabulary.spellings(step)) for step in steps)
 
     def words(self, node: Node, lenient: bool) -> Iterator[tuple[str, int]]:
@@ -60,7 +65,7 @@ class Links:
         if lenient:
             for word in self.vocabulary.look_alikes(node):
                 yield word, 2 * REWRITTEN
-            is_whole = node.kind == "operator" and node not in self.source.owners and not self.source.ways.get(node.op)
+            is_whole = node.kind == "operator" and node not in self.source.owners and not self.source.expansions(node)
             if is_whole and self.mentioned.isdisjoint(spellings):
                 yield UNKNOWN, REWRITTEN
 
@@ -68,7 +73,7 @@ class Links:
         """None if the partitioned value cannot be the original."""
         if value.kind in LEAVES:
             return 0 if self.inputs.get(value) is original else None
-        if value in self.partitioned.static and self.source.is_weight(original):
+        if value in self.partitioned.constant and self.source.is_weight(original):
             words = self.vocabulary.readings(producer(value))[0]
             added = sum(REWRITTEN if word in self.vocabulary.insertable else UNEXPLAINED for word in words)
             return added if lenient else None
@@ -86,47 +91,47 @@ class Links:
             last = set(readings[0])
         if lenient and (UNKNOWN in last or not last.isdisjoint(self.vocabulary.insertable)):
             return True
-        forms = [] if operator.kind in LEAVES else [operator, *(way[-1] for way in self.source.expansions(operator))]
-        return any(word in last for form in forms for word, _ in self.words(form, lenient))
+        forms = [operator, *(parts[-1] for parts in self.source.expansions(operator))]
+        return operator.kind not in LEAVES and any(
+            word in last for form in forms for word, _ in self.words(form, lenient)
+        )
 
-    def line_up(self, values: list[Node], edge: list[Node], lenient: bool, free: bool) -> Iterator[tuple[Pairs, int]]:
+    def line_up(self, values: list[Node], inputs: list[Node], lenient: bool, free: bool) -> Iterator[_LineUp]:
         """The ways to pair a call's operands, but for weights, with the source values that its operators read.
 
         Both come in order of first use, which only a `free` call may depart from. What is computed from weights alone
         can go without a partner, as it may have been folded, or built into the kernel.
         """
-        needed = {original for original in edge if original not in self.source.static}
-        if len(values) < len(needed) or (len(values) > len(edge) and not lenient):
+        needed = {original for original in inputs if original not in self.source.constant}
+        if len(values) < len(needed) or (len(values) > len(inputs) and not lenient):
             return
-        if len(values) * len(edge) > _MOST_COMPARED or not free:
-            yield from self._in_order(values, edge, needed, lenient)
+        if len(values) * len(inputs) > _MOST_COMPARED or not free:
+            yield from self._in_order(values, inputs, needed, lenient)
             return
         choices = [
             [
                 (at, cost)
-                for at, original in enumerate(edge)
+                for at, original in enumerate(inputs)
                 if (cost := self.cost(value, original, lenient)) is not None
             ]
             for value in values
         ]
         if prod(map(len, choices)) > _MOST_PERMUTED:
-            sure = [(value, edge[each[0][0]]) for value, each in zip(values, choices, strict=True) if len(each) == 1]
-            yield next(self._in_order(values, edge, needed, lenient), (sure, REWRITTEN))
+            sure = [(value, inputs[each[0][0]]) for value, each in zip(values, choices, strict=True) if len(each) == 1]
+            yield next(self._in_order(values, inputs, needed, lenient), (sure, REWRITTEN))
             return
         for chosen in product(*choices):
             places = [at for at, _ in chosen]
-            originals = [edge[at] for at in places]
+            originals = [inputs[at] for at in places]
             repeats = len(places) - len(set(places))  # a value, and a converted copy of it
             if (lenient or not repeats) and needed.issubset(originals):
                 cost = sum(cost for _, cost in chosen) + REWRITTEN * repeats + REORDERED * (places != sorted(places))
                 yield list(zip(values, originals, strict=True)), cost
 
-    def _in_order(
-        self, values: list[Node], edge: list[Node], needed: set[Node], lenient: bool
-    ) -> Iterator[tuple[Pairs, int]]:
+    def _in_order(self, values: list[Node], inputs: list[Node], needed: set[Node], lenient: bool) -> Iterator[_LineUp]:
         pairs: Pairs = []
         total = 0
-        for original in edge:
+        for original in inputs:
             value = values[len(pairs)] if len(pairs) < len(values) else None
             if value and (cost := self.cost(value, original, lenient)) is not None:
                 pairs.append((value, original))

@@ -4,89 +4,92 @@ from collections import Counter
 from heapq import heappop, heappush
 
 from opmap.graph import Node
+from opmap.graph.analyses import producer
+from opmap.matching.kernels.dataflow import LEAVES
 from opmap.matching.kernels.fitting import Fit, find_fits
 from opmap.matching.kernels.links import REWRITTEN, UNEXPLAINED, Links, Pairs
-from opmap.matching.kernels.sides import LEAVES, producer
 from opmap.matching.kernels.words import UNKNOWN
 
 _LOOKAHEAD = (4, 16)  # in calls; the longer only settles ties
-_MOST_READERS = 32
+_MOST_USERS = 32
 _MOST_NEARBY = 256
 
 
 class Walk:
-    """`fits` holds what is certain of each call; those in `doubtful` have more operators than that."""
+    """`fits` holds what is certain of each call; those in `incomplete` have more operators than that."""
 
     def __init__(self, links: Links, backwards: bool = True) -> None:
         self.links, self.source, self.partitioned = links, links.source, links.partitioned
         self.fits: dict[Node, Fit] = {}
-        self.doubtful: set[Node] = set()
-        self.unsure: set[Node] = set()  # source operators that may as well be in another call
-        self.homes: dict[Node, Node] = {}  # a source operator or part, to the call that holds it
+        self.incomplete: set[Node] = set()
+        self.ambiguous: set[Node] = set()  # source operators that may as well be in another call
+        self.holders: dict[Node, Node] = {}  # a source operator or part, to the call that holds it
         self.originals: dict[Node, Node] = dict(links.inputs)  # a partitioned value to the source's
         self._claims: dict[Node, dict[Node, Node]] = {}  # by call, the source values that its results are taken for
         self._known: dict[object, list[Fit]] = {}
-        self._outlooks: dict[tuple[object, int], tuple[int, int]] = {}
+        self._lookaheads: dict[tuple[object, int], tuple[int, int]] = {}
         self.calls = [node for node in self.partitioned.nodes if node.kind not in (*LEAVES, "projection")]
         if backwards:
             self._go_back(list(zip(self.partitioned.exits, self.source.exits, strict=True)))
         self._go_forward()
-        if backwards and self._anchor():
+        if backwards and self._restart():
             self._go_forward()
         self._known.clear()
-        self._outlooks.clear()
+        self._lookaheads.clear()
 
     def cross_check(self) -> None:
-        """Doubt what a walk from the inputs sees otherwise: nothing tells which of several like blocks was dropped."""
+        """Match again from the inputs, and mark operators ambiguous where the two matches disagree.
+
+        They do if one of several identical blocks was dropped, and nothing tells which.
+        """
         for call, fit in Walk(self.links, backwards=False).fits.items():
-            ours = self.fits[call].members if call in self.fits and call not in self.doubtful else None
-            self.unsure.update(node for node in fit.members if self.homes.get(node, call) is not call)
+            ours = self.fits[call].members if call in self.fits and call not in self.incomplete else None
+            self.ambiguous.update(node for node in fit.members if self.holders.get(node, call) is not call)
             if ours is not None and len(ours) == len(fit.members):
-                self.unsure.update(set(ours).symmetric_difference(fit.members))
-        # A walk that got out of step among like blocks ends at a call that does not fit.
-        readings, side = self.links.vocabulary.readings, self.partitioned
+                self.ambiguous.update(set(ours).symmetric_difference(fit.members))
+        # A walk that is off by one block ends at a call that does not fit, so its neighbours may be off too.
+        readings, compiled = self.links.vocabulary.readings, self.partitioned
         repeats = Counter(readings(call)[0] for call in self.calls)
         for call in self.calls:
-            if call not in self.fits and call in side.live and call not in side.static:
-                readers = [reader for value in side.results(call) for reader in side.readers[value]]
-                for near in (*map(producer, side.operands[call]), *readers):
+            if call not in self.fits and call in compiled.live and call not in compiled.constant:
+                users = [user for value in compiled.results(call) for user in compiled.users[value]]
+                for near in (*map(producer, compiled.operands[call]), *users):
                     if near in self.fits and repeats[readings(near)[0]] > 1:
-                        self.unsure.update(self.fits[near].members)
-        self._doubt_beside_dropped()
+                        self.ambiguous.update(self.fits[near].members)
+        self._mark_beside_dropped()
 
-    def _doubt_beside_dropped(self) -> None:
-        """If the calls name too few operators of a kind, a call may as well hold their like next door."""
+    def _mark_beside_dropped(self) -> None:
+        """If the calls name too few operators of a kind, mark those next to an unplaced one: either may be dropped."""
         source, vocabulary = self.source, self.links.vocabulary
         mentions = Counter(word for call in self.calls for word in vocabulary.readings(call)[0])
-        running = [node for node in source.live if node.kind == "operator" and node not in source.static]
+        running = [node for node in source.live if node.kind == "operator" and node not in source.constant]
         kinds = Counter(node.op for node in running)
-        loose = {node for node in running if node not in self.homes or node in self.unsure}
+        loose = {node for node in running if node not in self.holders or node in self.ambiguous}
         scarce = {
             node.op for node in loose if sum(map(mentions.__getitem__, vocabulary.spellings(node))) < kinds[node.op]
         }
-        # A dropped block may span several calls, so the doubt passes through calls that are smaller than one.
+        # A dropped block may span several calls, so marking goes on through calls that are smaller than one.
         pending = [(node, len(scarce)) for node in loose] if scarce and not mentions[UNKNOWN] else []
         reached = dict(pending)
         for node, reach in pending:  # grows
-            for other in (*source.operands[node], *source.readers.get(node, ())):
-                members = self.fits[self.homes[other]].members if other in self.homes else []
+            for other in (*source.operands[node], *source.users.get(node, ())):
+                members = self.fits[self.holders[other]].members if other in self.holders else []
                 if reached.get(other, -1) < (left := max(reach - len(members), 0)) and any(
                     member.op in scarce for member in members
                 ):
-                    self.unsure.update(members)
+                    self.ambiguous.update(members)
                     reached.update(dict.fromkeys(members, left))
                     pending += [(member, left) for member in members if left]
 
     @property
     def unexplained(self) -> list[Node]:
-        return [call for call in self.calls if call not in self.fits or call in self.doubtful]
+        return [call for call in self.calls if call not in self.fits or call in self.incomplete]
 
     @property
     def inserted(self) -> list[Node]:
         """The calls that are wholly the compiler's own."""
-        return [
-            call for call in self.calls if call in self.fits and not (self.fits[call].members or call in self.doubtful)
-        ]
+        empty = {call for call, fit in self.fits.items() if not fit.members} - self.incomplete
+        return [call for call in self.calls if call in empty]
 
     def _go_back(self, pairs: Pairs) -> None:
         """A call is taken up after all that read it, so that each of its results has been claimed."""
@@ -113,7 +116,7 @@ class Walk:
         return [
             fit
             for fit in (find_fits(self.links, call, results) if fits is None else fits)
-            if self.homes.keys().isdisjoint(fit.members)
+            if self.holders.keys().isdisjoint(fit.members)
         ]
 
     def _settle(self, call: Node, fits: list[Fit]) -> Pairs:
@@ -127,7 +130,7 @@ class Walk:
             members, skipped = set(rival.members), set(rival.skipped)
             claims = {(producer(value), original) for value, original in rival.pairs}  # in whichever order
             if members != set(fit.members):
-                self.doubtful.add(call)
+                self.incomplete.add(call)
             fit = Fit(
                 fit.cost,
                 [node for node in fit.members if node in members],
@@ -136,25 +139,25 @@ class Walk:
                 fit.exact,
             )
         self.fits[call] = fit
-        self.homes.update(dict.fromkeys(fit.members, call))
+        self.holders.update(dict.fromkeys(fit.members, call))
         return [pair for pair in fit.pairs if not self.source.is_weight(pair[1])]
 
     def _cheapest(self, fits: list[Fit], depth: int) -> list[Fit]:
-        costs = [(self._contradictions(fit), *self._outlook(fit, depth)) for fit in fits]
+        costs = [(self._contradictions(fit), *self._look_ahead(fit, depth)) for fit in fits]
         least = min(costs)
         best = fits[costs.index(least)]
         for fit, cost in zip(fits, costs, strict=True):
-            # Among casts or transposes that the compiler added, small odds do not tell which is the source's own.
+            # Among casts that the compiler added, a slightly lower cost does not tell which is the source's own.
             if not fit.exact and cost[:2] == least[:2] and cost[2] < least[2] + REWRITTEN:
                 differing = set(fit.members).symmetric_difference(best.members)
-                self.unsure.update(node for node in differing if node.op in self.source.rules.insertable)
+                self.ambiguous.update(node for node in differing if node.op in self.source.rules.insertable)
         return [fit for fit, cost in zip(fits, costs, strict=True) if cost == least]
 
     def _contradictions(self, fit: Fit) -> int:
         return sum(self.originals.get(value, original) is not original for value, original in fit.pairs)
 
-    def _outlook(self, fit: Fit, depth: int) -> tuple[int, int]:
-        """How soon the calls before a fit stop fitting, and what the best fits up to there cost."""
+    def _look_ahead(self, fit: Fit, depth: int) -> tuple[int, int]:
+        """Score a fit by the calls that produce its operands: how soon one of them fails to fit, then their cost."""
         claims: dict[Node, Pairs] = {}
         for value, original in fit.pairs if depth else ():
             if value.kind not in LEAVES and not self.source.is_weight(original):
@@ -166,27 +169,27 @@ class Walk:
         if len(results) < len(self.partitioned.results(call)) and not self._is_single(call):
             return 0, 0
         key = (call, *results)
-        if (key, depth) not in self._outlooks:
+        if (key, depth) not in self._lookaheads:
             if key not in self._known:
                 self._known[key] = find_fits(self.links, call, results)
-            outlooks = [self._outlook(fit, depth) for fit in self._known[key]]
+            costs = [self._look_ahead(fit, depth) for fit in self._known[key]]
             # A kernel of unknown name that does not fit tells nothing against the calls after it.
             soon = 0 if UNKNOWN in self.links.vocabulary.readings(call)[0] else depth + 1
-            self._outlooks[key, depth] = min(outlooks, default=(soon, UNEXPLAINED * soon))
-        return self._outlooks[key, depth]
+            self._lookaheads[key, depth] = min(costs, default=(soon, UNEXPLAINED * soon))
+        return self._lookaheads[key, depth]
 
     def _is_single(self, call: Node) -> bool:
         """Whether one operator gives all of a call's results, so that any of them leads to all that it holds."""
         return len(self.partitioned.results(call)) == 1 or len(self.links.vocabulary.readings(call)[0]) == 1
 
     def _go_forward(self) -> None:
-        """Past a rewrite that stopped the walk back: a call is the one thing that fits after its known operands."""
+        """Where a rewrite stopped the backward walk, match each call among the users of its matched operands."""
         for call in self.calls:
             if call in self.fits:
                 continue
             known = [self.originals[value] for value in self.partitioned.operands[call] if self._is_settled(value)]
             if known:
-                start = min(known, key=lambda original: len(self.source.readers.get(original, ())))
+                start = min(known, key=lambda original: len(self.source.users.get(original, ())))
                 self._try(call, self._nearby(start, len(self.links.vocabulary.readings(call)[-1])))
 
     def _is_settled(self, value: Node) -> bool:
@@ -198,12 +201,12 @@ class Walk:
         found: dict[Node, None] = {}
         front = [self.source.owners.get(start, start)]
         for _ in range(steps):
-            readers = [self.source.readers[value] for node in front for value in self.source.results(node)]
-            if any(len(each) > _MOST_READERS for each in readers) or len(found) > _MOST_NEARBY:
+            users = [self.source.users[value] for node in front for value in self.source.results(node)]
+            if any(len(each) > _MOST_USERS for each in users) or len(found) > _MOST_NEARBY:
                 return []
-            front = list({node: None for each in readers for node in each if node not in found})
+            front = list({node: None for each in users for node in each if node not in found})
             found.update(dict.fromkeys(front))
-        return [node for node in found if node not in self.homes]
+        return [node for node in found if node not in self.holders]
 
     def _try(self, call: Node, candidates: list[Node]) -> bool:
         """Settle a call as the only candidate that it fits without a rewrite."""
@@ -219,19 +222,19 @@ class Walk:
             return False
         results, fits = found[0]
         if not {original for _, original in results}.issuperset(self._claims.get(call, ())):
-            return False  # its readers took it for something else
+            return False  # its users took it for something else
         self.originals.update(results)
         self._go_back(self._settle(call, fits))
         return True
 
-    def _anchor(self) -> bool:
+    def _restart(self) -> bool:
         """Between two rewrites: start again at calls whose last operator and type are unique in what is left."""
         vocabulary = self.links.vocabulary
         calls = [call for call in self.calls if call not in self.fits]
         mentions = Counter(word for call in self.unexplained for word in vocabulary.readings(call)[0])
         free: dict[str, list[Node]] = {}
         for node in self.source.nodes if calls else ():
-            if node.kind == "operator" and node not in self.homes:
+            if node.kind == "operator" and node not in self.holders:
                 for word in vocabulary.spellings(node):
                     free.setdefault(word, []).append(node)
         typed: dict[object, list[Node]] = {}

@@ -1,33 +1,46 @@
 """The words in which a kernel's name lists its operators."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import NamedTuple
 
 from opmap.graph import Graph, Node
-from opmap.matching.kernels.sides import EXIT
 
+EXIT = "return"  # the operator of a node that stands for one of the model's results
 UNKNOWN = "?"  # a stretch of a name that spells no operator of the source
 
 Words = tuple[str, ...]
 
 
+class Expansion(NamedTuple):
+    """Code that can take the place of an operator with the attributes in `when`. The last step is its first result."""
+
+    steps: list[tuple[str, str, list[str]]]  # a result, an operator and its operands; "0" is the replaced one's first
+    when: list[tuple[str, str]]
+
+
+class KernelRules(NamedTuple):
+    """How a compiler names kernels after their operators. A name is words between dots or underscores, numbered."""
+
+    silent: frozenset[str]  # words that name no operator
+    names: Mapping[str, tuple[str, ...]]  # an operator's, other than its own
+    look_alikes: tuple[frozenset[str], ...]  # operators that can compile to the same code, and then share its name
+    expansions: Mapping[str, list[Expansion]]
+    unread: Mapping[str, int]  # an operator, to the operand that its kernel does not take as only the type matters
+
+
 class Vocabulary:
     """The source's operators as kernels spell them: without numbers, and without words that name no operator."""
 
-    def __init__(self, source: Graph) -> None:
-        rules = source.rules
-        self._rules = rules.kernels
-        self._spellings: dict[str, Words] = {}
-        self._readings: dict[str, list[Words]] = {}
-        self.insertable = self._spell_all(rules.insertable)
-        parts = (name for ways in self._rules.expansions.values() for way in ways for name, _ in way.steps)
-        calls = (node for node in source.nodes if node.kind in ("operator", "structure"))
+    def __init__(self, source: Graph, rules: KernelRules) -> None:
+        self._rules = rules
+        self._spell, self._read_label = cache(self._spell_name), cache(self._read_both_ways)
+        self.insertable = self._spell_all(source.rules.insertable)
+        parts = (op for expansions in rules.expansions.values() for each in expansions for _, op, _ in each.steps)
+        calls = (node for node in source if node.kind in ("operator", "structure"))
         self._known = self.insertable | self._spell_all({*map(_name, calls), *parts, EXIT})
         self._longest = max((word.count("_") + 1 for word in self._known), default=1)
-        self._alike: dict[str, list[str]] = {}
-        for group in self._rules.look_alikes:
-            for op in group:
-                self._alike.setdefault(op, []).extend(sorted(self._spell_all(group)))
 
     def spellings(self, node: Node) -> Words:
         """The words that can stand for a source operator."""
@@ -35,7 +48,7 @@ class Vocabulary:
 
     def look_alikes(self, node: Node) -> list[str]:
         """The words of operators whose kernel this one may share, if it keeps the type of its one tensor operand."""
-        alike = self._alike.get(node.op, [])
+        alike = [word for ops in self._rules.look_alikes if node.op in ops for word in sorted(self._spell_all(ops))]
         types = {each: each.type for each in node.operands if alike and not (each.kind == "constant" and each.op)}
         return alike if list(types.values()) in ([], [node.type]) or node.op in self._rules.unread else []
 
@@ -44,12 +57,12 @@ class Vocabulary:
         if call.kernel is None:
             word = self._spell(call.op)[0]
             return [(word if word in self._known else UNKNOWN,)]
-        label = call.kernel.label
-        if label not in self._readings:
-            tokens, sizes = self._tokens(label), range(1, self._longest + 1)
-            long, short = self._read(tokens, sizes[::-1]), self._read(tokens, sizes)
-            self._readings[label] = [long] if short == long or UNKNOWN in short else [long, short]
-        return self._readings[label]
+        return self._read_label(call.kernel.label)
+
+    def _read_both_ways(self, label: str) -> list[Words]:
+        tokens, sizes = self._tokens(label), range(1, self._longest + 1)
+        long, short = self._read(tokens, sizes[::-1]), self._read(tokens, sizes)
+        return [long] if short == long or UNKNOWN in short else [long, short]
 
     def _read(self, tokens: list[str], sizes: range) -> Words:
         words: list[str] = []
@@ -67,11 +80,8 @@ class Vocabulary:
         tokens = [bare for token in re.split(r"[._]", name) if (bare := token.rstrip("0123456789"))]
         return [token for token in tokens if token not in self._rules.silent] or tokens
 
-    def _spell(self, name: str) -> Words:
-        if name not in self._spellings:
-            names = (name, *self._rules.names.get(name, ()))
-            self._spellings[name] = tuple(["_".join(self._tokens(each)) for each in names])
-        return self._spellings[name]
+    def _spell_name(self, name: str) -> Words:
+        return tuple(["_".join(self._tokens(each)) for each in (name, *self._rules.names.get(name, ()))])
 
     def _spell_all(self, names: Iterable[str]) -> set[str]:
         return {word for name in names for word in self._spell(name)}

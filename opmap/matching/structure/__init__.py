@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 
-from opmap.graph import Evidence, Graph, Node
+from opmap.graph import Graph, Node
 from opmap.matching.interface import pair_interfaces
 from opmap.matching.mapping import DEAD, Mapping, Match
 from opmap.matching.structure.alignment import Aligner
-from opmap.matching.structure.flow import Flow, packed
 from opmap.matching.structure.gaps import Gap, find_gaps
 from opmap.matching.structure.pairs import Edge, Pairs, zip_edges
 from opmap.matching.structure.rewrites import Explainer
+from opmap.matching.structure.view import Packing, View
 
 
-def match_structure(source: Graph, partitioned: Graph) -> Mapping:
+def match_structure(source: Graph, partitioned: Graph, packing: Packing | None = None) -> Mapping:
+    """`packing` is the partitioned graph's, if the compiler joins the tensors that cross a boundary."""
     interface = pair_interfaces(source, partitioned)
-    before, after = Flow(source, interface.bound), Flow(partitioned, unpack=not packed(source))
+    before, after = View(source, interface.bound, {}), View(partitioned, (), packing or {})
     pairs, mapping = Pairs(before, after, interface), Mapping(source, partitioned, bound=interface.bound)
     outputs = [
         edge
@@ -27,12 +28,7 @@ def match_structure(source: Graph, partitioned: Graph) -> Mapping:
     unused = _pair_unused(pairs, gaps)
     for node in source.operators:
         if partners := pairs.partners.get(node):
-            evidence: Evidence = "structure" if node in in_step else "inferred"
-            mapping.matches[node] = (
-                Match(evidence, (partners[0].placement,), partners)
-                if len(partners) == 1
-                else Match.onto(evidence, *partners)
-            )
+            mapping.matches[node] = Match.onto("structure" if node in in_step else "inferred", *partners)
     explainer = Explainer(pairs, mapping)
     for gap in gaps:
         explainer.explain(gap)
@@ -46,10 +42,8 @@ def match_structure(source: Graph, partitioned: Graph) -> Mapping:
 
 def _walk(pairs: Pairs, outputs: list[Edge]) -> bool:
     """Whether the lock-step walk alone pairs everything, as it does where nothing was rewritten."""
-    budget = 4 * (len(pairs.source.graph.nodes) + len(pairs.partitioned.graph.nodes))
-    return all(
-        len(before) == len(after) == 1 and pairs.walk(before[0], after[0], budget)[0] for _, before, after in outputs
-    )
+    budget = 4 * (len(pairs.source.graph) + len(pairs.partitioned.graph))
+    return all(len(old) == len(new) == 1 and pairs.walk(old[0], new[0], budget)[0] for _, old, new in outputs)
 
 
 def _in_step(pairs: Pairs, outputs: list[Edge]) -> set[Node]:
@@ -67,9 +61,8 @@ def _in_step(pairs: Pairs, outputs: list[Edge]) -> set[Node]:
 def _pair_unused(pairs: Pairs, gaps: list[Gap]) -> list[Node]:
     """Pair the operators that no output needs. Returns those of the source that the compiler dropped."""
     source, partitioned = pairs.source, pairs.partitioned
-    before = [node for node in source.graph.operators if node not in pairs.partners and node not in source.through]
-    open_before = {node for gap in gaps for node in gap.before}
-    if not (before := [node for node in before if node not in open_before]):
+    needed = set(pairs.partners).union(source.through, *(gap.before for gap in gaps))
+    if not (before := [node for node in source.graph.operators if node not in needed]):
         return []
     known = pairs.taken.union(partitioned.through, partitioned.packing, *(gap.after for gap in gaps))
     after = [node for node in partitioned.graph.operators if node not in known]
@@ -100,11 +93,11 @@ def _match_markers(pairs: Pairs, mapping: Mapping) -> None:
 
 def _twins(pairs: Pairs, gaps: list[Gap]) -> dict[Node, Node]:
     """Paired values have one type, unless the compiler changed a layout, a shape or a precision on the way to them."""
-    flow = pairs.partitioned
+    view = pairs.partitioned
     changed = {
-        node for gap in gaps for node in gap.after if node.op in flow.rules.insertable and node not in flow.fixed
+        node for gap in gaps for node in gap.after if node.op in view.rules.insertable and node not in view.constant
     }
-    for node in flow.graph.nodes if changed else ():
-        if not changed.isdisjoint(flow.operands(node)):
+    for node in view.graph if changed else ():
+        if not changed.isdisjoint(view.operands(node)):
             changed.add(node)
-    return pairs.constants | {node: others[0] for node, others in pairs.partners.items() if others[0] not in changed}
+    return pairs.weights | {node: others[0] for node, others in pairs.partners.items() if others[0] not in changed}

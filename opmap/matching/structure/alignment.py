@@ -1,28 +1,30 @@
-"""Getting back in step after a rewrite: pairing the nodes of a gap that order, labels and data flow pin down."""
+"""Pairing the nodes of a gap, where their order, labels and data flow leave only one choice."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 from opmap.graph import Node
+from opmap.graph.analyses import ValueNumbers
 from opmap.matching.sequences import common_pairs
-from opmap.matching.structure.flow import Flow
 from opmap.matching.structure.gaps import Gap, find_gaps
-from opmap.matching.structure.labels import Label, exact_label, stable_labels
 from opmap.matching.structure.pairs import Edge, Pairs
 from opmap.matching.structure.swaps import OperandOrder
+from opmap.matching.structure.view import Label, View
 
 _Found = list[tuple[Node, Node]]
 
 # These bounds keep the work linear. Past one, operators stay unknown.
 _DEEPEST = 12  # times that a gap is split
 _SWAP_ROUNDS = 4
-_MOST_CONSUMERS = 8  # remembered for each node, as support for its pair
+_MOST_USERS = 8  # remembered for each node, as support for its pair
 
 
 class Aligner:
     def __init__(self, pairs: Pairs) -> None:
         self._pairs, self._source, self._partitioned = pairs, pairs.source, pairs.partitioned
-        self._stable = stable_labels(pairs.source.is_typed() and pairs.partitioned.is_typed())
+        numbers, use_types = ValueNumbers(), pairs.source.is_typed() and pairs.partitioned.is_typed()
+        self._stable: Label = cache(lambda view, node: numbers[view.stable_label(node, use_types)])  # quick to compare
         self._operands = OperandOrder(pairs, self._stable)
 
     def close(self, gaps: list[Gap]) -> list[Gap]:
@@ -58,59 +60,57 @@ class Aligner:
             found = self._align(gap, self._stable)
         return (
             found
-            or self._align(gap, lambda flow, node: (self._stable(flow, node), node.name) if node.name else node)
-            or self._align(gap, lambda flow, node: (self._stable(flow, node), exact_label(flow, node)))
+            or self._align(gap, lambda view, node: (self._stable(view, node), node.name) if node.name else node)
+            or self._align(gap, lambda view, node: (self._stable(view, node), view.exact_label(node)))
             or self._beside_lowering(gap)
             or self._align(gap, self._changed(gap))
         )
 
     def _changed(self, gap: Gap) -> Label:
-        """The operator alone, for nodes whose label the other graph does not have."""
+        """A label that is only the kind of operator, for nodes whose stable label the other graph lacks."""
         shared = {self._stable(self._source, node) for node in gap.before}
         shared &= {self._stable(self._partitioned, node) for node in gap.after}
-        return lambda flow, node: (
-            node if node.kind != "operator" or self._stable(flow, node) in shared else flow.family(node)
+        return lambda view, node: (
+            node if node.kind != "operator" or self._stable(view, node) in shared else view.family(node)
         )
 
     def _align(self, gap: Gap, label: Label) -> _Found:
         source, partitioned = self._source, self._partitioned
         before, after = gap.before, gap.after
-        # Folding drops fixed values from anywhere in the order, so they wait until their consumers are paired.
-        if not before <= source.fixed:
-            before, after = before - source.fixed, after - partitioned.fixed
+        # Folding drops constant values from anywhere in the order, so they wait until their users are paired.
+        if not before <= source.constant:
+            before, after = before - source.constant, after - partitioned.constant
         first = source.post_order(gap.results_before, before)
         second = partitioned.post_order(gap.results_after, after)
         proposed = common_pairs([label(source, node) for node in first], [label(partitioned, node) for node in second])
         if not proposed:
             return []
-        elsewhere, doubted = self._found_elsewhere(first, second, proposed), self._pairs.doubted
-        proposed = [(i, j) for i, j in proposed if i not in elsewhere and doubted.isdisjoint((first[i], second[j]))]
+        elsewhere, ambiguous = self._found_elsewhere(first, second, proposed), self._pairs.ambiguous
+        proposed = [(i, j) for i, j in proposed if i not in elsewhere and ambiguous.isdisjoint((first[i], second[j]))]
         return self._supported(gap, first, second, proposed)
 
     def _found_elsewhere(self, first: list[Node], second: list[Node], proposed: list[tuple[int, int]]) -> set[int]:
-        """The pairs with a node whose very computation is in the other graph, but is not its partner.
+        """The proposed pairs of which one node has the value number of a third node in the other graph.
 
         That happens when a rewrite changes the order in which the walk meets two branches.
         """
-        numbers: dict[Hashable, int] = {}
+        numbers = ValueNumbers()
 
-        def computations(flow: Flow, order: list[Node], outer: dict[Node, tuple[Node, ...]]) -> list[int]:
-            found: dict[Node, int] = {}
-            for node in order:
-                operands = [found[o] if o in found else outer.get(o, (o,))[0] for o in flow.varying(node)]
-                found[node] = numbers.setdefault((self._stable(flow, node), *operands), len(numbers))
-            return list(found.values())
+        def numbered(view: View, order: list[Node], operands: Callable[[Node], list[Node]]) -> list[int]:
+            return list(numbers.number(order, view.rules, partial(self._stable, view), operands).values())
 
-        left, right = (
-            computations(self._source, first, self._pairs.partners),
-            computations(self._partitioned, second, {}),
-        )
+        left = numbered(self._source, first, self._paired_operands)
+        right = numbered(self._partitioned, second, self._partitioned.varying)
         lefts, rights = Counter(left), Counter(right)
         return {
             i
             for i, j in proposed
             if left[i] != right[j] and (rights[left[i]] >= lefts[left[i]] or lefts[right[j]] >= rights[right[j]])
         }
+
+    def _paired_operands(self, node: Node) -> list[Node]:
+        """A source node's varying operands, each replaced by its partner if it has one."""
+        return [self._pairs.partners.get(operand, (operand,))[0] for operand in self._source.varying(node)]
 
     def _supported(self, gap: Gap, first: list[Node], second: list[Node], proposed: list[tuple[int, int]]) -> _Found:
         """The proposed pairs whose results reach one operand of one pair, with nothing paired on the way."""
@@ -131,7 +131,7 @@ class Aligner:
         return found
 
     def _beside_lowering(self, gap: Gap) -> _Found:
-        """The parts of a decomposed operator can look like its neighbours, which are the ones at the gap's rim."""
+        """Pair the last or else the first nodes of a gap, since a batch norm's own `add` looks like the next one."""
         source, partitioned, lowerings = self._source, self._partitioned, self._source.rules.lowerings
         if not any(node.op in lowerings for node in gap.before):
             return []
@@ -143,36 +143,28 @@ class Aligner:
         }
         if last:
             return list(last)
-        first = _unique(
-            (node, (self._stable(source, node), *[self._pairs.partners.get(o, (o,))[0] for o in source.varying(node)]))
-            for node in source.post_order(gap.results_before, gap.before)
-            if node not in source.fixed
-        )
-        second = _unique((node, (self._stable(partitioned, node), *partitioned.varying(node))) for node in gap.after)
-        return [(node, second[key]) for key, node in first.items() if key in second]
+        varying = [node for node in source.post_order(gap.results_before, gap.before) if node not in source.constant]
+        first = {node: (self._stable(source, node), *self._paired_operands(node)) for node in varying}
+        second = {node: (self._stable(partitioned, node), *partitioned.varying(node)) for node in gap.after}
+        ours, theirs, owners = Counter(first.values()), Counter(second.values()), {k: n for n, k in second.items()}
+        return [(node, owners[key]) for node, key in first.items() if ours[key] == theirs[key] == 1]
 
 
 class _Reach:
-    """Carries tokens from consumers back to producers, through the nodes that stay unpaired."""
+    """Carries tokens from users back to producers, through the nodes that stay unpaired."""
 
-    def __init__(self, flow: Flow, order: list[Node]) -> None:
-        self.order, self._flow = list(order), flow
+    def __init__(self, view: View, order: list[Node]) -> None:
+        self.order, self._view = list(order), view
         self._tokens: dict[Node, tuple[object, ...]] = {}
 
     def give(self, nodes: list[Node], tokens: tuple[object, ...]) -> None:
         for node in nodes:
             held = self._tokens.get(node)
-            self._tokens[node] = tuple(dict.fromkeys(held + tokens))[-_MOST_CONSUMERS:] if held else tokens
+            self._tokens[node] = tuple(dict.fromkeys(held + tokens))[-_MOST_USERS:] if held else tokens
 
     def advance(self, index: int) -> tuple[object, ...]:
         """Pass over all nodes after the one at `index`, and return what reaches that."""
         while len(self.order) > index + 1:
             node = self.order.pop()
-            self.give(self._flow.operands(node), self._tokens.pop(node, ()))
+            self.give(self._view.operands(node), self._tokens.pop(node, ()))
         return self._tokens.get(self.order[index], ())
-
-
-def _unique(keyed: Iterable[tuple[Node, Hashable]]) -> dict[Hashable, Node]:
-    keys = dict(keyed)
-    counts = Counter(keys.values())
-    return {key: node for node, key in keys.items() if counts[key] == 1}

@@ -1,11 +1,14 @@
 """The places where two graphs differ."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from networkx.utils import UnionFind
+
 from opmap.graph import Node
-from opmap.matching.structure.flow import LEAVES, Flow
 from opmap.matching.structure.pairs import Edge, Pairs
+from opmap.matching.structure.view import LEAVES, View
 
 
 @dataclass(slots=True)
@@ -29,35 +32,31 @@ class Gap:
 def find_gaps(pairs: Pairs, edges: list[Edge], depth: int = 0) -> list[Gap]:
     """Two edges belong to one gap if they lead to a common unpaired node."""
     edges = [edge for edge in edges if not _is_closed(pairs, edge)]
-    leaders = list(range(len(edges)))
+    joined: UnionFind[int] = UnionFind(range(len(edges)))
 
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = index = leaders[leaders[index]]
-        return index
-
-    def flood(flow: Flow, paired: Collection[Node], starts: list[list[Node]]) -> dict[Node, int]:
+    def flood(view: View, paired: Collection[Node], starts: list[list[Node]]) -> dict[Node, int]:
+        """Each unpaired node that the edges lead to, with the first edge that does."""
         owners: dict[Node, int] = {}
         for index, start in enumerate(starts):
             pending = list(start)
             while pending:
                 node = pending.pop()
-                if node in owners:
-                    leaders[leader(index)] = leader(owners[node])
-                elif node not in paired and node.kind not in LEAVES:
+                if owners.get(node, index) != index:
+                    joined.union(index, owners[node])
+                elif node not in owners and node not in paired and node.kind not in LEAVES:
                     owners[node] = index
-                    pending += flow.operands(node)
+                    pending += view.operands(node)
         return owners
 
     before = flood(pairs.source, pairs.partners, [edge.before for edge in edges])
     after = flood(pairs.partitioned, pairs.taken, [edge.after for edge in edges])
-    gaps = {index: Gap(depth=depth) for index in range(len(edges)) if leader(index) == index}
+    gaps: defaultdict[int, Gap] = defaultdict(lambda: Gap(depth=depth))
     for index, edge in enumerate(edges):
-        gaps[leader(index)].edges.append(edge)
+        gaps[joined[index]].edges.append(edge)
     for node, index in before.items():
-        gaps[leader(index)].before.add(node)
+        gaps[joined[index]].before.add(node)
     for node, index in after.items():
-        gaps[leader(index)].after.add(node)
+        gaps[joined[index]].after.add(node)
     return list(gaps.values())
 
 

@@ -5,24 +5,24 @@ from typing import NamedTuple
 
 from opmap.graph import Node
 from opmap.matching.interface import Interface
-from opmap.matching.structure.flow import Flow
+from opmap.matching.structure.view import View
 
 
 class Edge(NamedTuple):
     """Values that correspond because paired operators take them, though a rewrite may have changed what makes them."""
 
-    consumer: Node | None  # in the source; None for an output
+    user: Node | None  # in the source; None for an output
     before: list[Node]
     after: list[Node]
 
 
 class Pairs:
-    def __init__(self, source: Flow, partitioned: Flow, interface: Interface) -> None:
+    def __init__(self, source: View, partitioned: View, interface: Interface) -> None:
         self.source, self.partitioned = source, partitioned
         self.partners: dict[Node, tuple[Node, ...]] = {before: (after,) for before, after in interface.inputs.items()}
         self.taken = set(interface.inputs.values())
-        self.doubted: set[Node] = set()  # of both graphs: in a branch that may or may not have been swapped
-        self.constants: dict[Node, Node] = {}  # paired weights, which need no partners to be told apart
+        self.ambiguous: set[Node] = set()  # of both graphs: in a branch that may or may not have been swapped
+        self.weights: dict[Node, Node] = {}  # paired weights, which need no partners to be told apart
 
     def add(self, pairs: Iterable[tuple[Node, Node]]) -> None:
         partners, taken = self.partners, self.taken
@@ -34,13 +34,13 @@ class Pairs:
         return after in self.partners.get(before, ())
 
     def edges(self, before: Node, after: Node) -> Iterator[Edge]:
-        """Varying and fixed operands are counted apart, since rewrites add, drop and move the fixed ones."""
+        """Varying and constant operands are counted apart, since rewrites add, drop and move the constant ones."""
         source, partitioned = self.source, self.partitioned
-        for is_fixed in (False, True):
+        for is_constant in (False, True):
             yield from zip_edges(
                 before,
-                [node for node in source.operands(before) if (node in source.fixed) == is_fixed],
-                [node for node in partitioned.operands(after) if (node in partitioned.fixed) == is_fixed],
+                [node for node in source.operands(before) if (node in source.constant) == is_constant],
+                [node for node in partitioned.operands(after) if (node in partitioned.constant) == is_constant],
             )
 
     def walk(self, before: Node, after: Node, budget: int) -> tuple[bool, int]:
@@ -52,14 +52,14 @@ class Pairs:
         partners, taken, bound = self.partners, self.taken, self.source.bound
         left, right = self.source.rewired, self.partitioned.rewired
         found: dict[tuple[Node, Node], None] = {}
-        constants = {}
+        weights = {}
         pending = [(before, after)]
         while pending:
             before, after = pair = pending.pop()
             if after.kind == "constant":
                 if before not in bound and (before.kind != "constant" or before.op != after.op):
                     break
-                constants[before] = after
+                weights[before] = after
             elif pair not in found and after not in partners.get(before, ()):
                 first, second = left.get(before, before.operands), right.get(after, after.operands)
                 is_open = after.kind != "input" and (after not in taken or before not in partners)
@@ -69,7 +69,7 @@ class Pairs:
                 pending += zip(first, second, strict=True)
         else:
             self.add(found)
-            self.constants.update(constants)
+            self.weights.update(weights)
             return True, len(found)
         return False, len(found)
 
@@ -85,7 +85,7 @@ def is_same(before: Node, after: Node) -> bool:
     )
 
 
-def zip_edges(consumer: Node | None, before: list[Node], after: list[Node]) -> list[Edge]:
+def zip_edges(user: Node | None, before: list[Node], after: list[Node]) -> list[Edge]:
     if len(before) != len(after):
-        return [Edge(consumer, before, after)]
-    return [Edge(consumer, [first], [second]) for first, second in zip(before, after, strict=True)]
+        return [Edge(user, before, after)]
+    return [Edge(user, [first], [second]) for first, second in zip(before, after, strict=True)]

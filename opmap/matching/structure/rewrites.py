@@ -4,9 +4,9 @@ from itertools import chain, pairwise
 
 from opmap.graph import Node
 from opmap.matching.mapping import Mapping, Match
-from opmap.matching.structure.flow import LEAVES
 from opmap.matching.structure.gaps import Gap
 from opmap.matching.structure.pairs import Pairs
+from opmap.matching.structure.view import LEAVES
 
 
 class Explainer:
@@ -16,7 +16,7 @@ class Explainer:
 
     def explain(self, gap: Gap) -> None:
         source, partitioned = self._source, self._partitioned
-        if not self._pairs.doubted.isdisjoint(gap.before | gap.after):
+        if not self._pairs.ambiguous.isdisjoint(gap.before | gap.after):
             return
         old = source.post_order(gap.results_before, gap.before)
         new = partitioned.post_order(gap.results_after, gap.after)
@@ -24,7 +24,7 @@ class Explainer:
         # What the compiler did not add on its own must have come from the source.
         made = [node for node in new if partitioned.family(node) not in self._rules.insertable]
         self._fold_constants(old, new, made)
-        self._fold_into_consumers(gap, is_bare=partitioned.fixed.issuperset(made))
+        self._fold_into_users(gap, is_bare=partitioned.constant.issuperset(made))
         left = [node for node in old if node.kind == "operator" and node not in self._matches]
         if left and self._is_rewired(gap):
             return
@@ -53,40 +53,40 @@ class Explainer:
         old = chain(gap.results_before, *map(source.operands, gap.before))
         new = chain(gap.results_after, *map(partitioned.operands, gap.after))
         read = {partner for node in old for partner in partners.get(node, ())}
-        return any(node in self._pairs.taken and node not in read and node not in partitioned.fixed for node in new)
+        return any(node in self._pairs.taken and node not in read and node not in partitioned.constant for node in new)
 
     def _fold_constants(self, old: list[Node], new: list[Node], made: list[Node]) -> None:
-        source, fixed = self._source, self._partitioned.fixed
-        if not fixed.isdisjoint(made):
+        source, constant = self._source, self._partitioned.constant
+        if not constant.isdisjoint(made):
             return
-        kept, folded = {self._partitioned.family(node) for node in new if node in fixed}, set()
+        kept, folded = {self._partitioned.family(node) for node in new if node in constant}, set()
         for node in old:
             is_ready = all(operand.kind in LEAVES or operand in folded for operand in source.operands(node))
             is_ready |= node.op in self._rules.shape_readers
-            if is_ready and node in source.fixed and source.family(node) not in kept:
+            if is_ready and node in source.constant and source.family(node) not in kept:
                 folded.add(node)
                 if node.kind == "operator":
                     self._matches[node] = Match("inferred", note="folded into a constant")
 
-    def _fold_into_consumers(self, gap: Gap, is_bare: bool) -> None:
+    def _fold_into_users(self, gap: Gap, is_bare: bool) -> None:
         """An operator that several use may be folded into some of them, and stay for the others."""
         folds: dict[Node, list[Node]] = {}
         stays: set[Node] = {operand for node in gap.before for operand in self._source.operands(node)}
-        for consumer, before, after in gap.edges:
-            if len(before) == len(after) == 1 and consumer and self._absorbs(consumer, before[0], is_bare):
-                folds.setdefault(before[0], []).append(consumer)
+        for user, before, after in gap.edges:
+            if len(before) == len(after) == 1 and user and self._absorbs(user, before[0], is_bare):
+                folds.setdefault(before[0], []).append(user)
             else:
                 stays.update(before)
-        for node, consumers in folds.items():
+        for node, users in folds.items():
             if node in self._pairs.partners and gap.after:
                 continue
             if node not in stays:
-                self._fold(node, consumers)
+                self._fold(node, users)
 
-    def _absorbs(self, consumer: Node, node: Node, is_bare: bool) -> bool:
-        """It shows in the consumer's having become a kind that absorbs, or else in nothing standing in its place."""
+    def _absorbs(self, user: Node, node: Node, is_bare: bool) -> bool:
+        """It shows in the user's having become a kind that absorbs, or else in nothing standing in its place."""
         kinds = self._rules.folds_into_consumer.get(node.op, ())
-        return is_bare if consumer.op in kinds else all(other.op in kinds for other in self._pairs.partners[consumer])
+        return is_bare if user.op in kinds else all(other.op in kinds for other in self._pairs.partners[user])
 
     def _fold_into_producer(self, node: Node) -> None:
         """Directly, or across a bias that is added between the two."""
@@ -122,11 +122,11 @@ class Explainer:
 
     def _replace(self, node: Node, new: list[Node], made: list[Node]) -> None:
         """One operator went and others came, between the same neighbours."""
-        fixed = self._partitioned.fixed
+        constant = self._partitioned.constant
         parts = made or (new if self._source.family(node) in self._rules.insertable else [])
-        parts = [part for part in parts if part not in fixed] or parts
+        parts = [part for part in parts if part not in constant] or parts
         if parts and self._lowers(node, parts):  # with the parts that work on its weights alone
-            parts = list(dict.fromkeys([*parts, *(part for part in new if part in fixed)]))
+            parts = list(dict.fromkeys([*parts, *(part for part in new if part in constant)]))
         elif len({part.placement for part in parts}) != 1:
             return
         self._matches[node] = match = Match.onto("inferred", *parts)

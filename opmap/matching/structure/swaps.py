@@ -1,8 +1,8 @@
 """Undoing swaps of a commutative operator's operands, which would put two branches in each other's place."""
 
 from opmap.graph import Node
-from opmap.matching.structure.labels import Label, exact_label
 from opmap.matching.structure.pairs import Pairs, is_same
+from opmap.matching.structure.view import Label
 
 _LOOK_AHEAD = 48  # pairs of nodes compared for each operand
 
@@ -18,7 +18,7 @@ class OperandOrder:
         source, partitioned, partners = self._source, self._partitioned, dict(proposed)
         misplaced: set[Node] = set()
         is_outdated = False
-        for before, after in proposed:  # consumers first
+        for before, after in proposed:  # users first
             if before.op not in source.rules.commutative or before in misplaced:
                 continue
             first, second = source.varying(before), partitioned.varying(after)
@@ -34,7 +34,7 @@ class OperandOrder:
             if all(crossed):
                 partitioned.rewired[after] = second[::-1]
             else:
-                self._pairs.doubted |= moved
+                self._pairs.ambiguous |= moved
             is_outdated = True
         return is_outdated
 
@@ -48,7 +48,7 @@ class OperandOrder:
             if self._pairs.has(before, after):
                 scores[pair] = 3
             elif pair not in scores and self._stable(source, before) == self._stable(partitioned, after):
-                is_exact = exact_label(source, before) == exact_label(partitioned, after)
+                is_exact = source.exact_label(before) == partitioned.exact_label(after)
                 scores[pair] = 1 + is_same(before, after) + is_exact
                 if len(pending) < _LOOK_AHEAD:
                     pending += zip(source.varying(before), partitioned.varying(after), strict=False)
