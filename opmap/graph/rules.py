@@ -2,33 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from opmap.graph.macs import Costs
-
-
-class Expansion(NamedTuple):
-    """Code that can take an operator's place, if the operator has the attributes in `when`.
-
-    A step is a name and what it takes: the operator's operands by index, and earlier steps by how far back they are,
-    as negative numbers. The last step gives the operator's first result.
-    """
-
-    steps: tuple[tuple[str, tuple[int, ...]], ...]
-    when: tuple[tuple[str, str], ...] = ()
-
-
-@dataclass(frozen=True)
-class KernelRules:
-    """How a compiler names kernels after their operators. A name is words between dots or underscores, numbered."""
-
-    silent: frozenset[str] = frozenset()  # words that name no operator
-    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # an operator's, other than its own
-    # Operators that can compile to the very same code, and then share the name of whichever came first.
-    look_alikes: tuple[frozenset[str], ...] = ()
-    expansions: Mapping[str, tuple[Expansion, ...]] = field(default_factory=dict)
-    # Operators whose kernel does not take an operand, as it needs only the type; each to that operand's index.
-    unread: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,9 +29,6 @@ class Rules:
     lowerings: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Operators that no compiler invents or drops; they tell two models apart.
     landmarks: frozenset[str] = frozenset()
-    # The reshape, concatenate and split operators, if several tensors may cross a region's boundary as one.
-    packing: tuple[str, str, str] | None = None
-    kernels: KernelRules = field(default_factory=KernelRules)
     # Operators that read only their operand's shape. If there are any, the compiler also folds constants.
     shape_readers: frozenset[str] = frozenset()
     # Operators whose result differs from run to run, and which are thus neither folded nor merged.
