@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 
 from opmap import compilers, formats
@@ -16,26 +17,67 @@ from opmap.reports.model import Report
 
 def report(
     source: object,
-    partitioned: object,
+    partitioned: object = None,
     *,
     logs: Iterable[object] = (),
+    profiles: Iterable[object] = (),
+    tick_rate: float | None = None,
     host_target: str | None = None,
     source_module: int | None = None,
     partitioned_module: int | None = None,
 ) -> Report:
     """Map a partitioned graph back to its source.
 
-    Each graph and log is a path, text, bytes or a live TVM module. `host_target` says what the host is when the graph
-    does not. `source_module` and `partitioned_module` choose, from 1, among the modules of a capture.
+    Each graph, log and profile is a path, text, bytes or a live TVM module. `partitioned` may be left out where a log
+    or profile tells the placements, or where `source` is itself a partitioned dump. `tick_rate`, in Hz, turns a
+    profile's ticks into time. `host_target` says what the host is when the graph does not. `source_module` and
+    `partitioned_module` choose, from 1, among the modules of a capture.
     """
+    if tick_rate is not None and not 0 < tick_rate < inf:
+        raise OpmapError(f"--tick-rate {tick_rate:g}: expected a positive number of ticks a second")
     first = open_input(source, "source")
-    second = first if isinstance(source, str) and source == partitioned else open_input(partitioned, "partitioned")
-    mapping = _map_inputs(
-        replace(first, module=source_module), replace(second, module=partitioned_module, role="partitioned")
-    )
+    records, unread = _open_logs(logs)
+    timed = [open_input(profile, "profile") for profile in profiles]
+    if partitioned is None:
+        mapping = _map_alone(replace(first, module=source_module or partitioned_module), records + timed, unread)
+    else:
+        is_same = isinstance(source, str) and source == partitioned
+        second = first if is_same else open_input(partitioned, "partitioned")
+        second = replace(second, module=partitioned_module, role="partitioned")
+        mapping = _map_inputs(replace(first, module=source_module), second)
     mapping.host = mapping.host or host_target
-    _read_records(mapping, [open_input(log, "log") for log in logs])
+    for compiler in compilers.of_format(mapping.source.format):
+        if records and compiler.read_records:
+            records = compiler.read_records(mapping, records) or []
+    for error in (*unread, *[log.error("is no record that opmap reads with this kind of model") for log in records]):
+        with mapping.side_file():
+            raise error
+    _read_profiles(mapping, timed, tick_rate)
     return analyse(mapping)
+
+
+def _open_logs(logs: Iterable[object]) -> tuple[list[Input], list[OpmapError]]:
+    opened, errors = [], []
+    for log in logs:
+        try:
+            opened.append(open_input(log, "log"))
+        except OpmapError as error:
+            errors.append(error)
+    return opened, errors
+
+
+def _map_alone(given: Input, side_files: list[Input], unread: list[OpmapError]) -> Mapping:
+    graph = formats.read(replace(given, role="partitioned"))
+    for compiler in compilers.of_format(graph.format):
+        if compiler.map_alone and (mapping := compiler.map_alone(graph, side_files)):
+            return mapping
+    if unread:
+        raise unread[0]
+    lacking = f", and {side_files[0].name} does not say where its operators went" if side_files else ""
+    raise given.error(
+        f"a {formats.recognise(given).title} graph, not a saved report{lacking}; "
+        "give both: `opmap report SOURCE PARTITIONED`"
+    )
 
 
 def _map_inputs(source: Input, second: Input) -> Mapping:
@@ -53,20 +95,32 @@ def _map_inputs(source: Input, second: Input) -> Mapping:
     return next(each.match for each in candidates if each.match and each.wrote(partitioned))(graph, partitioned)
 
 
-def _read_records(mapping: Mapping, files: list[Input]) -> None:
+def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None) -> None:
     for compiler in compilers.of_format(mapping.source.format):
-        if files and compiler.read_records:
-            files = compiler.read_records(mapping, files) or []
+        if files and compiler.read_profiles:
+            files = compiler.read_profiles(mapping, files) or []
     if files:
-        raise files[0].error("logs are read only with TFLite, ONNX and torch.export models")
+        raise files[0].error(
+            "is no profile that opmap reads with this model: ONNX Runtime's for ONNX, "
+            "or the output of benchmark_model or of TFLite Micro's profiler for TFLite"
+        )
+    if tick_rate:
+        mapping.measurements = [
+            each if each.ticks is None else each._replace(microseconds=each.ticks * 1e6 / tick_rate)
+            for each in mapping.measurements
+        ]
+
+
+def is_graph(given: Input) -> bool:
+    return not given.text.lstrip().startswith("{") and formats.find_format(given) is not None
 
 
 def load(path: object) -> Report:
     """Open a report that was saved as JSON, by this or any earlier release."""
     given = open_input(path, "report")
-    if not given.text.lstrip().startswith("{") and (found := formats.find_format(given)):
+    if is_graph(given):
         formats.read(given)  # a damaged graph, or a kind of file that no pair helps, has a better message
-        raise given.error(f"a {found.title} graph, not a saved report; give both: `opmap report SOURCE PARTITIONED`")
+        raise given.error(f"a {formats.recognise(given).title} graph, not a saved report; make one with `opmap report`")
     return from_json(given)
 
 

@@ -3,3 +3,7 @@
 
 class OpmapError(Exception):
     """Bad usage or input. The message is complete: it names the file, the place and the cause."""
+
+
+class OtherBuildError(OpmapError):
+    """A side file is readable, but belongs to another model or build."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from opmap import limits
-from opmap.errors import OpmapError
+from opmap.errors import OpmapError, OtherBuildError
 from opmap.wording import count
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -72,6 +72,9 @@ class Input:
             return OpmapError(f"{self.name}: {cause}")
         line, column = self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
         return OpmapError(f"{self.name}:{line}:{column}: {cause}")
+
+    def other_build(self, cause: str) -> OtherBuildError:
+        return OtherBuildError(f"{self.name}: {cause}")
 
     def several_modules(self, number: int, listed: list[str]) -> OpmapError:
         """The error for a capture of which no module, or no existing one, was chosen. `listed` describes them."""

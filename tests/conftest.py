@@ -14,6 +14,8 @@ from tests.support import CORPUS
 # A marker to the distribution that its tests need.
 NEEDS = {
     "vela": "ethos-u-vela",
+    "litert": "ai-edge-litert",
+    "tflite": "tflite",
     "relay": "hhb-tvm",
     "tvm": "apache-tvm",
     "onnxruntime": "onnxruntime-qnn",

@@ -11,7 +11,7 @@ from typing import cast
 from opmap.graph import Graph, Node, Placement
 from opmap.graph.macs import Call, Costs
 from opmap.matching.mapping import Mapping
-from opmap.reports.model import Glue, Inserted, Operator, Reason, Region, Report, Tensor
+from opmap.reports.model import Build, Glue, Inserted, Operator, Reason, Region, Report, Tensor, Timing
 
 _MOST_PRODUCERS = 64  # keeps a long chain of branches linear
 
@@ -26,6 +26,12 @@ def assemble(mapping: Mapping) -> Report:
         host=partitioned.host or mapping.host,
         launcher=mapping.launcher,
         notes=list(mapping.notes),
+        warnings=list(mapping.warnings),
+        build=mapping.build if mapping.build != Build() else None,
+        opsets=source.opsets,
+        estimate=mapping.estimate,
+        memory=mapping.memory,
+        runs=mapping.runs,
         operators=[],
         inserted=[Inserted(node.op, node.placement.target, node.line) for node in mapping.inserted],
         tensors=tensors.table,
@@ -37,6 +43,11 @@ def assemble(mapping: Mapping) -> Report:
     for name, values in mapping.figures.items():
         for node, operator in zip(source.operators, report.operators, strict=True):
             setattr(operator, name, values.get(node))
+    index = {node: at for at, node in enumerate(source.operators)} if mapping.measurements else {}
+    report.timings = [
+        Timing(name, target, microseconds, tuple(sorted({index[node] for node in members})), ticks)
+        for name, target, microseconds, members, ticks in mapping.measurements
+    ]
     places = {(p.region, p.target): None for operator in report.operators for p in operator.placements}
     held = set(places)
     places.update({(node.placement.region, node.placement.target): None for node in partitioned.nodes})
@@ -69,6 +80,7 @@ class _Tensors:
                 tensor = Tensor("result", None, dtype, shape, tuple(producers)[-_MOST_PRODUCERS:])
                 if node.kind == "projection":
                     self.projections.setdefault(node.operands[0], []).append(len(self.table))
+            tensor.symbols = node.symbols
             self.table.append(tensor)
 
 
@@ -154,8 +166,14 @@ def _merge_copies(report: Report, lines: list[int]) -> list[int]:
     report.operators = [same[0] if len(same) == 1 else _merged(same, report) for same in copies.values()]
     for tensor in report.tensors:
         tensor.producers = tuple({place[lines[index]]: None for index in tensor.producers})
+
+    def renumbered(indices: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted({place[lines[index]] for index in indices}))
+
     for finding in report.findings:
-        finding.indices = tuple(sorted({place[lines[index]] for index in finding.indices}))
+        finding.indices, finding.causes = renumbered(finding.indices), renumbered(finding.causes)
+    for timing in report.timings:
+        timing.indices = renumbered(timing.indices)
     report.findings = list({(finding.code, finding.indices): finding for finding in report.findings[::-1]}.values())[
         ::-1
     ]

@@ -6,6 +6,7 @@ import typer
 
 import opmap
 from opmap import render
+from opmap.api import is_graph
 from opmap.cli.common import (
     HostTargetOption,
     OutputOption,
@@ -16,6 +17,7 @@ from opmap.cli.common import (
     deliver_report,
     progress,
 )
+from opmap.inputs import Input, open_input
 from opmap.outputs import check_destination
 from opmap.render.listing import View
 from opmap.render.trace import render_trace
@@ -31,6 +33,12 @@ def report(
     ] = None,
     log: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A compiler's log or debug record. May be repeated.")
+    ] = None,
+    profile: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="A runtime's profile, for measured time. May be repeated.")
+    ] = None,
+    tick_rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="Ticks a second, for a profile that counts ticks.")
     ] = None,
     host_target: HostTargetOption = None,
     only: Annotated[
@@ -55,16 +63,19 @@ def report(
     """List every operator of SOURCE with the target that it went to."""
     name = choose_format(chosen, output, ("text",) if trace else render.FORMATS)
     if output:
-        check_destination(output, [source, partitioned or source, *(log or ())])
-    if partitioned is None and (log or host_target or source_module or partitioned_module):
-        raise opmap.OpmapError("--log, --host-target and the module options need both SOURCE and PARTITIONED")
+        check_destination(output, [source, partitioned or source, *(log or ()), *(profile or ())])
     with progress("Mapping operators"):
-        if partitioned is None:
-            result = opmap.load(source)
+        given = source if partitioned else open_input(source, "source")
+        if isinstance(given, Input) and not is_graph(given):
+            result = opmap.load(given)
+            if log or profile or tick_rate or host_target or source_module or partitioned_module:
+                raise given.error("is a saved report; --log, --profile, --host-target and the like need the model")
         else:
             result = opmap.report(
-                source,
+                given,
                 partitioned,
+                profiles=profile or (),
+                tick_rate=tick_rate,
                 logs=log or (),
                 host_target=host_target,
                 source_module=source_module,

@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from opmap.compilers import edgetpu, executorch, onnxruntime, relax, relay, vela, xla
+from opmap.compilers import edgetpu, executorch, litert, neutron, onnxruntime, relax, relay, vela, xla
 from opmap.compilers.compiler import Compiler, Driver
 from opmap.errors import OpmapError
 from opmap.formats import Format
@@ -11,6 +11,8 @@ from opmap.formats import Format
 # Where several could serve a file or a target, the first does.
 COMPILERS = (
     edgetpu.COMPILER,
+    neutron.COMPILER,
+    litert.COMPILER,
     vela.COMPILER,
     relay.COMPILER,
     relax.COMPILER,

@@ -23,6 +23,7 @@ class Driver(NamedTuple):
     module: str  # what must be importable
     install: str  # the command that installs it
     suffix: str  # after the model's stem, the artifact's default name
+    can_probe: bool = False  # whether `opmap probe` may ask it about single operators
 
 
 class Hook(NamedTuple):
@@ -34,6 +35,7 @@ class Hook(NamedTuple):
 
     modules: tuple[str, ...]
     collect: Deferred
+    is_runtime: bool = False  # it partitions when an application loads a model, which a build may do only to check one
 
     @property
     def file(self) -> Path:
@@ -50,6 +52,10 @@ class Compiler(NamedTuple):
     # Adds to a mapping what the compiler's own side files record, and returns the other files.
     read_records: Callable[[Mapping, list[Input]], list[Input] | None] | None = None
     predict: Callable[[Graph, Input], Mapping] | None = None  # from a second file that is no graph
+    # The same for profiles, which fill `Mapping.measurements`. It runs after all records have been read.
+    read_profiles: Callable[[Mapping, list[Input]], list[Input] | None] | None = None
+    # From one graph and the side files, of which there may be none. None if they are not this compiler's.
+    map_alone: Callable[[Graph, list[Input]], Mapping | None] | None = None
     finding_codes: tuple[str, ...] = ()  # of its own findings
     driver: Driver | None = None
     hook: Hook | None = None

@@ -94,6 +94,7 @@ class Node:
     name: str | None = None  # the front end's layer name
     path: tuple[str, ...] = ()  # the modules around it, outermost first, if the file records more than `name` shows
     tensor: str | None = None  # what identifies the value, in formats that keep names through compilation
+    symbols: tuple[str | None, ...] = ()  # by axis, the name of each symbolic dimension, if any has one
     location: str | None = None  # file and line in the model's own source code
     kernel: Kernel | None = None
     origins: tuple[str, ...] = ()  # each `tensor` that the compiler records it as made from, the latest first
@@ -119,6 +120,7 @@ class Graph(_DiGraph):
         self.glue: dict[int, str] = {}  # lines to list that are no operators, each to its function
         self.host: str | None = None  # the device that is the host, if the graph names devices
         self.graph_names: dict[str, str] = {}  # the file's own name for each function, if it differs
+        self.opsets: dict[str, int] = {}  # the version of each operator set that it imports
         self.overridable: set[Node] = set()  # constants that a caller may replace, so that none is folded
 
     def add(self, node: Node) -> Node:

@@ -1,11 +1,14 @@
 """The many-to-many relation between two graphs. It lives outside both."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from opmap.errors import OpmapError, OtherBuildError
 from opmap.graph import Evidence, Graph, Node, Placement, Step
-from opmap.reports.model import Finding, Report
+from opmap.reports.model import Build, Estimate, Finding, Report
 
 DEAD = "its result is not used"  # the note on an operator that was removed for that reason
 
@@ -27,6 +30,23 @@ class Match:
         return cls(evidence, tuple(dict.fromkeys([node.placement for node in counterparts])), counterparts)
 
 
+class Measurement(NamedTuple):
+    """The time of one kernel or region for one inference; see `reports.model.Timing`."""
+
+    name: str
+    target: str
+    microseconds: float | None
+    members: tuple[Node, ...]  # source operators
+    ticks: float | None = None
+
+
+class Mismatch(NamedTuple):
+    """A place where the two files contradict each other. Whoever finds it also drops the matches that it refutes."""
+
+    cause: str  # a clause, such as "dilation is [3, 3] in the source and [1, 1] in the compiled model"
+    operators: tuple[Node, ...] = ()  # in the source; none if only the partitioned graph has the operator
+
+
 @dataclass
 class Mapping:
     """A source operator that `matches` lacks is unknown. Compilers add their own records to the other fields."""
@@ -45,8 +65,25 @@ class Mapping:
     region_cycles: dict[str, int] = field(default_factory=dict)
     trails: dict[Node, list[Step]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # about the whole report, such as unattributed reasons
+    warnings: list[str] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    build: Build = field(default_factory=Build)
+    estimate: Estimate | None = None
+    memory: dict[str, int] = field(default_factory=dict)
+    measurements: list[Measurement] = field(default_factory=list)
+    runs: int | None = None  # behind the measurements
     preferred: list[str] = field(default_factory=list)  # back ends in the order that the user asked for, if known
     host: str | None = None  # what runs the operators that are not offloaded
     launcher: str | None = None  # the processor that launches the host's kernels, where a compiler names one
     # The compiler's own findings, from a report that still has one operator for each of `source.operators`.
     findings: Callable[["Mapping", Report], list[Finding]] = field(default=lambda mapping, report: [])
+
+    @contextmanager
+    def side_file(self) -> Iterator[None]:
+        """Around reading one: if it cannot be read, the report goes without it. One of another build is refused."""
+        try:
+            yield
+        except OtherBuildError:
+            raise
+        except OpmapError as error:
+            self.warnings.append(f"{error}; the report is made without it")

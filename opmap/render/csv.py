@@ -11,7 +11,8 @@ from opmap.wording import printable
 
 _PLACEMENT = ("target", "region", "composite", "group")
 _BEFORE = ("function", "id", "op", "name", "status")
-_AFTER = ("evidence", "macs", *[figure.name for figure in FIGURES], "folded_into", "note", "location", "text")
+_AFTER: tuple[str, ...] = ("evidence", "macs", "cycles", "folded_into", "note", "location", "text")
+_AFTER += tuple(figure.name for figure in FIGURES if figure.name not in _AFTER)  # so that no column ever moves
 _TOTAL = ("target", "status", "operators", "regions", "macs", "unknown_macs", "boundary_bytes", "cycles")
 
 

@@ -76,10 +76,14 @@ def _macs(total: Total, whole: int) -> str:
 def notes(report: Report) -> list[str]:
     """The report's own notes, and what the compiler inserted."""
     if not report.inserted:
-        return report.notes
+        return [*report.warnings, *report.notes]
     kinds = Counter(inserted.op for inserted in report.inserted).most_common()
     listed = ", ".join(f"{number:,} {op}" for op, number in kinds[:5]) + (", ..." if len(kinds) > 5 else "")
-    return [*report.notes, f"the compiler inserted {count(len(report.inserted), 'operator')}, counted apart: {listed}"]
+    return [
+        *report.warnings,
+        *report.notes,
+        f"the compiler inserted {count(len(report.inserted), 'operator')}, counted apart: {listed}",
+    ]
 
 
 def top_findings(report: Report, whole: bool) -> tuple[list[Finding], str | None]:

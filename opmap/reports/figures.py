@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from opmap.reports.model import Operator
-from opmap.wording import count
+from opmap.wording import count, percent, size
 
 
 class Figure(NamedTuple):
@@ -16,7 +16,11 @@ class Figure(NamedTuple):
     basis: str = "the compiler's estimate"
 
 
-FIGURES = (Figure("cycles", lambda cycles: count(cycles, "cycle")),)
+FIGURES = (
+    Figure("cycles", lambda cycles: count(cycles, "cycle")),
+    Figure("utilisation", lambda share: f"{percent(share, 100)} MAC utilisation"),
+    Figure("sram", lambda used: f"{size(used)} SRAM"),
+)
 
 
 def figures_of(operator: Operator) -> list[tuple[Figure, str]]:

@@ -26,6 +26,7 @@ class Tensor(Struct, omit_defaults=True, gc=False):
     dtype: str | None = None
     shape: tuple[int | None, ...] | None = None  # null for a symbolic dimension
     producers: tuple[int, ...] = ()  # indices into `operators`; several after a branch
+    symbols: tuple[str | None, ...] = ()  # by axis, the name of each symbolic dimension, if any has one
 
 
 class Operator(Struct, omit_defaults=True):
@@ -46,7 +47,9 @@ class Operator(Struct, omit_defaults=True):
     counterparts: tuple[int, ...] = ()  # indices into `program`
     calls: int = 1  # how many call sites its function has; `inputs` and `outputs` are those of the first
     macs: int | None = 0  # a static estimate over all calls; null if a shape is symbolic or missing
-    cycles: int | None = None  # the compiler's estimate
+    cycles: int | None = None  # the compiler's estimate, as are the next two
+    utilisation: float | None = None  # of the accelerator's MAC units while it runs, in per cent
+    sram: int | None = None  # the most bytes that are in use while it runs
     folded_into: str | None = None  # the id of an operator of the same function
     note: str | None = None
     location: str | None = None
@@ -81,15 +84,59 @@ class Region(Struct):
     bytes_in: int | None = None
     bytes_out: int | None = None
     cycles: int | None = None
+    calls: int = 1  # how often one inference hands over to it
 
 
-class Finding(Struct):
+class Build(Struct, omit_defaults=True):
+    """What made a report, so far as that is known. It holds no paths, so that it is the same on every machine."""
+
+    model: str | None = None
+    compiler: str | None = None  # with its version
+    target: str | None = None
+    options: dict[str, str] = {}
+
+
+class Estimate(Struct, omit_defaults=True):
+    """The compiler's estimate for one inference. It covers only what the compiler offloaded."""
+
+    cycles: int
+    microseconds: float | None = None
+
+
+class Timing(Struct, omit_defaults=True):
+    """The measured time of one kernel or region for one inference, under the profile's name for it."""
+
+    name: str
+    target: str
+    microseconds: float | None  # null if the profile counts ticks, and their rate is not known
+    indices: tuple[int, ...]  # its members; none if no source operator explains it
+    ticks: float | None = None
+
+    @property
+    def duration(self) -> float:
+        """In the profile's own unit."""
+        return (self.ticks if self.microseconds is None else self.microseconds) or 0
+
+
+class Gain(Struct, omit_defaults=True):
+    """An estimate of what fixing a finding's causes would change."""
+
+    regions: int  # how many fewer there would be
+    bytes: int | None  # no longer moved across their boundaries
+    macs: int | None = None  # that would leave the host
+    microseconds: float | None = None  # the host's measured time for what would leave it
+
+
+class Finding(Struct, omit_defaults=True):
     """Something worth fixing. `operators` holds ids, and `indices` the same operators' places in the report."""
 
     code: str
     message: str
     operators: tuple[str, ...]
     indices: tuple[int, ...]
+    causes: tuple[int, ...] = ()  # the operators to fix, as indices
+    gain: Gain | None = None
+    minor: bool = False  # too small to matter: it is counted in a closing line, and still fails `--deny`
 
 
 class Report(Struct, kw_only=True):
@@ -97,9 +144,16 @@ class Report(Struct, kw_only=True):
 
     schema_version: int = SCHEMA_VERSION
     format: str
+    build: Build | None = None
+    opsets: dict[str, int] = {}  # the version of each operator set that the source imports
     host: str | None = None  # what the host is, if known
     launcher: str | None = None  # the processor that launches the host's kernels, if known
     notes: list[str] = []
+    warnings: list[str] = []  # about side files that were left out
+    estimate: Estimate | None = None
+    memory: dict[str, int] = {}  # the compiler's figure in bytes, by pool: `sram`, `dram`, `flash`
+    runs: int | None = None  # how many inferences `timings` are taken from, without warm-up
+    timings: list[Timing] = []
     findings: list[Finding] = []  # the most valuable first
     regions: list[Region] = []
     operators: list[Operator]

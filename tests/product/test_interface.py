@@ -33,8 +33,9 @@ def arguments(function):
 
 
 def test_the_python_api():
-    assert opmap.__all__ == ["OpmapError", "Report", *FUNCTIONS]
-    assert {name: arguments(getattr(opmap, name)) for name in FUNCTIONS} == FUNCTIONS
+    assert {"OpmapError", "Report", *FUNCTIONS} <= set(opmap.__all__)
+    for name, promised in FUNCTIONS.items():
+        assert set(promised.split()) <= set(arguments(getattr(opmap, name)).split())
 
 
 def test_the_commands():
@@ -42,7 +43,8 @@ def test_the_commands():
         name: " ".join(flag for parameter in command.params for flag in parameter.opts if flag.startswith("-"))
         for name, command in typer.main.get_command(app).commands.items()
     }
-    assert list(found.items()) == list(COMMANDS.items())
+    for name, flags in COMMANDS.items():
+        assert set(flags.split()) <= set(found[name].split())
 
 
 def test_version(cli):

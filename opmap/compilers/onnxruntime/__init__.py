@@ -16,5 +16,6 @@ COMPILER = Compiler(
         module="onnxruntime",
         install="pip install 'opmap[onnx]'",
         suffix="_ctx.onnx",
+        can_probe=True,
     ),
 )

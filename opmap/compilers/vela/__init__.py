@@ -16,6 +16,7 @@ COMPILER = Compiler(
         module="ethosu.vela",
         install="pip install 'opmap[vela]'",
         suffix="_vela.tflite",
+        can_probe=True,
     ),
     hook=Hook(("ethosu.vela.vela",), Deferred(__name__, "collector:collect")),
 )

@@ -1,0 +1,1 @@
+"""`opmap probe`."""

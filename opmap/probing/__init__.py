@@ -1,0 +1,1 @@
+"""Asking the real compiler what it would accept."""
