@@ -134,7 +134,8 @@ class List {
     for (let position = first; position <= last; position++) {
       drawn.set(position, this.drawn.get(position) ?? this.makeRow(position));
     }
-    if (drawn.size !== this.drawn.size || !this.drawn.has(first)) this.rows.replaceChildren(...drawn.values());
+    const isSame = drawn.size === this.drawn.size && this.drawn.has(first) && this.drawn.has(last);
+    if (!isSame) this.rows.replaceChildren(...drawn.values());
     this.drawn = drawn;
     this.element.setAttribute("aria-activedescendant", drawn.get(this.cursor)?.id ?? "");
   }
