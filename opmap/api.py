@@ -14,6 +14,8 @@ from opmap.outputs import write_file
 from opmap.reports.codec import from_json, to_json
 from opmap.reports.model import Report
 
+_BEFORE_TEXT = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # white space and byte order marks, in any encoding
+
 
 def report(
     source: object,
@@ -84,7 +86,7 @@ def _map_inputs(source: Input, second: Input) -> Mapping:
     first, graph = formats.recognise(source), formats.read(source)
     candidates = compilers.of_format(graph.format)
     for compiler in candidates:
-        if compiler.predict and second.text and not formats.find_format(second):
+        if compiler.predict and not formats.find_format(second) and second.text:
             return compiler.predict(graph, second)
     if first != (other := formats.recognise(second)):
         raise OpmapError(
@@ -112,7 +114,8 @@ def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None
 
 
 def is_graph(given: Input) -> bool:
-    return not given.text.lstrip().startswith("{") and formats.find_format(given) is not None
+    is_json = given.data[:64].lstrip(_BEFORE_TEXT).startswith(b"{")
+    return not is_json and formats.find_format(given) is not None
 
 
 def load(path: object) -> Report:

@@ -3,14 +3,16 @@
 import codecs
 import gzip
 import io
+import mmap
 import os
 import re
 import sys
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from opmap import limits
 from opmap.errors import OpmapError, OtherBuildError
@@ -24,25 +26,31 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _CHUNK = 2**24
+_MAPPED_FROM = 2**22
 _WEIGHTS = b'"b64ndarrays": ['
+
+Data = bytes | mmap.mmap
 
 
 @dataclass(frozen=True)
 class Input:
-    """The unpacked content of one file. `name` is what messages call it."""
+    """The unpacked content of one file. `name` is what messages call it.
+
+    A large file is mapped into memory, so that a reader pays only for the parts of `data` that it touches.
+    """
 
     name: str
-    data: bytes
+    data: Data
     module: int | None = None  # which module of a capture to read, from 1
     role: str = "input"  # `source` or `partitioned`, for a graph
 
     @cached_property
     def encoding(self) -> str | None:
         """None for a binary file."""
-        for mark, encoding in _MARKS:
-            if self.data.startswith(mark):
-                return encoding
         head = self.data[:4096]
+        for mark, encoding in _MARKS:
+            if head.startswith(mark):
+                return encoding
         if b"\0" not in head:
             return "utf-8-sig"
         for encoding, low, high in (("utf-16-le", head[::2], head[1::2]), ("utf-16-be", head[1::2], head[::2])):
@@ -56,15 +64,21 @@ class Input:
         if self.encoding is None:
             return ""
         data = _without_weights(self.data)
+        self.check_size(len(data))
         try:
-            text = data.decode(self.encoding)
+            text = str(data, self.encoding)
         except UnicodeDecodeError as error:
             # Invalid UTF-8 is most often a Windows code page, unless only the last character was cut.
             legacy = self.encoding == "utf-8-sig" and error.end < len(error.object)
-            text = data.decode("cp1252" if legacy else self.encoding, "replace")
+            text = str(data, "cp1252" if legacy else self.encoding, "replace")
         if "\r" in text:
             text = re.sub(r"\r+\n?", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
         return _TERMINAL_CODE.sub("", text) if "\x1b" in text else text
+
+    def check_size(self, parsed: int) -> None:
+        """Refuse a file of which too many bytes would have to be parsed. Weights do not count."""
+        if parsed > limits.FILE_BYTES:
+            raise self.error(f"without its weights, still larger than the limit of {limits.FILE_BYTES >> 30} GiB")
 
     def error(self, cause: str, offset: int | None = None) -> OpmapError:
         """An error about this file, at an offset into `text` if the place is known."""
@@ -89,6 +103,7 @@ def open_input(given: object, role: str = "input") -> Input:
     if isinstance(given, Input):
         return given
     name = f"<{role}>"
+    data: Data
     if isinstance(given, bytes):
         data = given
     elif isinstance(given, str) and _is_content(given):
@@ -101,7 +116,7 @@ def open_input(given: object, role: str = "input") -> Input:
         data = given.script().encode()
     else:
         raise OpmapError(f"{name}: expected a path, text, bytes or a TVM module, not {type(given).__name__}")
-    if data.startswith(b"\x1f\x8b"):
+    if data[:2] == b"\x1f\x8b":
         data = _gunzip(name, data)
     opened = Input(name, data, role=role)
     if not data or (len(data) < 4096 and opened.encoding and not opened.text.strip()):
@@ -109,40 +124,76 @@ def open_input(given: object, role: str = "input") -> Input:
     return opened
 
 
-def _without_weights(data: bytes) -> bytes:
-    """TVM's weights, in base 64, can be nearly all of a dump, and are never read. Later lines keep their numbers."""
+def as_stream(data: Data) -> BinaryIO:
+    """The content as a file, without a copy."""
+    return io.BytesIO(data) if isinstance(data, bytes) else io.BufferedReader(_MappedFile(data))
+
+
+class _MappedFile(io.RawIOBase):
+    """Before Python 3.13, an mmap has too little of a file's interface for zipfile."""
+
+    def __init__(self, data: mmap.mmap) -> None:
+        self.data, self.place = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (place := offset + (0, self.place, len(self.data))[whence]) < 0:
+            raise OSError("an offset lies before the start of the file")
+        self.place = place
+        return place
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.data[self.place : self.place + len(buffer)]
+        buffer[: len(chunk)] = chunk
+        self.place += len(chunk)
+        return len(chunk)
+
+
+def _without_weights(data: Data) -> Data:
+    """TVM's weights, in base 64, can be nearly all of a dump, and are never parsed. Later lines keep their numbers."""
     start = data.find(_WEIGHTS) if len(data) > _CHUNK and data.find(b"#[metadata]", 0, _CHUNK) >= 0 else -1
-    end = data.find(b"]", start) if start >= 0 else -1
-    if end < 0:
+    if start < 0:
         return data
-    newlines = data.count(b"\n", start, end) if len(data) - end > 200 else 0
-    return data[: start + len(_WEIGHTS)] + b"\n" * newlines + data[end:]
+    start, newlines = start + len(_WEIGHTS), 0
+    for place in range(start, len(data), _CHUNK):
+        chunk = data[place : place + _CHUNK]
+        if isinstance(data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            data.madvise(mmap.MADV_DONTNEED)  # or the pages that were passed count as memory in use
+        if (end := chunk.find(b"]")) >= 0:
+            return data[:start] + b"\n" * (newlines + chunk.count(b"\n", 0, end)) + data[place + end :]
+        newlines += chunk.count(b"\n")
+    return data
 
 
 def _is_content(given: str) -> bool:
     return not given or "\n" in given or given.lstrip().startswith(("def @", "fn (", "#[", '{"'))
 
 
-def _read(path: str) -> tuple[str, bytes]:
+def _read(path: str) -> tuple[str, Data]:
     name = "<standard input>" if path == "-" else path
     try:
         if path == "-":
             data = _take(sys.stdin.buffer, limits.FILE_BYTES) if sys.stdin else b""
-        elif Path(path).is_file():
-            data = Path(path).read_bytes() if Path(path).stat().st_size <= limits.FILE_BYTES else None
         else:
             with Path(path).open("rb") as stream:
+                if os.fstat(stream.fileno()).st_size > _MAPPED_FROM:
+                    with suppress(OSError):  # some file systems cannot
+                        return name, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
                 data = _take(stream, limits.FILE_BYTES)
     except (OSError, ValueError) as error:
         raise OpmapError(f"{name}: cannot be read: {getattr(error, 'strerror', error)}") from error
     if data is None:
-        raise OpmapError(f"{name}: larger than the limit of {limits.FILE_BYTES >> 30} GiB")
+        raise OpmapError(f"{name}: larger than the limit of {limits.FILE_BYTES >> 30} GiB for a stream")
     return name, data
 
 
-def _gunzip(name: str, packed: bytes) -> bytes:
+def _gunzip(name: str, packed: Data) -> bytes:
     try:
-        data = _take(gzip.GzipFile(fileobj=io.BytesIO(packed)), limits.UNPACKED_BYTES)
+        data = _take(gzip.GzipFile(fileobj=as_stream(packed)), limits.UNPACKED_BYTES)
     except (OSError, EOFError, zlib.error) as error:
         raise OpmapError(f"{name}: the gzip data is truncated or damaged: {error}") from error
     if data is None:

@@ -19,18 +19,22 @@ class Format(NamedTuple):
     recognises: Callable[[Input], object]
 
 
+def _holds(pattern: re.Pattern[str]) -> Callable[[Input], object]:
+    """A saved report holds a program's text too."""
+    return lambda given: not _REPORT.match(given.text, 0, 4096) and pattern.search(given.text)
+
+
+# The binary formats come first, so that their weights are never decoded as text.
 FORMATS = (
     Format("tflite", "TFLite", lambda given: given.data[4:8] == b"TFL3"),
     Format("pt2", "torch.export", lambda given: given.data[:4] == b"PK\3\4" or given.data[4:6] == b"ET"),
     Format("onnx", "ONNX", lambda given: given.data[0] == 0x08),
-    Format("relay", "Relay", lambda given: _RELAY.search(given.text)),
-    Format("relax", "Relax", lambda given: _RELAX.search(given.text)),
+    Format("relay", "Relay", _holds(_RELAY)),
+    Format("relax", "Relax", _holds(_RELAX)),
 )
 
 
 def find_format(given: Input) -> Format | None:
-    if _REPORT.match(given.text, 0, 4096):  # which holds a program's text
-        return None
     return next((candidate for candidate in FORMATS if candidate.recognises(given)), None)
 
 

@@ -98,11 +98,16 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     assert (tmp_path / "source").read_bytes() == DOORBELL[0].read_bytes()
 
 
-def test_a_huge_file_is_refused_unread(cli, tmp_path):
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [(b"", "a binary file in none of the formats"), (b"x" * 4096, "without its weights, still larger than the limit")],
+)
+def test_a_huge_file_is_refused_unread(cli, tmp_path, start, message):
     with (tmp_path / "huge").open("wb") as file:
-        file.truncate(3 * 2**30)
-    done = cli("report", "huge", "huge", status=2, preexec_fn=limited("RLIMIT_AS", 2**29))
-    assert "huge: larger than the limit of 2 GiB" in done.stderr
+        file.write(start)
+        file.truncate(2 * 2**30 + 1)
+    done = cli("report", "huge", "huge", status=2, preexec_fn=limited("RLIMIT_DATA", 2**29))
+    assert f"huge: {message}" in done.stderr
 
 
 def test_a_gzip_bomb_is_refused(cli, tmp_path):

@@ -1,6 +1,5 @@
 """Programs saved by `torch.export.save` or `executorch.exir.save`. Only their JSON is read: nothing is unpickled."""
 
-import io
 import lzma
 import re
 import zipfile
@@ -12,7 +11,7 @@ from opmap.formats.pt2.costs import COSTS
 from opmap.formats.pt2.inlining import Inliner
 from opmap.graph import Graph
 from opmap.graph.rules import Rules
-from opmap.inputs import Input
+from opmap.inputs import Input, as_stream
 
 SAVE_EDGE = 'executorch.exir.save(edge.exported_program(), "edge.pt2")'
 
@@ -41,7 +40,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError
 
 
 def read(given: Input) -> Graph:
-    if not given.data.startswith(b"PK"):
+    if given.data[:2] != b"PK":
         raise given.error(
             "a .pte file does not record which operators its delegates hold. Give the source program, from "
             f'torch.export.save(program, "model.pt2"), and then the edge program, from {SAVE_EDGE} '
@@ -53,7 +52,7 @@ def read(given: Input) -> Graph:
 def read_json(given: Input) -> Graph:
     """The program's JSON, outside its archive."""
     try:
-        return Inliner(Graph("pt2", given.name, RULES)).run(schema.parse(given.data, schema.Program))
+        return Inliner(Graph("pt2", given.name, RULES)).run(schema.parse(given.data[:], schema.Program))
     except schema.DamagedError as error:
         raise given.error(f"the exported program is damaged: {error}") from None
     except RecursionError:
@@ -62,7 +61,7 @@ def read_json(given: Input) -> Graph:
 
 def _unpack(given: Input) -> bytes:
     try:
-        with zipfile.ZipFile(io.BytesIO(given.data)) as archive:
+        with zipfile.ZipFile(as_stream(given.data)) as archive:
             member = _choose(given, archive.namelist())
             if archive.getinfo(member).file_size > limits.UNPACKED_BYTES:
                 raise given.error(f"{member} unpacks to more than the limit of {limits.UNPACKED_BYTES >> 30} GiB")
