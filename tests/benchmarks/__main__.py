@@ -1,21 +1,15 @@
-"""Whole-process time and memory, as ratios in one run: `python -m tests.benchmarks [PART...]`.
-
-Each figure is the least of several runs, in which the commands that are compared take turns.
-"""
+"""Whole-process time and memory, as ratios in one run: `python -m tests.benchmarks [PART...]`."""
 
 import argparse
 import base64
 import gzip
 import os
 import subprocess
-import sys
-import time
 from importlib import import_module
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
+from tests.benchmarks.measuring import Cost, apart, compare, measure, opmap, python, run, show
 from tests.support import CORPUS, ROOT, pair
 
 IMPORTS = "import networkx, typer, rich.console"
@@ -23,50 +17,6 @@ SCAN = r"""import re, sys
 for name in sys.argv[1:]: re.findall(r"[\w.%@]+|\S", open(name).read())"""
 MOBILENET = CORPUS / "relay" / "mobilenetv2-ethosu-cmsisnn"
 SHAPES = ("chain", "fanout", "regions", "rewrites")
-
-
-class Cost(NamedTuple):
-    seconds: float
-    mebibytes: float
-
-
-def python(*arguments):
-    return [sys.executable, *map(str, arguments)]
-
-
-def opmap(*arguments):
-    return python("-m", "opmap", *arguments)
-
-
-def run(command):
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
-
-
-def measure(*commands, runs=3):
-    rounds = [[run(command) for command in commands] for _ in range(runs)]
-    return [min(costs) for costs in zip(*rounds, strict=True)]
-
-
-def show(work, ratio, goal, detail):
-    verdict = "" if goal is None else f"{'within' if ratio <= goal else 'OVER'} {goal}"
-    print(f"{work:<58} {ratio:6.2f}x  {verdict:<11} {detail}", flush=True)
-
-
-def compare(work, cost, baseline, goal):
-    detail = f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s; {cost.mebibytes:,.0f} MiB"
-    show(work, cost.seconds / baseline.seconds, goal, detail)
-
-
-def apart(function, *arguments):
-    """Do large work in another process: a child's peak memory starts at its parent's."""
-    with get_context("fork").Pool(1) as pool:
-        return pool.apply(function, arguments)
 
 
 def write_pair(folder, form, shape, operators):
