@@ -37,12 +37,19 @@ def size(number: int | None) -> str:
     return _scaled(number, 1024, (" B", " KiB", " MiB", " GiB", " TiB"))
 
 
+def duration(microseconds: float) -> str:
+    """`12.0 us`, `1.23 ms` or `4.50 s`."""
+    if abs(microseconds) < 999.95:
+        return f"{microseconds:.1f} us"
+    return f"{microseconds / 1e3:.2f} ms" if abs(microseconds) < 999_995 else f"{microseconds / 1e6:,.2f} s"
+
+
 def _scaled(number: int | None, base: int, units: tuple[str, ...]) -> str:
     if number is None:
         return "unknown"
-    power = next((power for power in range(len(units)) if abs(number) < base ** (power + 1)), len(units) - 1)
     if abs(number) > 10**30:  # only a damaged shape gets here, and it would overflow a float
         return f"over 10^18{units[-1]}"
+    power = next((at for at in range(len(units)) if round(abs(number) / base**at, 1) < base), len(units) - 1)
     return f"{number / base**power:.1f}{units[power]}" if power else f"{number}{units[0]}"
 
 

@@ -54,6 +54,15 @@ def live_values(roots: Iterable[Node], operands: _Operands = _AS_READ) -> set[No
     return live
 
 
+def derived_values(items: Iterable[_T], operands: Callable[[_T], Iterable[_T]], known: Iterable[_T]) -> set[_T]:
+    """`known`, and those of the items, which are in topological order, that need nothing else."""
+    derived = set(known)
+    for item in items:
+        if derived.issuperset(operands(item)):
+            derived.add(item)
+    return derived
+
+
 def constant_values(
     nodes: Iterable[Node], rules: Rules, known: Iterable[Node] = (), operands: _Operands = _AS_READ
 ) -> set[Node]:
@@ -61,12 +70,8 @@ def constant_values(
 
     `nodes` are in topological order. `known` are constant whatever they read, such as weights passed as inputs.
     """
-    constant = set(known)
-    for node in nodes:
-        if node.kind not in ("input", "structure") and node.op not in rules.random:  # noqa: SIM102
-            if constant.issuperset(operands(node)):
-                constant.add(node)
-    return constant
+    foldable = (node for node in nodes if node.kind not in ("input", "structure") and node.op not in rules.random)
+    return derived_values(foldable, operands, known)
 
 
 def expression(node: Node) -> Hashable:
