@@ -22,8 +22,10 @@ NEEDS = {
     "executorch": "executorch",
     "xla": "torch-xla",
     "browser": "playwright",
+    "firefox": "playwright",
     "model_explorer": "ai-edge-model-explorer",
 }
+PROGRAMS = {"browser": "chromium", "firefox": "firefox-esr"}
 
 os.environ.update(TOPHUB_LOCATION="NONE", ORT_DISABLE_TELEMETRY="1", PJRT_DEVICE="CPU")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -46,8 +48,8 @@ def pytest_runtest_setup(item):
                 version(NEEDS[marker.name])
             except PackageNotFoundError:
                 pytest.skip(f"needs {NEEDS[marker.name]}")
-        if marker.name == "browser" and not shutil.which("chromium"):
-            pytest.skip("needs chromium on PATH")
+        if marker.name in PROGRAMS and not shutil.which(PROGRAMS[marker.name]):
+            pytest.skip(f"needs {PROGRAMS[marker.name]} on PATH")
 
 
 @pytest.hookimpl(wrapper=True)

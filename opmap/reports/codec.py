@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from opmap.inputs import Input
+from opmap.reports.consistency import contradictions
 from opmap.reports.model import SCHEMA_VERSION, Report
 
 _encode = msgspec.json.Encoder().encode
@@ -48,29 +49,6 @@ def from_json(given: Input) -> Report:
         place = re.search(r" \(byte (\d+)\)", str(error))
         offset = len(given.text.encode()[: int(place[1])].decode(errors="ignore")) if place else len(given.text)
         raise given.error(f"not valid JSON: {str(error).split(' (byte')[0]}", offset) from error
-    if problem := _inconsistency(report):
+    if problem := next(contradictions(report), None):
         raise given.error(f"the report is damaged: {problem}")
     return report
-
-
-def _inconsistency(report: Report) -> str | None:
-    """What the schema cannot say: that indices are in range, and that statuses agree with placements."""
-    operators, tensors, lines = len(report.operators), len(report.tensors), len(report.program)
-    references = (
-        ("a tensor", tensors, [i for operator in report.operators for i in operator.inputs + operator.outputs]),
-        ("a tensor", tensors, report.outputs),
-        ("a program line", lines, [i for operator in report.operators for i in operator.counterparts]),
-        ("a program line", lines, [inserted.line for inserted in report.inserted]),
-        ("an operator", operators, [i for tensor in report.tensors for i in tensor.producers]),
-        ("an operator", operators, [i for finding in report.findings for i in finding.indices]),
-        ("an operator", operators + 1, [glue.before for glue in report.glue]),
-    )
-    if report.schema_version < 1:
-        return f"there is no schema_version {report.schema_version}"
-    for what, count, indices in references:
-        if indices and not 0 <= min(indices) <= max(indices) < count:
-            return f"it refers to {what} that it does not hold"
-    for operator in report.operators:
-        if bool(operator.placements) != (operator.status in ("offloaded", "host")):
-            return f"operator {operator.id} is {operator.status}, but has {len(operator.placements)} placements"
-    return None

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import groupby
 
@@ -27,6 +27,7 @@ class Layer:
     own: list[int]  # those that are in none of its children
     children: list["Layer"]
     repeats: int = 1
+    instances: list["Layer"] = field(default_factory=list)  # each repeat by itself, unless an outer layer is folded
 
 
 def layer_path(operator: Operator) -> tuple[str, ...]:
@@ -84,7 +85,9 @@ def _steps(scopes: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(steps)
 
 
-def _layer(name: str, members: list[_Member], work: dict[int, tuple[str, str]], repeats: int = 1) -> Layer:
+def _layer(
+    name: str, members: list[_Member], work: dict[int, tuple[str, str]], repeats: int = 1, is_pooled: bool = False
+) -> Layer:
     inside: dict[str, list[_Member]] = {}
     for index, path in members:
         if path:
@@ -93,10 +96,12 @@ def _layer(name: str, members: list[_Member], work: dict[int, tuple[str, str]], 
     for step, held in inside.items():
         numbered = _NUMBERED.fullmatch(step) if len(inside) > 1 else None
         alike.setdefault((numbered[1], numbered[3], _content(held, work)) if numbered else step, []).append(step)
-    children = [
-        _layer(_folded(steps), sorted(member for step in steps for member in inside[step]), work, len(steps))
-        for steps in alike.values()
-    ]
+    children = []
+    for steps in alike.values():
+        pooled = sorted(member for step in steps for member in inside[step])
+        children.append(_layer(_folded(steps), pooled, work, len(steps), is_pooled or len(steps) > 1))
+        if len(steps) > 1 and not is_pooled:
+            children[-1].instances = [_layer(step, inside[step], work) for step in steps]
     own = [index for index, path in members if not path]
     if name and not own and len(children) == 1 and repeats == children[0].repeats == 1:
         children[0].name = f"{name}/{children[0].name}"

@@ -163,6 +163,7 @@ class Report(Struct, kw_only=True):
     outputs: tuple[int, ...] = ()  # indices into `tensors`
     graph_names: dict[str, str] = {}  # the source file's own name for each function, if it differs
     program: list[str] = []  # the partitioned program's text, or its operators for a binary format
+    call_sites: dict[int, tuple[int, ...]] = {}  # by group, the lines of `program` that call it, outermost first
 
     def is_host(self, placement: Placement) -> bool:
         return placement.region is None and placement.target in (HOST, self.host)

@@ -78,6 +78,25 @@ def test_text_before_a_report_is_named():
         opmap.load("```json\n" + (SAVED / "v1-relay.json").read_text())
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"regions":', '"forgotten":', "region tvmgen.*, which `regions` lacks"),
+        ('"status":"host"', '"status":"offloaded"', "is offloaded, but is placed on host"),
+        ('"status":"offloaded"', '"status":"host"', "is host, but is placed on ethos-u"),
+        ('"regions":', '"memory": {"sram": -1}, "regions":', "a figure in `memory` is negative"),
+        (
+            '"regions":',
+            '"timings": [{"name":"k","target":"host","microseconds":1,"indices":[99]}], "regions":',
+            "refers",
+        ),
+    ],
+)
+def test_a_report_that_contradicts_itself_is_refused(old, new, message):
+    with pytest.raises(opmap.OpmapError, match=f"the report is damaged: .*{message}"):
+        opmap.check((SAVED / "v1-relay.json").read_text().replace(old, new, 1), min_offloaded=0)
+
+
 def test_a_mutated_report_renders_or_is_refused():
     rng, text, opened = random.Random(2), (SAVED / "v1-relay.json").read_text(), 0
     for _ in range(400):
