@@ -11,6 +11,8 @@ from google.protobuf.message import DecodeError
 from opmap import limits
 from opmap.formats.onnx.inference import Types, dtype_name, small_array
 from opmap.formats.onnx.rules import RULES
+from opmap.formats.onnx.weights import without_weights
+from opmap.formats.protobuf import WireError
 from opmap.formats.statements import LITERAL_ELEMENTS, Builder, Statement, literal
 from opmap.graph import Graph, Node, Placement
 from opmap.inputs import Input
@@ -26,8 +28,8 @@ _Attribute = onnx.AttributeProto
 
 def read_model(given: Input) -> Graph:
     try:
-        model = onnx.load_model_from_string(given.data)
-    except (DecodeError, UnicodeDecodeError):
+        model = onnx.load_model_from_string(without_weights(given))
+    except (WireError, DecodeError, UnicodeDecodeError):
         raise given.error("the ONNX model is truncated or damaged: it is not a whole protobuf message") from None
     # The operator sets follow the graph in the file, so that a file can be cut between the two.
     for part, is_there in (("graph with outputs", model.graph.output), ("operator set", model.opset_import)):
