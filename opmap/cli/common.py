@@ -14,7 +14,7 @@ import typer
 from opmap import render
 from opmap.errors import OpmapError
 from opmap.outputs import write_file
-from opmap.render.listing import WHOLE, View
+from opmap.render.view import WHOLE, View
 from opmap.reports.codec import to_json
 from opmap.reports.model import Report
 from opmap.wording import printable

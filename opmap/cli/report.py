@@ -16,11 +16,13 @@ from opmap.cli.common import (
     deliver,
     deliver_report,
     progress,
+    warn,
 )
 from opmap.inputs import Input, open_input
 from opmap.outputs import check_destination
-from opmap.render.listing import View
 from opmap.render.trace import render_trace
+from opmap.render.view import View
+from opmap.reports.selection import split_names
 
 
 @app.command()
@@ -29,7 +31,8 @@ def report(
         str, typer.Argument(metavar="SOURCE", help="The graph before partitioning, or a saved report. - reads stdin.")
     ],
     partitioned: Annotated[
-        str | None, typer.Argument(metavar="PARTITIONED", help="The graph after partitioning.")
+        str | None,
+        typer.Argument(metavar="PARTITIONED", help="The graph after partitioning, unless a log tells enough."),
     ] = None,
     log: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A compiler's log or debug record. May be repeated.")
@@ -43,11 +46,17 @@ def report(
     host_target: HostTargetOption = None,
     only: Annotated[
         str | None,
-        typer.Option(metavar="WHAT", help="List only these targets or statuses (offloaded, host, removed, unknown)."),
+        typer.Option(metavar="WHAT", help="Show only these targets, statuses, operator types or layers: host,Conv."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="layer|kind", help="Sum up by layer, or by operator type and reason.")
+    ] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="time", help="The costliest first: by time, or else cycles, or else MACs.")
     ] = None,
     summary: Annotated[bool, typer.Option("--summary", help="Leave out the listing.")] = False,
     trace: Annotated[
-        str | None, typer.Option(metavar="ID", help="Show all about one operator, and its trail through the passes.")
+        str | None, typer.Option(metavar="ID", help="Show all about one operator, or those of a type or layer.")
     ] = None,
     chosen: Annotated[
         str | None, typer.Option("--format", metavar="F", help=f"One of {', '.join(render.FORMATS)}.")
@@ -60,8 +69,13 @@ def report(
         int | None, typer.Option(metavar="N", min=1, help="Which module to read, if PARTITIONED holds several.")
     ] = None,
 ) -> None:
-    """List every operator of SOURCE with the target that it went to."""
+    """List every operator of SOURCE with the target that it went to.
+
+    Example: opmap report model.tflite model_vela.tflite --log vela.log --by layer
+    """
     name = choose_format(chosen, output, ("text",) if trace else render.FORMATS)
+    view = View(frozenset(split_names(only or "")), summary, by, sort)
+    view.check(name)
     if output:
         check_destination(output, [source, partitioned or source, *(log or ()), *(profile or ())])
     with progress("Mapping operators"):
@@ -82,7 +96,9 @@ def report(
                 partitioned_module=partitioned_module,
             )
     abandon(result)
+    for warning in result.warnings:
+        warn(f"warning: {warning}")
     if trace:
         deliver(render_trace(result, trace), output)
     else:
-        deliver_report(result, name, output, View(frozenset(only.split(",") if only else ()), summary))
+        deliver_report(result, name, output, view)

@@ -1,11 +1,13 @@
-"""A row an operator, for a spreadsheet; or with `--summary`, a row a target."""
+"""A row an operator, for a spreadsheet; or with `--summary`, a row a target; or with `--by`, its table."""
 
 import csv
 import io
 
-from opmap.render.listing import View, in_order
+from opmap.render.breakdown import Breakdown, breakdown
+from opmap.render.view import Shown
 from opmap.reports.figures import FIGURES
-from opmap.reports.model import Operator, Report
+from opmap.reports.model import Operator
+from opmap.reports.times import time_by_target
 from opmap.reports.totals import totals
 from opmap.wording import printable
 
@@ -16,16 +18,54 @@ _AFTER += tuple(figure.name for figure in FIGURES if figure.name not in _AFTER) 
 _TOTAL = ("target", "status", "operators", "regions", "macs", "unknown_macs", "boundary_bytes", "cycles")
 
 
-def render(report: Report, view: View) -> str:
-    table: list[list[object]]
-    if view.summary:
-        table = [[*_TOTAL], *([getattr(total, column) for column in _TOTAL] for total in totals(report))]
-    else:
-        table = [[*_BEFORE, *_PLACEMENT, "reason_kind", "reason", *_AFTER]]
-        table += [_row(item) for item in in_order(report, view) if isinstance(item, Operator)]
+def render(shown: Shown) -> str:
+    found = breakdown(shown)
+    table = _breakdown(shown, found) if found else _totals(shown) if shown.view.summary else _operators(shown)
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows([_cell(value) for value in row] for row in table)
     return out.getvalue()
+
+
+def _time_unit(shown: Shown) -> list[str]:
+    """The title of a column for measured time, if there is any."""
+    return ["ticks" if timing.microseconds is None else "microseconds" for timing in shown.report.timings[:1]]
+
+
+def _totals(shown: Shown) -> list[list[object]]:
+    unit, times = _time_unit(shown), time_by_target(shown.report)
+    rows = [
+        [*(getattr(total, column) for column in _TOTAL), *(times.get(total.target) for _ in unit)]
+        for total in totals(shown.report)
+    ]
+    return [[*_TOTAL, *unit], *rows]
+
+
+def _breakdown(shown: Shown, found: Breakdown) -> list[list[object]]:
+    costs = [_time_unit(shown)[0] if each.title == "Time" else each.title.lower() for each in found.measures]
+    table: list[list[object]] = [[found.first.lower(), "depth", "operators", "targets", *costs, found.last.lower()]]
+    for name, depth, targets, figures, why in found.entries:
+        table.append([name, depth, sum(targets.values()), ";".join(targets), *figures, why])
+    return table
+
+
+def _operators(shown: Shown) -> list[list[object]]:
+    """A kernel's time stands once, with its first member, so that the column adds up."""
+    report, unit = shown.report, _time_unit(shown)
+    indices = list(shown.indices)
+    times = {index: sum(timing.duration for timing in shown.times.starting_at(index)) for index in indices if unit}
+    kernels = {index: timing.name for timing in report.timings for index in timing.indices}
+    if shown.view.sort:
+        indices.sort(key=lambda index: -(times[index] if unit else shown.measures[0].of([index]) or 0))
+    table: list[list[object]] = [
+        [*_BEFORE, *_PLACEMENT, "reason_kind", "reason", *_AFTER, *(unit and ["kernel", *unit])]
+    ]
+    for index in indices:
+        table.append([*_row(report.operators[index]), *([kernels.get(index), times[index] or None] if unit else ())])
+    for timing in () if shown.view.only else report.timings:
+        if not timing.indices:
+            cells: dict[object, object] = {"target": timing.target, "kernel": timing.name, unit[0]: timing.duration}
+            table.append([cells.get(column) for column in table[0]])
+    return table
 
 
 def _row(operator: Operator) -> list[object]:

@@ -1,103 +1,141 @@
-"""The rows of the sequential listing, for every format that shows them."""
+"""The rows of the listing, in source order or by cost, for every format that shows them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from opmap.errors import OpmapError
-from opmap.graph import HOST, Placement
+from opmap.graph import Placement
+from opmap.render.view import Shown
 from opmap.reports.figures import figures_of
-from opmap.reports.model import Glue, Operator, Reason, Report, Status
-from opmap.wording import cite
+from opmap.reports.labels import short_name
+from opmap.reports.model import Glue, Operator, Reason, Report, Timing
+from opmap.reports.times import spell_time
+from opmap.wording import cite, count, shorten
 
 _WORD = re.compile(r"[^\s,()=]+")
-
-
-@dataclass(frozen=True)
-class View:
-    """How much of a report to show: `only` holds targets and statuses."""
-
-    only: frozenset[str] = frozenset()
-    summary: bool = False
-
-    def checked(self, report: Report) -> "View":
-        """Refuse a name that is not in the report, where an empty listing would hide the typing error."""
-        if self.only:
-            targets = {placement.target: None for operator in report.operators for placement in operator.placements}
-            known = {**targets, **dict.fromkeys(filter(None, (*get_args(Status), report.host)))}
-            if strange := sorted(self.only - known.keys()):
-                raise OpmapError(f"--only {strange[0]}: no such target or status; choose from {', '.join(known)}")
-        return self
-
-    def shows(self, report: Report, operator: Operator) -> bool:
-        return (
-            not self.only
-            or operator.status in self.only
-            or any(p.target in self.only for p in operator.placements)
-            or (not self.only.isdisjoint((HOST, report.host)) and any(map(report.is_host, operator.placements)))
-        )
-
-
-WHOLE = View()
+_REPEATS = 5  # of one reason, from which it is said once instead
 
 
 class Row(NamedTuple):
-    """A line of the listing. A `member` is an operator under a composite's `heading`."""
+    """A line of the listing. A `member` is an operator under the `heading` of a composite, a kernel or a region."""
 
-    kind: Literal["function", "heading", "operator", "member", "glue"]
+    kind: Literal["title", "function", "heading", "operator", "member", "glue"]
     target: str
     text: str
-    region: str = ""  # as it follows the text
+    region: str = ""  # its label
     remarks: Sequence[str] = ()
-    operator: Operator | None = None
+    reason: Reason | None = None
+    cost: str = ""  # in a listing by cost
+
+    @property
+    def operator(self) -> bool:
+        return self.kind in ("operator", "member")
 
 
-def rows(report: Report, view: View = WHOLE) -> Iterator[Row]:
-    """Strictly in source order."""
+def rows(shown: Shown | Report) -> list[Row]:
+    shown = shown if isinstance(shown, Shown) else Shown(shown)
+    if shown.view.summary or shown.view.by:
+        return []
+    listed = list(_by_cost(shown) if shown.view.sort else _in_source_order(shown))
+    return [row._replace(reason=None) for row in listed] if shared_reason(shown.report) else listed
+
+
+def legend(shown: Shown, listed: list[Row]) -> list[tuple[str, str]]:
+    """The short labels of the regions that are listed, each with the region's name."""
+    used = {row.text if row.cost else row.region for row in listed} | {row.region for row in listed}
+    return [(label, name) for name, label in shown.labels.items() if label in used or (listed and not shown.view.only)]
+
+
+def shared_reason(report: Report) -> Reason | None:
+    """The reason of every operator on the host, if they are many and there is no other."""
+    reasons = [operator.reason for operator in report.operators if operator.reason or operator.status == "host"]
+    return reasons[0] if len(reasons) >= _REPEATS and len(set(reasons)) == 1 else None
+
+
+def in_order(shown: Shown) -> Iterator[int | Glue]:
+    """The indices of the operators that are shown and, if that is all, the lines between them."""
+    glue: dict[int, list[Glue]] = {}
+    for line in () if shown.view.only else shown.report.glue:
+        glue.setdefault(line.before, []).append(line)
+    for index in shown.indices:
+        yield from glue.get(index, ())
+        yield index
+    yield from glue.get(len(shown.report.operators), ())
+
+
+def _in_source_order(shown: Shown) -> Iterator[Row]:
+    report = shown.report
     several = len({operator.function for operator in report.operators}) > 1
     function, group = None, None
     started: set[int] = set()
-    for item in in_order(report, view):
+    for at in in_order(shown):
+        item = at if isinstance(at, Glue) else report.operators[at]
         if several and item.function != function:
             function = item.function
             yield Row("function", "", f"{'subgraph' if function.isdigit() else 'function'} {function}:")
-        if isinstance(item, Glue):
-            yield Row("glue", "", item.text)
+        if isinstance(at, Glue):
+            yield Row("glue", "", at.text)
             continue
-        placement, said = report.placement_of(item), remarks(report, item)
-        region = f"  [{placement.region}]" if placement and placement.region else ""
+        placement = report.placement_of(report.operators[at])
+        times = [_time(shown, timing) for timing in shown.times.starting_at(at)] if report.timings else ()
         if placement is None or placement.group is None:
             group = None
-            yield Row("operator", report.target_of(item), item.text, region, said, item)
+            yield _operator(shown, at, "operator", times)
             continue
         if placement.group != group:
             group = placement.group
             heading = (placement.composite or "fused") + (" (continued)" if group in started else "")
-            yield Row("heading", placement.target, heading, region)
+            yield Row("heading", placement.target, heading, _label(shown, placement), times)
             started.add(group)
-        yield Row("member", placement.target, item.text, "", said, item)
+            times = ()
+        yield _operator(shown, at, "member", times)
 
 
-def in_order(report: Report, view: View = WHOLE) -> Iterator[Operator | Glue]:
-    """The operators that the view shows and, unless it is narrowed, the lines between them."""
-    if view.summary:
-        return
-    glue: dict[int, list[Glue]] = {}
-    for line in () if view.only else report.glue:
-        glue.setdefault(line.before, []).append(line)
-    for index, operator in enumerate(report.operators):
-        yield from glue.get(index, ())
-        if view.shows(report, operator):
-            yield operator
-    yield from glue.get(len(report.operators), ())
+def _by_cost(shown: Shown) -> Iterator[Row]:
+    """The costliest first: each kernel or region of a profile with its members, or else each operator."""
+    report, measure, wanted = shown.report, shown.measures[0], set(shown.indices)
+    yield Row("title", "", f"By {measure.title.replace('Cycles', 'cycles').replace('Time', 'time')} ({measure.basis}):")
+    for timing in sorted(report.timings, key=lambda timing: -timing.duration):
+        members, cost = [index for index in timing.indices if index in wanted], measure.words(timing.duration) or "0"
+        if len(members) == len(timing.indices) == 1:
+            yield _operator(shown, members[0], "operator")._replace(cost=cost)
+        elif members or (not timing.indices and (not shown.view.only or timing.target in shown.view.only)):
+            said = () if members else ("no source operator explains it",)
+            yield Row("heading", timing.target, kernel_name(shown.labels, timing), remarks=said, cost=cost)
+            yield from (_operator(shown, index, "member") for index in members)
+    timed = {index for timing in report.timings for index in timing.indices}
+    costs = {index: 0 if report.timings else measure.of([index]) for index in shown.indices if index not in timed}
+    for index in sorted(costs, key=lambda index: (costs[index] is not None, -(costs[index] or 0))):
+        yield _operator(shown, index, "operator")._replace(cost=measure.words(costs[index]))
 
 
-def remarks(report: Report, operator: Operator) -> list[str]:
+def _operator(shown: Shown, index: int, kind: Literal["operator", "member"], times: Sequence[str] = ()) -> Row:
+    report, operator = shown.report, shown.report.operators[index]
+    region = _label(shown, report.placement_of(operator)) if kind == "operator" else ""
+    said = [*times, *remarks(report, operator, shown.labels)]
+    return Row(kind, report.target_of(operator), operator.text, region, said, operator.reason)
+
+
+def _label(shown: Shown, placement: Placement | None) -> str:
+    return shown.labels.get(placement.region, placement.region) if placement and placement.region else ""
+
+
+def kernel_name(labels: Mapping[str, str], timing: Timing) -> str:
+    return labels.get(timing.name) or shorten(short_name(timing.name), 64)
+
+
+def _time(shown: Shown, timing: Timing) -> str:
+    time = spell_time(shown.report, timing.duration)
+    if len(timing.indices) == 1:
+        return time
+    return f"{time} for the {count(len(timing.indices), 'operator')} of {kernel_name(shown.labels, timing)}"
+
+
+def remarks(report: Report, operator: Operator, labels: Mapping[str, str]) -> list[str]:
     """What is known about an operator beside its text, its place and its reason."""
     found = []
     if operator.name and operator.name not in _WORD.findall(operator.text):
-        found.append(operator.name)
+        found.append(short_name(operator.name))
     if operator.location:
         found.append(operator.location)
     if operator.folded_into:
@@ -106,15 +144,15 @@ def remarks(report: Report, operator: Operator) -> list[str]:
         found.append(operator.note)
     if len(operator.placements) > 1:
         main = report.placement_of(operator)
-        places = {describe(placement): None for placement in operator.placements if placement != main}
+        places = {describe(placement, labels): None for placement in operator.placements if placement != main}
         if others := [place for place in places if f" on {place}" not in (operator.note or "")]:
             more = f" and {len(others) - 3} more" if len(others) > 3 else ""
             found.append(f"also on {', '.join(others[:3])}{more}")
     return found + [words for _, words in figures_of(operator)]
 
 
-def describe(placement: Placement) -> str:
-    region = f"[{placement.region}]" if placement.region else None
+def describe(placement: Placement, labels: Mapping[str, str] | None = None) -> str:
+    region = f"[{(labels or {}).get(placement.region, placement.region)}]" if placement.region else None
     return " ".join(filter(None, (placement.target, placement.composite, region)))
 
 

@@ -13,49 +13,85 @@ from rich.table import Table
 from rich.text import Text
 
 from opmap.render import summary
-from opmap.render.listing import Row, View, explain, rows
-from opmap.render.text import margin, target_width
+from opmap.render.breakdown import breakdown
+from opmap.render.listing import Row, explain, legend, rows
+from opmap.render.text import Widths, margin, trailer
+from opmap.render.view import Shown
 from opmap.reports.model import Reason, Report
 from opmap.reports.totals import totals
-from opmap.wording import printable
+from opmap.wording import printable, shorten
 
 _PALETTE = ("green", "cyan", "magenta", "blue", "bright_green", "bright_cyan", "bright_magenta", "bright_blue")
 _BY_STATUS = {"host": "yellow", "removed": "dim", "unknown": "red"}
+_SHORT_LABELS = {"multiply-accumulates": "MACs", "bytes across region boundaries": "boundary"}
+_LONGEST_TITLE = 20
 _DIM, _BOLD = Style(dim=True), Style(bold=True)
 
 
-def render(report: Report, view: View) -> str:
+def render(shown: Shown) -> str:
+    report, totalled = shown.report, summary.counted(shown)[0]
     console, palette = Console(highlight=False, markup=False, emoji=False), cycle(_PALETTE)
     styles = {total.target: Style.parse(_BY_STATUS.get(total.status) or next(palette)) for total in totals(report)}
     with console.capture() as captured:
-        console.print(printable(summary.headline(report)), style=_BOLD)
-        console.print(_table(report, list(styles.values())))
-        console.print(summary.ESTIMATES, style=_DIM)
-        console.print(_labelled([("note:", note) for note in summary.notes(report)]))
-        findings, others = summary.top_findings(report, view.summary)
-        if findings:
+        console.print(printable(summary.headline(totalled)), style=_BOLD)
+        if not shown.view.by:
+            console.print(_totals(report, styles))
+            console.print(summary.ESTIMATES, style=_DIM)
+        facts = [*summary.facts(report), *(summary.static_costs(totalled) if shown.view.by else ())]
+        console.print(_labelled([*map(_with_basis, facts), *(("note", note) for note in summary.listing_notes(shown))]))
+        findings, others = summary.top_findings(report, shown.view.summary and not shown.view.by)
+        if findings or others:
             console.print()
             more = [("", others)] if others else []
             console.print(_labelled([(finding.code, finding.message) for finding in findings] + more))
-        if listed := list(rows(report, view)):
+        if table := breakdown(shown):
             console.print()
-            width = target_width(listed)
+            console.print(_breakdown(table.cells(), table.last, styles))
+        if listed := rows(shown):
+            console.print()
+            widths = Widths.of(listed)
             segments = (
                 part
-                for above, row in pairwise([listed[0]._replace(operator=None), *listed])
-                for part in _line(row, _reason(above), styles.get(row.target), width, console.width)
+                for above, row in pairwise([listed[0]._replace(reason=None), *listed])
+                for part in _line(row, above.reason, styles.get(row.target), widths, console.width)
             )
             console.print(Segments(segments), crop=False)
+        if labels := legend(shown, listed):
+            console.print()
+            console.print(_labelled([(label, shorten(name, 200)) for label, name in labels]), style=_DIM)
     return captured.get()
 
 
-def _table(report: Report, styles: list[Style]) -> Table:
+def _with_basis(fact: tuple[str, str]) -> tuple[str, str]:
+    """A short label leaves the line to the figures; what kind of figure they are follows them."""
+    label, _, basis = fact[0].partition(" (")
+    return _SHORT_LABELS.get(label, label), f"{fact[1]} ({basis}" if basis else fact[1]
+
+
+def _totals(report: Report, styles: dict[str, Style]) -> Table:
     heading, *body = summary.table(report)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, title in enumerate(heading):
         table.add_column(title, justify="right" if column else "left", overflow="fold")
-    for (target, *figures), style in zip(body, styles, strict=True):
+    for (target, *figures), style in zip(body, styles.values(), strict=True):
         table.add_row(Text(printable(target), style), *figures)
+    return table
+
+
+def _breakdown(cells: list[list[str]], last: str, styles: dict[str, Style]) -> Table:
+    """A layer keeps to one line, so that the tree fits the screen. A reason is wrapped, and never cut."""
+    heading, *body = cells
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for column, title in enumerate(heading):
+        is_figure = column and title != last
+        table.add_column(
+            Text(printable(shorten(title, _LONGEST_TITLE)), styles.get(title, "")),
+            style=styles.get(title, ""),
+            justify="right" if is_figure else "left",
+            no_wrap=title not in (last, heading[0]),
+        )
+    for row in body:
+        table.add_row(*(Text(printable(cell), no_wrap=last != "Reason", overflow="ellipsis") for cell in row))
     return table
 
 
@@ -68,26 +104,22 @@ def _labelled(items: list[tuple[str, str]]) -> Table:
     return grid
 
 
-def _reason(row: Row) -> Reason | None:
-    return row.operator.reason if row.operator else None
-
-
-def _line(row: Row, said: Reason | None, style: Style | None, width: int, columns: int) -> Iterator[Segment]:
+def _line(row: Row, said: Reason | None, style: Style | None, widths: Widths, columns: int) -> Iterator[Segment]:
     """The text gives way to the remarks, up to half of the line.
 
     A reason gets lines of its own and is never cut, but is not repeated if it was `said` for the line above.
     """
-    start, text = printable(margin(row, width)), printable(row.text)
+    start, text = printable(margin(row, widths)), printable(row.text)
     room = max(columns - cell_len(start), 16)
-    after = printable(row.region + ("  # " if row.remarks else "") + "; ".join(row.remarks))
+    after = printable(trailer(row))
     after = _cut(after, max(room // 2, room - cell_len(text)))
     yield Segment(start, style)
-    text_style = {"heading": _BOLD + style, "function": _BOLD, "glue": _DIM}.get(row.kind)
+    text_style = {"heading": _BOLD + style, "title": _BOLD, "function": _BOLD, "glue": _DIM}.get(row.kind)
     yield Segment(_cut(text, room - cell_len(after)), text_style)
     yield Segment(after, _DIM)
     yield Segment.line()
-    if (given := _reason(row)) and given != said:
-        reason = printable(explain(given))
+    if row.reason and row.reason != said:
+        reason = printable(explain(row.reason))
         for part in textwrap.wrap(reason, room, initial_indent="  ^ ", subsequent_indent="    "):
             yield Segment(" " * cell_len(start) + part, style)
             yield Segment.line()

@@ -1,36 +1,68 @@
 """Plain text for a pipe or a file: whole lines, one an operator, each with its target."""
 
+from typing import NamedTuple
+
 from opmap.render import summary
-from opmap.render.listing import Row, View, explain, rows
-from opmap.reports.model import Report
+from opmap.render.breakdown import breakdown
+from opmap.render.listing import Row, explain, legend, rows
+from opmap.render.view import Shown
 from opmap.wording import printable
 
 
-def render(report: Report, view: View) -> str:
-    lines = [summary.headline(report), *summary.cost_lines(report)]
-    lines += [f"note: {note}" for note in summary.notes(report)]
-    findings, others = summary.top_findings(report, view.summary)
-    if findings:
+class Widths(NamedTuple):
+    """Of the columns before a row's text."""
+
+    target: int
+    cost: int
+
+    @classmethod
+    def of(cls, listed: list[Row]) -> "Widths":
+        return cls(max(9, *(len(row.target) for row in listed)), max(len(row.cost) for row in listed))
+
+
+def render(shown: Shown) -> str:
+    report, totalled = shown.report, summary.counted(shown)[0]
+    lines = [summary.headline(totalled)]
+    facts = [*summary.facts(report), *summary.static_costs(totalled)]
+    lines += [f"{label}: {text}" if label else f"  {text}" for label, text in facts]
+    lines += [f"note: {note}" for note in summary.listing_notes(shown)]
+    findings, others = summary.top_findings(report, shown.view.summary and not shown.view.by)
+    if findings or others:
         lines += ["", *(f"[{finding.code}] {finding.message}" for finding in findings), *filter(None, [others])]
-    if listed := list(rows(report, view)):
-        width = target_width(listed)
-        lines += ["", *(_line(row, width) for row in listed)]
+    if table := breakdown(shown):
+        lines += ["", *_aligned(table.cells(), table.last)]
+    if listed := rows(shown):
+        widths = Widths.of(listed)
+        lines += ["", *(_line(row, widths) for row in listed)]
+    if labels := legend(shown, listed):
+        lines += ["", "Regions:", *(f"  [{label}] {name}" for label, name in labels)]
     return "".join([printable(line) + "\n" for line in lines])
 
 
-def target_width(listed: list[Row]) -> int:
-    return max(9, *(len(row.target) for row in listed))
+def _aligned(cells: list[list[str]], last: str) -> list[str]:
+    """Figures to the right, between the first column and the one with the title `last`."""
+    formats = [
+        f"{'>' if at and column[0] != last else '<'}{max(map(len, column))}"
+        for at, column in enumerate(zip(*cells, strict=True))
+    ]
+    return ["  ".join(map(format, row, formats)).rstrip() for row in cells]
 
 
-def margin(row: Row, width: int) -> str:
+def margin(row: Row, widths: Widths) -> str:
     """What stands before a row's text."""
-    if row.kind == "function":
+    if row.kind in ("title", "function"):
         return ""
     if row.kind == "glue":
-        return " " * (width + 4)
-    return f"{row.target:<{width}} <- {'    ' if row.kind == 'member' else ''}"
+        return " " * (widths.target + 4)
+    cost = f" {row.cost:>{widths.cost}}" if widths.cost else ""
+    return f"{row.target:<{widths.target}}{cost} <- {'    ' if row.kind == 'member' else ''}"
 
 
-def _line(row: Row, width: int) -> str:
-    said = [*row.remarks, explain(row.operator.reason)] if row.operator and row.operator.reason else row.remarks
-    return f"{margin(row, width)}{row.text}{row.region}{'  # ' if said else ''}{'; '.join(said)}"
+def trailer(row: Row, *more: str) -> str:
+    """What stands after it."""
+    said = [*row.remarks, *more]
+    return f"{f'  [{row.region}]' if row.region else ''}{'  # ' if said else ''}{'; '.join(said)}"
+
+
+def _line(row: Row, widths: Widths) -> str:
+    return margin(row, widths) + row.text + (trailer(row, explain(row.reason)) if row.reason else trailer(row))

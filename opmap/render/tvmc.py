@@ -2,22 +2,25 @@
 
 from collections import Counter
 
-from opmap.render.listing import View, in_order
+from opmap.render.listing import in_order
+from opmap.render.view import Shown
 from opmap.reports.model import Glue, Operator, Report
 from opmap.wording import printable
 
 
-def render(report: Report, view: View) -> str:
+def render(shown: Shown) -> str:
+    report = shown.report
     counts = Counter(_target(report, operator) for operator in report.operators)
     lines = ["Total number of operators and distribution by targets", f"Total: {len(report.operators)}"]
     lines += [*(f"{target}: {number}" for target, number in counts.items()), ""]
     # Unlike the text format, tvmc gathers a composite's operators at its first one.
     blocks: list[list[str]] = []
     groups: dict[int, list[str]] = {}
-    for item in in_order(report, view):
-        if isinstance(item, Glue):
-            blocks.append([" " * 22 + item.text])
+    for at in () if shown.view.summary else in_order(shown):
+        if isinstance(at, Glue):
+            blocks.append([" " * 22 + at.text])
             continue
+        item = report.operators[at]
         placement, start = report.placement_of(item), f"{_target(report, item):<15}<-     "
         if placement is None or placement.composite is None or placement.group is None:
             blocks.append([start + item.text])

@@ -51,7 +51,7 @@ def _wrong_places(report: Report) -> Iterator[str]:
 def _impossible_numbers(report: Report) -> Iterator[str]:
     if len({timing.microseconds is None for timing in report.timings}) > 1:
         yield "some of its timings are in microseconds, and others are not"
-    figures = {
+    figures: dict[str, list[float]] = {
         "operators": [n for o in report.operators for n in (o.macs, o.cycles, o.utilisation, o.sram) if n],
         "regions": [n for r in report.regions for n in (r.macs, r.bytes_in, r.bytes_out, r.cycles, r.calls) if n],
         "timings": [n for timing in report.timings for n in (timing.microseconds, timing.ticks) if n],

@@ -1,0 +1,63 @@
+"""How much of a report to show, and how to arrange it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from opmap.errors import OpmapError
+from opmap.reports.labels import region_labels
+from opmap.reports.measures import Measure, measures
+from opmap.reports.model import Report
+from opmap.reports.roles import Role, roles
+from opmap.reports.selection import select
+from opmap.reports.times import Times
+
+
+class View(NamedTuple):
+    """The options of `opmap report`. `only` holds targets, statuses, operator types and layers."""
+
+    only: frozenset[str] = frozenset()
+    summary: bool = False
+    by: str | None = None
+    sort: str | None = None
+
+    def check(self, name: str) -> None:
+        """Refuse what the format of this name cannot show."""
+        for option, value, known in (("by", self.by, ("layer", "kind")), ("sort", self.sort, ("time",))):
+            if value is not None and value not in known:
+                raise OpmapError(f"--{option} {value}: choose from {', '.join(known)}")
+        if name not in ("text", "terminal", "csv", "markdown", "tvmc") and self != WHOLE:
+            raise OpmapError(f"--only, --summary, --by and --sort are for text, csv and markdown; {name} is whole")
+        if name == "tvmc" and (self.by or self.sort):
+            raise OpmapError("--by and --sort are for text, csv and markdown; tvmc's layout is fixed")
+
+
+WHOLE = View()
+
+
+@dataclass
+class Shown:
+    """A report under a view, with what the parts of a rendering share."""
+
+    report: Report
+    view: View = WHOLE
+
+    def __post_init__(self) -> None:
+        everything = range(len(self.report.operators))
+        self.indices = sorted(select(self.report, self.view.only)) if self.view.only else everything
+
+    @cached_property
+    def roles(self) -> list[Role]:
+        return roles(self.report)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return region_labels(self.report)
+
+    @cached_property
+    def times(self) -> Times:
+        return Times(self.report, self.roles if self.report.timings else [])
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return measures(self.report, self.times)

@@ -1,0 +1,74 @@
+"""The operators that a user names: by place, by type, by layer or by id."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import get_args
+
+from opmap.errors import OpmapError
+from opmap.graph import HOST
+from opmap.graph.vocabulary import base_name
+from opmap.reports.layers import in_layer, layer_path
+from opmap.reports.model import Operator, Report, Status
+from opmap.reports.naming import find_operators
+
+
+def split_names(text: str) -> list[str]:
+    """At commas, but for those in the braces of `layer.{0,2}`."""
+    return [name.strip() for name in re.split(r",(?![\d,-]*\})", text) if name.strip()]
+
+
+def select(report: Report, names: Iterable[str]) -> set[int]:
+    """The indices of the operators that are in any of the places, of any of the types, and in any of the layers.
+
+    A name that the report lacks is refused, since an empty listing would hide the typing error.
+    """
+    targets = {placement.target: None for operator in report.operators for placement in operator.placements}
+    places = {**targets, **dict.fromkeys(filter(None, (*get_args(Status), report.host)))}
+    chosen: dict[str, set[int]] = {}
+    for name in sorted(names):
+        if name in places:
+            kind, found = "place", [i for i, each in enumerate(report.operators) if _is_in(report, each, name)]
+        else:
+            kind, found = _of_type_or_layer(report, name)
+        if not found and kind != "place":
+            raise OpmapError(
+                f"--only {name}: no such target, status, operator type or layer{_suggestion(report, name)}; "
+                f"choose from {', '.join(places)}, or from what --by kind and --by layer show"
+            )
+        chosen.setdefault(kind, set()).update(found)
+    return set(range(len(report.operators))).intersection(*chosen.values())
+
+
+def find_traced(report: Report, wanted: str) -> list[Operator]:
+    """By id, or else by type or layer."""
+    try:
+        return find_operators(report, wanted)
+    except OpmapError as error:
+        if found := _of_type_or_layer(report, wanted)[1]:
+            return [report.operators[index] for index in found]
+        raise OpmapError(f"{error}; nor is it an operator type or a layer{_suggestion(report, wanted)}") from None
+
+
+def _is_in(report: Report, operator: Operator, place: str) -> bool:
+    return (
+        operator.status == place
+        or any(placement.target == place for placement in operator.placements)
+        or (place in (HOST, report.host) and any(map(report.is_host, operator.placements)))
+    )
+
+
+def _of_type_or_layer(report: Report, name: str) -> tuple[str, list[int]]:
+    """A type as the listing spells it comes first, then a layer or an operator's name, then any spelling of a type."""
+    operators = list(enumerate(report.operators))
+    if found := [index for index, operator in operators if operator.op == name]:
+        return "type", found
+    if found := in_layer(report, name) or [index for index, operator in operators if operator.name == name]:
+        return "layer", found
+    return "type", [index for index, operator in operators if base_name(operator.op) == base_name(name)]
+
+
+def _suggestion(report: Report, name: str) -> str:
+    known = {word for operator in report.operators for word in (operator.op, *layer_path(operator))}
+    close = get_close_matches(name.rpartition("/")[2][:100], sorted(known)[:5000], 1, 0.75)
+    return f" (the closest is {close[0]})" if close else ""
