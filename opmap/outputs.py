@@ -21,17 +21,27 @@ def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:
         raise _unwritable(path, error) from error
 
 
-def write_file(path: Path, data: bytes | bytearray) -> None:
-    """Replace a file in one step, through any symbolic link, keeping its permissions. A stream is only written to."""
+def write_file(path: Path, data: bytes | bytearray | Path) -> None:
+    """Replace a file in one step, through any symbolic link, keeping its permissions. A stream is only written to.
+
+    A file that is given as `data` is moved, not read into memory.
+    """
     try:
         if (stream := _descriptor(path)) is not None or (path.exists() and not path.is_file()):
             with os.fdopen(os.dup(stream), "wb") if stream is not None else path.open("ab") as opened:
-                opened.write(data)
+                if isinstance(data, Path):
+                    with data.open("rb") as source:
+                        shutil.copyfileobj(source, opened)
+                else:
+                    opened.write(data)
             return
         final = path.resolve()
         temporary = final.with_name(f".opmap-{os.urandom(6).hex()}.tmp")
         try:
-            temporary.write_bytes(data)
+            if isinstance(data, Path):
+                shutil.move(data, temporary)
+            else:
+                temporary.write_bytes(data)
             if final.exists():
                 shutil.copymode(final, temporary)
             temporary.replace(final)

@@ -25,7 +25,7 @@ from opmap.render.view import View
 from opmap.reports.selection import split_names
 
 
-@app.command()
+@app.command(epilog="Example: opmap report model.tflite model_vela.tflite --log vela.log --by layer")
 def report(
     source: Annotated[
         str, typer.Argument(metavar="SOURCE", help="The graph before partitioning, or a saved report. - reads stdin.")
@@ -69,10 +69,7 @@ def report(
         int | None, typer.Option(metavar="N", min=1, help="Which module to read, if PARTITIONED holds several.")
     ] = None,
 ) -> None:
-    """List every operator of SOURCE with the target that it went to.
-
-    Example: opmap report model.tflite model_vela.tflite --log vela.log --by layer
-    """
+    """List every operator of SOURCE with the target that it went to."""
     name = choose_format(chosen, output, ("text",) if trace else render.FORMATS)
     view = View(frozenset(split_names(only or "")), summary, by, sort)
     view.check(name)

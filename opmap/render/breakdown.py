@@ -42,7 +42,7 @@ class Breakdown(NamedTuple):
         return [target for target, _ in counts.most_common()]
 
     def cells(self, indent: str = "  ") -> list[list[str]]:
-        """A heading and the rows, with a column of counts for each target. Columns with nothing to show are left out."""
+        """A heading and the rows, with a column of counts for each target. Empty columns are left out."""
         targets = self.targets
         rows = [[self.first, *targets, *(measure.title for measure in self.measures), self.last]]
         for name, depth, counts, costs, why in self.entries:

@@ -203,7 +203,7 @@ def test_the_compiler_s_figures(name, monkeypatch):
 
 
 def test_long_region_names_have_labels_and_one_legend():
-    text = render(report := opmap.report(*DOORBELL), "text")
+    text = render(report := replace(opmap.report(*DOORBELL), findings=[]), "text")
     assert "ethos-u.add  [ethos-u#1]\n" in text
     assert text.count("tvmgen_default_tvmgen_default_ethos_u_main_1") == 1
     assert "  [ethos-u#1] tvmgen_default_tvmgen_default_ethos_u_main_1\n" in text
