@@ -21,12 +21,23 @@ from opmap.wording import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
+
+def _as_text(option: typer.CallbackParam, value: str | None) -> str | None:
+    """Python passes bytes that it cannot decode on as surrogates, which no report can hold."""
+    if value and value != value.encode(errors="replace").decode():
+        raise OpmapError(f"{option.opts[0]}: the name is not valid UTF-8")
+    return value
+
+
 OutputOption = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="Write to a file; its extension picks the format."),
 ]
 HostTargetOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="What the host is (hexagon, cuda), when the graph does not say.")
+    str | None,
+    typer.Option(
+        metavar="NAME", callback=_as_text, help="What the host is (hexagon, cuda), when the graph does not say."
+    ),
 ]
 
 _EXTENSIONS = {

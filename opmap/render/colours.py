@@ -2,6 +2,7 @@
 
 from itertools import cycle
 
+from opmap.graph import HOST
 from opmap.reports.model import Report
 from opmap.reports.totals import totals
 
@@ -15,6 +16,8 @@ def colours(*reports: Report) -> dict[str, str]:
     for report in reports:
         for placement in {placement: None for operator in report.operators for placement in operator.placements}:
             statuses.setdefault(placement.target, "host" if report.is_host(placement) else "offloaded")
+        for timing in report.timings:  # the host takes time even if every source operator is offloaded
+            statuses.setdefault(timing.target, "host" if timing.target in (HOST, report.host) else "offloaded")
     order, palette = ["offloaded", *_BY_STATUS], cycle(_OFFLOADED)
     ranked = sorted(statuses.items(), key=lambda item: order.index(item[1]))
     return {target: _BY_STATUS.get(status) or next(palette) for target, status in ranked}

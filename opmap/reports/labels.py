@@ -29,8 +29,8 @@ def short_name(name: str) -> str:
 
     The others are of the activation, or of any layer that has an equal constant. In a tie the last is the operator's.
     """
-    if ";" not in name:
+    parts = [_WEIGHT_READ.sub("", part) for part in name.split(";") if "/" in part]
+    if len(parts) < 2:
         return name
-    parts = [_WEIGHT_READ.sub("", part) for part in name.split(";") if part] or [name]
     votes = Counter(part.rpartition("/")[0] for part in parts)
     return max(reversed(parts), key=lambda part: votes[part.rpartition("/")[0]])

@@ -127,3 +127,8 @@ def test_an_open_stream_is_written_to_and_never_replaced(cli, tmp_path, name, mo
         cli("report", *DOORBELL, "-o", name, capture_output=False, stdout=log)
         print("after", file=log)
     assert (tmp_path / "build.log").read_text() == f"before\n{cli('report', *DOORBELL).stdout}after\n"
+
+
+def test_a_host_target_that_is_not_utf_8_is_refused(cli):
+    done = cli("report", *DOORBELL, "--host-target", os.fsdecode(b"caf\xe9"), "--format", "json", status=2)
+    assert "--host-target: the name is not valid UTF-8" in done.stderr
