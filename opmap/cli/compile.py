@@ -1,66 +1,61 @@
 """`opmap compile` and `opmap run`."""
 
-import sys
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from opmap.cli.common import HostTargetOption, app, deliver, deliver_report, progress, warn
+from opmap.cli.common import HostTargetOption, app, progress
+from opmap.cli.destinations import CONSOLE, Destinations, as_folder
 from opmap.errors import OpmapError
-from opmap.outputs import check_destination
-from opmap.wording import count, printable
-
-if TYPE_CHECKING:
-    from opmap.compilers.session import Outcome
-
-_CONSOLE = Path("-")
+from opmap.wording import count
 
 PrintOption = Annotated[
     bool, typer.Option("--print-operators-offloading", help="List every operator with the target that it went to.")
 ]
 ReportOption = Annotated[
-    Path | None, typer.Option("--report", metavar="FILE", help="Save the report; the extension picks the format.")
+    str | None,
+    typer.Option(
+        "--report", metavar="FILE", help="Save the report; the extension picks the format. FOLDER/ gets one a model."
+    ),
 ]
 DumpOption = Annotated[
     str | None, typer.Option(metavar="PATH", help="As in tvmc: write the listing to PATH, or to the console for -.")
 ]
+_OPTIONS = "compiler options"
 
 
-@dataclass
-class _Destinations:
-    """Where the report is to go."""
+class _WithCompilerOptions(TyperCommand):
+    """Sets aside what follows `--`, which the parser would mix with the models."""
 
-    console: bool
-    files: list[Path]
-
-    @classmethod
-    def of(cls, printed: bool, report: Path | None, dump: str | None, inputs: list[str]) -> "_Destinations":
-        """Refuse a file that cannot be written before the build starts, not after it."""
-        paths = dict.fromkeys(Path(path) for path in (report, dump) if path)
-        files = [path for path in paths if path != _CONSOLE]
-        if dump and Path(dump) != _CONSOLE:
-            with suppress(OSError):  # tvmc makes the folder too; the check reports a failure
-                Path(dump).parent.mkdir(parents=True, exist_ok=True)
-        for path in files:
-            check_destination(path, inputs)
-        return cls(printed or _CONSOLE in paths, files)
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta[_OPTIONS] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
 
 
-@app.command("compile")
-def compile_model(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A TFLite, ONNX or torch.export (.pt2) model.")],
+@app.command(
+    "compile",
+    cls=_WithCompilerOptions,
+    epilog="Example: opmap compile kws.tflite --target ethos-u55-128 --report kws.json -- --optimise Size",
+)
+def compile_models(
+    context: typer.Context,
     target: Annotated[
         str, typer.Option(metavar="T", help="Such as ethos-u55-128, cutlass,cublas,cuda, qnn, xnnpack or xla.")
     ],
-    options: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMPILER OPTIONS]", help="Passed to the compiler.")
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="MODEL... [-- COMPILER OPTIONS]",
+            help="TFLite, ONNX or torch.export (.pt2) models. What follows -- is passed to the compiler.",
+        ),
     ] = None,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="ARTIFACT", help="The compiled model; by default named after MODEL."),
+        str | None,
+        typer.Option("--output", "-o", metavar="ARTIFACT", help="The compiled model, or a FOLDER/ for it."),
     ] = None,
     printed: PrintOption = False,
     report: ReportOption = None,
@@ -69,46 +64,91 @@ def compile_model(
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the compiler's output beside a report too.")] = False,
 ) -> None:
     """Compile MODEL with the real compiler for a target, and say where its operators went."""
-    from opmap.compilers.building import build
+    from opmap.compilers.building import build, file_name
+    from opmap.compilers.naming import safe_name
+    from opmap.compilers.session import Outcome
 
-    if output == _CONSOLE:
+    models, options = _models_and_options(words or [], context.meta[_OPTIONS])
+    if output == str(CONSOLE):
         raise OpmapError("-o -: the compiled model is written to a file; name one")
-    wanted = _Destinations.of(printed, report, dump_offloads, [model])
-    outcome = build(
-        model,
-        target,
-        output=output,
-        host_target=host_target,
-        options=options or (),
-        wants_report=wanted.console or bool(wanted.files),
-        reserved=wanted.files,
-        verbose=verbose,
-        progress=lambda message: progress(message, delay=0.3),
-    )
-    _finish(outcome, wanted)
+    folder, wanted = as_folder(output), Destinations.of(printed, report, dump_offloads, models)
+    names = [safe_name(file_name(model).stem) for model in models]
+    if len(models) > 1:
+        _check_several(names, None if folder else output, wanted)
+    whole = Outcome(0)
+    for model, name in zip(models, names, strict=True):
+        try:
+            outcome = build(
+                model,
+                target,
+                output=Path(output) if output and not folder else None,
+                output_folder=folder or Path(),
+                host_target=host_target,
+                options=options,
+                wants_report=bool(wanted),
+                reserved=wanted.files,
+                verbose=verbose,
+                progress=lambda message: progress(message, delay=0.3),
+            )
+        except OpmapError as error:
+            if len(models) == 1:
+                raise
+            outcome = Outcome(2, messages=[f"error: {error}"])
+        if outcome.status and len(models) > 1:
+            outcome.messages.append(f"error: {model} was not compiled")
+        whole.add(outcome, name if wanted.folder or len(models) > 1 else None)
+    wanted.deliver(whole)
+    raise typer.Exit(whole.status)
 
 
-@app.command(context_settings={"allow_interspersed_args": False})
+def _models_and_options(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
+    """The first word is a model even after `--`, and a later `KEY=VALUE` is an option even before it."""
+    if not before and not after:
+        raise OpmapError("no model to compile; see `opmap compile --help`")
+    first, *others = before or after[:1]
+    settings = [word for word in others if "=" in word and not Path(word).is_file()]
+    return [first, *(word for word in others if word not in settings)], settings + after[0 if before else 1 :]
+
+
+def _check_several(names: list[str], artifact: str | None, wanted: Destinations) -> None:
+    if artifact:
+        raise OpmapError(f"-o {artifact}: one file cannot hold {len(names)} compiled models; name a FOLDER/")
+    if wanted.files:
+        raise OpmapError(f"{wanted.files[0]}: one file cannot hold {len(names)} reports; give --report FOLDER/")
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise OpmapError(f"{times} models are named {name}, and one would overwrite the other; compile them one by one")
+
+
+@app.command(
+    context_settings={"allow_interspersed_args": False}, epilog="Example: opmap run --report reports/ -- make -j4"
+)
 def run(
     command: Annotated[
         list[str],
-        typer.Argument(metavar="-- COMMAND...", help="Such as vela ..., tvmc compile ... or python build.py."),
+        typer.Argument(metavar="-- COMMAND...", help="Such as vela ..., make, python build.py or python app.py."),
     ],
     printed: PrintOption = False,
     report: ReportOption = None,
     dump_offloads: DumpOption = None,
     host_target: HostTargetOption = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Switch the runtime's profiler on, and report measured time.")
+    ] = False,
     partitioning: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Which partitioning to report on, if COMMAND makes several.")
     ] = None,
 ) -> None:
-    """Run your own build command as it is, and say where the operators of the model that it partitions went."""
+    """Run your own build or application as it is, and say where the operators of its models went."""
     from opmap.compilers.watching import watch
 
-    wanted = _Destinations.of(printed, report, dump_offloads, [word for word in command if word != "-"])
-    outcome = watch(command, host_target=host_target, progress=progress)
+    wanted = Destinations.of(printed, report, dump_offloads, [word for word in command if word != "-"])
+    if wanted.folder and partitioning:
+        raise OpmapError("--partitioning chooses one report, but a folder gets them all; give --report FILE")
+    saved = wanted.saved_names()
+    outcome = watch(command, host_target=host_target, progress=progress, profile=profile, saved_names=saved)
     made = len(outcome.reports)
-    if made and not wanted.console and not wanted.files:
+    if made and not wanted:
         outcome.messages.append("warning: no report was asked for; add --print-operators-offloading or --report FILE")
     elif made and partitioning:
         outcome.reports = outcome.reports[partitioning - 1 : partitioning]
@@ -118,29 +158,10 @@ def run(
             )
             outcome.status = outcome.status or 2
     elif made > 1 and wanted.files:
-        outcome.messages.append(f"warning: saved the last of {made} partitionings; choose with --partitioning N")
-    _finish(outcome, wanted)
-
-
-def _finish(outcome: "Outcome", wanted: _Destinations) -> None:
-    """The compiler's output, the listings and the files; then the messages, last so that they are seen."""
-    if outcome.log and sys.stderr:
-        with suppress(OSError):
-            print("\n".join(map(printable, outcome.log.expandtabs().splitlines())), file=sys.stderr)
-    try:
-        for number, report in enumerate(outcome.reports if wanted.console else (), 1):
-            if len(outcome.reports) > 1:
-                deliver("\n" * (number > 1) + f"Partitioning {number} of {len(outcome.reports)}\n")
-            deliver_report(report)
-        for path in wanted.files:
-            if (outcome.status or not outcome.reports) and path.is_file() and path.stat().st_size:
-                cause = "failed" if outcome.status else "has no report"
-                outcome.messages.append(f"warning: {path} is from an earlier build, and is kept as this one {cause}")
-            elif outcome.reports:
-                deliver_report(outcome.reports[-1], output=path)
-    finally:
-        if outcome.written and sys.stderr and sys.stderr.isatty():
-            warn(f"wrote {', '.join(map(str, outcome.written))}")
-        for message in outcome.messages:
-            warn(message)
+        outcome.messages.append(
+            f"warning: saved the last of {made} partitionings; choose with --partitioning N, or give --report FOLDER/"
+        )
+    if made and saved and (earlier := sorted(saved.difference(outcome.names))):
+        outcome.messages.append(f"warning: not compiled this time, and kept from before: {', '.join(earlier)}")
+    wanted.deliver(outcome)
     raise typer.Exit(outcome.status)

@@ -16,7 +16,7 @@ from pathlib import Path
 from opmap import compilers, formats
 from opmap.compilers.compiler import Driver
 from opmap.compilers.job import BuildError, Job
-from opmap.compilers.session import Outcome, ending, exit_status, read_text, read_warnings, workspace
+from opmap.compilers.session import STOP_SIGNALS, Outcome, ending, exit_status, read_text, read_warnings, workspace
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.outputs import check_destination, write_file
@@ -38,12 +38,13 @@ def build(
     reserved: Sequence[Path],
     verbose: bool,
     progress: Callable[[str], AbstractContextManager[None]],
+    output_folder: Path = Path(),
 ) -> Outcome:
     """Compile a model, and write the artifact if that succeeds. The artifact may be none of the files `reserved`."""
     source = open_input(Path(model))
     compiler, driver = compilers.choose(formats.recognise(source), target)
-    name = Path("model" if model == "-" else Path(model).name.removesuffix(".gz"))
-    artifact = output or Path(name.stem + driver.suffix)
+    name = file_name(model)
+    artifact = output or output_folder / (name.stem + driver.suffix)
     check_destination(artifact, [model])
     if any(artifact.resolve() == path.resolve() for path in reserved):
         raise OpmapError(f"{artifact}: is named for both the compiled model and the report")
@@ -70,8 +71,13 @@ def build(
         for destination in files:
             check_destination(destination, [model])
         for destination, file in files.items():
-            write_file(destination, file.read_bytes())
+            write_file(destination, file)
         return replace(_outcome(compiler.title, job, code, verbose), written=list(files))
+
+
+def file_name(model: str) -> Path:
+    """What a model's artifact and report are named after."""
+    return Path("model" if model == "-" else Path(model).name.removesuffix(".gz"))
 
 
 def _as_file(model: str, source: Input, spare: Path) -> str:
@@ -91,20 +97,31 @@ def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[
     # Forking saves starting Python and opmap again. It is safe only on Linux, and before the spinner's thread starts.
     context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
     child = context.Process(target=_drive, args=(title, driver, job))
-    child.start()
+    _hold_signals(True)  # until the child has its own handlers, and we know its id
     try:
+        child.start()
+        _hold_signals(False)
         with progress:
             child.join()
     finally:
-        child.kill()  # native code does not stop for anything less
-        child.join()
+        if child.pid:
+            child.kill()  # native code does not stop for anything less
+            child.join()
+        _hold_signals(False)
     return child.exitcode or 0
+
+
+def _hold_signals(held: bool) -> None:
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
 def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
     outcome = Outcome(exit_status(code), messages=read_warnings(job.warnings))
     if job.report.exists():
-        outcome.reports.append(from_json(open_input(job.report)))
+        outcome.reports.append(report := from_json(open_input(job.report)))
+        if report.build:
+            report.build.compiler = report.build.compiler or title
     explanation = read_text(Path(job.workspace, _ERROR))
     if code:
         outcome.messages.append(f"error: {explanation or f'{title} {ending(code)}'}")
@@ -119,8 +136,10 @@ def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
 
 def _drive(title: str, driver: Driver, job: Job) -> None:
     """The child process."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    _hold_signals(False)
     gc.enable()
     log = os.open(job.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(log, 1)

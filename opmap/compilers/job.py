@@ -4,12 +4,13 @@ Returning is success. Raising OpmapError is bad usage or input. Raising BuildErr
 status or crashing is the compiler's failure.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from opmap.errors import OpmapError
-from opmap.inputs import Input
+from opmap.inputs import Input, open_input
 from opmap.matching.mapping import Mapping
 
 
@@ -59,7 +60,8 @@ class Job(msgspec.Struct, frozen=True):
         return Path(self.workspace, "warnings")
 
     def source(self) -> Input:
-        return Input(self.model_name, Path(self.model).read_bytes())
+        """The model. A large one is mapped into memory, not read."""
+        return replace(open_input(Path(self.model)), name=self.model_name)
 
     def beside(self, suffix: str) -> Path:
         """Where to write a file that the user gets even if the build fails: the artifact's name with this suffix."""
@@ -73,6 +75,8 @@ class Job(msgspec.Struct, frozen=True):
             from opmap.reports.codec import to_json
 
             mapping.host = mapping.host or self.host_target
+            mapping.build.model = mapping.build.model or Path(self.model).stem
+            mapping.build.target = mapping.build.target or self.target
             write_file(self.report, to_json(analyse(mapping)))
 
     def warn(self, message: str) -> None:

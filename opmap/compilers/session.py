@@ -5,11 +5,16 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from opmap.compilers.startup.sitecustomize import STAMP, stamp
 from opmap.errors import OpmapError
+from opmap.inputs import Input, open_input
 from opmap.reports.model import Report
+
+# Requests to end: Ctrl-C, `kill`, and a terminal that closes.
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass
@@ -21,15 +26,30 @@ class Outcome:
     messages: list[str] = field(default_factory=list)  # for standard error, each starting `warning:` or `error:`
     log: str = ""  # the compiler's output, if it is to be shown
     written: list[Path] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of the reports, if each model is to have its own file
+
+    def add(self, other: "Outcome", name: str | None) -> None:
+        """Take in the build of one more model. The first failure gives the status."""
+        self.status = self.status or other.status
+        self.reports += other.reports
+        self.names += [name] * len(other.reports) if name else []
+        self.messages += other.messages
+        self.log += other.log
+        self.written += other.written
 
 
 @contextmanager
 def workspace() -> Iterator[Path]:
     """A temporary folder. While it exists, a request to terminate unwinds the stack, as Ctrl-C does."""
-    requests = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    handled = [number for number in requests if signal.getsignal(number) == signal.SIG_DFL]  # not under nohup
+    handled = [number for number in STOP_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]  # not under nohup
+
+    def unwind(received: int, frame: object) -> None:
+        for number in handled:  # `timeout` sends its signal twice, and the second would cut the clean-up short
+            signal.signal(number, lambda *_: None)
+        sys.exit(exit_status(-received))
+
     for number in handled:
-        signal.signal(number, lambda received, _: sys.exit(exit_status(-received)))
+        signal.signal(number, unwind)
     try:
         with tempfile.TemporaryDirectory(prefix="opmap-", ignore_cleanup_errors=True) as folder:
             yield Path(folder).resolve()
@@ -53,6 +73,13 @@ def ending(code: int) -> str:
 def read_text(path: Path) -> str:
     """A file that a child may have left."""
     return path.read_text("utf-8", "replace") if path.exists() else ""
+
+
+def kept(copy: Path, name: str) -> Input:
+    """A file that a hook saved with `Captures.keep`, under the name that messages give it."""
+    if not copy.exists() or read_text(copy.with_suffix(STAMP)) not in ("", stamp(copy)):
+        raise OpmapError(f"{name}: was changed or deleted after it was loaded")
+    return replace(open_input(copy), name=name)
 
 
 def read_warnings(path: Path) -> list[str]:

@@ -2,84 +2,115 @@
 
 import os
 import signal
-import subprocess
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from opmap.analysis import analyse
 from opmap.compilers import COMPILERS
+from opmap.compilers.command import run_command
+from opmap.compilers.naming import Partitioning, name_reports
 from opmap.compilers.session import Outcome, ending, exit_status, read_warnings, workspace
 from opmap.compilers.startup import sitecustomize
 from opmap.errors import OpmapError
 
 # By the module that is watched, the compiler's title and its hook.
 HOOKS = {module: (each.title, each.hook) for each in COMPILERS if each.hook for module in each.hook.modules}
-_SECONDS_TO_NOTICE = 0.25
-_SECONDS_TO_STOP = 5
+_REBUILD = {"make": "make -B", "gmake": "gmake -B", "ninja": "ninja -t clean", "cmake": "cmake --build --clean-first"}
 
 
 def watch(
-    command: Sequence[str], *, host_target: str | None, progress: Callable[[str], AbstractContextManager[None]]
+    command: Sequence[str],
+    *,
+    host_target: str | None,
+    progress: Callable[[str], AbstractContextManager[None]],
+    profile: bool = False,
+    saved_names: Collection[str] | None = None,
 ) -> Outcome:
-    """Run a command on our own standard streams, and report on each distinct partitioning that it made."""
+    """Run a command on our own standard streams, and report on each distinct partitioning that it made.
+
+    With `saved_names`, those in a folder of reports, there is one named report a model.
+    """
     with workspace() as folder:
-        code = _run(command, _environment(folder))
+        code, received = run_command(command, _environment(folder, profile))
+        if received not in (None, signal.SIGINT):  # Ctrl-C is how many applications are ended, and gets its report
+            return Outcome(exit_status(-received))
         outcome = Outcome(exit_status(code), messages=read_warnings(folder / sitecustomize.PROBLEMS))
         with progress("Mapping operators"):
-            _collect(folder, host_target, outcome)
+            _report(folder, host_target, saved_names, outcome)
+        if received:
+            return Outcome(exit_status(-received), outcome.reports, names=outcome.names)
         if not outcome.reports and not outcome.messages:
-            outcome.messages.append(f"warning: {_why_nothing(folder, command[0])}")
+            outcome.messages.append(f"warning: {_why_nothing(folder, command[0], code)}")
+        if profile and outcome.reports and not any(report.timings for report in outcome.reports):
+            outcome.messages.append(
+                "warning: --profile measured nothing; it needs a runtime's report, of a model that is run after loading"
+            )
         if code < 0 or (code and outcome.reports):
             after = " after partitioning" if outcome.reports else ""
             outcome.messages.append(f"error: {command[0]} {ending(code)}{after}")
     return outcome
 
 
-def _environment(folder: Path) -> dict[str, str]:
+def _environment(folder: Path, profile: bool) -> dict[str, str]:
     hooks = "".join(f"{module} {hook.file}\n" for module, (_, hook) in HOOKS.items())
     (folder / sitecustomize.HOOKS).write_bytes(os.fsencode(hooks))
     paths = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), sitecustomize.VARIABLE: str(folder)}
+    ours = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), sitecustomize.VARIABLE: str(folder)}
+    return {**os.environ, **ours, **({sitecustomize.PROFILE: "1"} if profile else {})}
 
 
-def _run(command: Sequence[str], environment: dict[str, str]) -> int:
-    try:
-        # Inherited descriptors stay open, for make's job server and the shell's redirections.
-        child = subprocess.Popen(command, env=environment, close_fds=False)
-    except OSError as error:
-        raise OpmapError(f"{command[0]}: cannot be run: {error.strerror}") from error
-    try:
-        return child.wait()
-    except (KeyboardInterrupt, SystemExit) as request:
-        # From a terminal the command has had the signal too. If not it gets it now, and some time to tidy up.
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_SECONDS_TO_NOTICE)
-        interrupt = isinstance(request, KeyboardInterrupt) and os.name == "posix"
-        child.send_signal(signal.SIGINT if interrupt else signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_SECONDS_TO_STOP)
-        raise
-    finally:
-        child.kill()
-        child.wait()
+def _report(folder: Path, host_target: str | None, saved_names: Collection[str] | None, outcome: Outcome) -> None:
+    """A build may load a model in a runtime only to calibrate or check it, so a compiler's work comes first."""
+    captures = [capture for capture in sorted(folder.glob("*@*")) if any(capture.iterdir())]
+    loads = [capture for capture in captures if HOOKS[_module(capture)][1].is_runtime]
+    warnings = len(outcome.messages)
+    made = list(_collect(sorted(set(captures).difference(loads)), host_target, outcome.messages))
+    if not made and len(outcome.messages) == warnings:
+        made = list(_collect(loads, host_target, outcome.messages))
+    elif made and saved_names is not None:
+        made += [load for load in _collect(loads, host_target, []) if load.build.model]
+    if saved_names is None:
+        for each in made:
+            outcome.reports = [*(earlier for earlier in outcome.reports if earlier != each.report), each.report]
+    else:
+        named = name_reports(made, saved_names)
+        outcome.names, outcome.reports = list(named), [each.report for each in named.values()]
 
 
-def _collect(folder: Path, host_target: str | None, outcome: Outcome) -> None:
-    for capture in sorted(folder.glob("*@*")):
-        title, hook = HOOKS[capture.name.partition("@")[2]]
+def _module(capture: Path) -> str:
+    return capture.name.partition("@")[2]
+
+
+def _collect(captures: list[Path], host_target: str | None, messages: list[str]) -> Iterator[Partitioning]:
+    for capture in captures:
+        title, hook = HOOKS[_module(capture)]
         try:
-            mapping = hook.collect(capture) if any(capture.iterdir()) else None
+            mapping = hook.collect(capture)
         except OpmapError as error:
-            outcome.messages.append(f"warning: no report on a partitioning by {title}: {error}")
+            messages.append(f"warning: no report on a partitioning by {title}: {error}")
             continue
         if mapping:
             mapping.host = mapping.host or host_target
-            report = analyse(mapping)
-            outcome.reports = [*(earlier for earlier in outcome.reports if earlier != report), report]
+            mapping.build.compiler = mapping.build.compiler or title
+            process = capture.with_name(sitecustomize.PROCESS.format(capture.name.split("-")[1]))
+            directory, *arguments = os.fsdecode(process.read_bytes() if process.exists() else b"").split("\0")
+            model = Path(directory, mapping.source.origin)
+            folder = Path(os.path.normpath(model.parent if model.stem == mapping.build.model else directory))
+            given = next((Path(word).stem for word in arguments[1:] if _is_input(directory, word)), None)
+            yield Partitioning(analyse(mapping), hook.is_runtime, folder, tuple(arguments), given)
 
 
-def _why_nothing(folder: Path, program: str) -> str:
+def _is_input(directory: str, argument: str) -> bool:
+    return os.path.isfile(Path(directory, argument))  # noqa: PTH113  Path.is_file raises for a word that is too long
+
+
+def _why_nothing(folder: Path, program: str, code: int) -> str:
+    if (rebuild := _REBUILD.get(Path(program).stem)) and not code:
+        return (
+            f"nothing was compiled, so there is no new report. If {program} was up to date, `{rebuild}` makes it "
+            "build again. If it did compile, PYTHONPATH did not reach the compiler"
+        )
     if (folder / sitecustomize.STARTED).exists():
         titles = ", ".join({title: None for title, _ in HOOKS.values()})
         return f"{program} never partitioned a model, so there is no report (opmap follows {titles})"

@@ -43,8 +43,8 @@ def python_without_opmap(folder):
     return python
 
 
-def stop_when(ready, arguments, folder, number=signal.SIGINT):
-    """Start opmap with its own folder for temporary files, signal it alone once `ready()`, and wait for its end."""
+def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill):
+    """Start opmap with its own folder for temporary files, signal it once `ready()`, and wait for its end."""
     (folder / "tmp").mkdir()
     with subprocess.Popen(
         [sys.executable, "-m", "opmap", *map(str, arguments)],
@@ -58,7 +58,7 @@ def stop_when(ready, arguments, folder, number=signal.SIGINT):
         while not ready():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.005)
-        process.send_signal(number)
+        send(process.pid, number)
         _, errors = process.communicate()
     assert process.returncode == 128 + number
     assert "Traceback" not in errors

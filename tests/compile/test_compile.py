@@ -116,6 +116,27 @@ def test_a_terminal_shows_progress_and_then_what_was_written(tmp_path):
     assert process.returncode == 0
 
 
+def test_sigterm_just_as_the_child_starts_ends_quietly(tmp_path):
+    both = "os.register_at_fork(after_in_parent=stop, after_in_child=stop)\nif __name__"
+    script = WITH_DRIVER.format(body="job.artifact.touch()", module="json")
+    script = script.replace("if __name__", f"def stop(): os.kill(os.getpid(), 15)\n{both}")
+    command = [sys.executable, "-c", script, "compile", GESTURE, "--target", "toy"]
+    done = subprocess.run(command, cwd=tmp_path, env={**os.environ, "TMPDIR": "."}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (128 + signal.SIGTERM, "", [])
+
+
+def test_several_models_get_an_artifact_and_a_report_each(toy, tmp_path):
+    (tmp_path / "b.tflite").write_bytes(GESTURE.read_bytes())
+    body = "publish(job); job.artifact.write_text(' '.join(job.options))"
+    arguments = ["absent.tflite", "b.tflite", "level=2", PRINT, "-o", "out/", "--report", "out/", "--", "b.tflite"]
+    done = toy(body, *arguments, status=2)
+    assert "absent.tflite: cannot be read" in done.stderr
+    assert [line for line in done.stdout.splitlines() if line in ("gesture", "b")] == ["gesture", "b"]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"b.json", "b.toy", "gesture.json", "gesture.toy"}
+    assert (tmp_path / "out/b.toy").read_text() == "level=2 b.tflite"
+    assert saved(tmp_path / "out/b.json")["build"] == {"model": "b", "compiler": "Toy", "target": "toy"}
+
+
 def test_verbose_shows_where_the_compiler_failed(toy):
     assert "in build" in toy("raise ValueError('no such pass')", "--verbose", status=1).stderr
 
@@ -138,6 +159,9 @@ def test_a_missing_compiler_names_the_install_command(toy):
         (["-o", "same", "--report", "./same"], "both the compiled model and the report"),
         (["-o", "absent/m.toy"], "does not exist"),
         (["-o", "-"], "name one"),
+        ([GESTURE, "-o", "m.toy"], "cannot hold 2 compiled models"),
+        ([GESTURE, "--report", "r.json"], "cannot hold 2 reports"),
+        (["other/m.tflite"], "2 models are named m"),
     ],
 )
 def test_a_bad_destination_is_refused_before_the_build(toy, tmp_path, arguments, message):

@@ -69,6 +69,36 @@ def test_a_signal_stops_the_command_and_leaves_nothing(tmp_path, number):
     assert (tmp_path / "tidied").exists() == (number == signal.SIGINT)
 
 
+SLOW_TO_END = """
+import os, signal, sys, time
+got = []
+signal.signal(int(sys.argv[1]), lambda number, _: got.append(number))
+if sys.argv[2] == "True":
+    os.setpgid(0, 0)
+open("ready", "w")
+while not got:
+    time.sleep(0.01)
+time.sleep(1)
+open("got", "w").write(str(len(got)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "to_group", "own_group"),
+    [(signal.SIGINT, True, False), (signal.SIGTERM, True, True), (signal.SIGHUP, False, False)],
+    ids=["Ctrl-C", "a command that left the group", "to opmap alone"],
+)
+def test_the_command_gets_a_signal_once_and_time_to_end(tmp_path, number, to_group, own_group):
+    command = ["run", PRINT, "--", sys.executable, "-c", SLOW_TO_END, int(number), own_group]
+    stop_when((tmp_path / "ready").exists, command, tmp_path, number, os.killpg if to_group else os.kill)
+    assert (tmp_path / "got").read_text() == "1"
+
+
+def test_profile_is_a_request_to_the_hooks(cli):
+    command = ["--", "sh", "-c", "echo $OPMAP_PROFILE"]
+    assert [cli("run", *flags, *command).stdout for flags in (["--profile"], [])] == ["1\n", "\n"]
+
+
 @pytest.mark.parametrize("module", HOOKS)
 def test_a_hook_imports_nothing_of_opmaps(module):
     """It is loaded as in the user's Python, here one that sees only the standard library."""

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 from types import ModuleType
 
@@ -20,18 +21,30 @@ if TYPE_CHECKING:
 # It names a folder that has the file HOOKS: a line a hook, with the watched module and the hook's path.
 VARIABLE = "OPMAP_CAPTURES"
 HOOKS, STARTED, PROBLEMS = "hooks", "started", "problems"
+PROFILE = "OPMAP_PROFILE"  # set to 1 if a runtime's hook is to switch profiling on
+PROCESS = "process-{}"  # a file with a process's working directory and arguments, separated by NUL
+STAMP = ".stamp"
+_LARGEST_COPY = 2**22
+
+
+def stamp(path: Path) -> str:
+    """Text that changes when the file does."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 class Captures:
     """Where one hook leaves what it saw, for its collector."""
 
     def __init__(self, root: Path, name: str) -> None:
-        self._root, self._name, self._count = root, name, 0
+        self._root, self._name, self._numbers = root, name, count(1)
 
     def new(self) -> Path:
-        """A fresh folder for one partitioning. Names sort by time, across processes."""
-        self._count += 1
-        folder = self._root / f"{time.time():020.6f}-{os.getpid()}-{self._count:06}@{self._name}"
+        """A fresh folder for one partitioning. Names sort by time, across processes. Any thread may call it."""
+        with suppress(OSError, AttributeError):  # the directory may be gone, and an embedded Python has no arguments
+            words = "\0".join([str(Path.cwd()), *sys.argv])
+            (self._root / PROCESS.format(os.getpid())).write_bytes(os.fsencode(words))
+        folder = self._root / f"{time.time():020.6f}-{os.getpid()}-{next(self._numbers):06}@{self._name}"
         folder.mkdir()
         return folder
 
@@ -40,6 +53,18 @@ class Captures:
         temporary = path.with_name(path.name + ".tmp")
         temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         temporary.replace(path)
+
+    def keep(self, original: Path, copy: Path) -> None:
+        """Keep a file of the command's for the collector. A large one is linked, and `session.kept` sees a change."""
+        for earlier in (copy, copy.with_suffix(STAMP)):
+            with suppress(FileNotFoundError):
+                earlier.unlink()
+        if original.stat().st_size > _LARGEST_COPY:
+            for link in (os.link, os.symlink):
+                with suppress(OSError):
+                    link(str(original.resolve()), str(copy))
+                    return self.write(copy.with_suffix(STAMP), stamp(original))
+        return self.write(copy, original.read_bytes())
 
     @contextmanager
     def guard(self) -> "Iterator[None]":

@@ -1,0 +1,42 @@
+"""The names of the reports in a folder."""
+
+from itertools import permutations
+from pathlib import Path
+
+import pytest
+
+from opmap.compilers.naming import Partitioning, name_reports
+from opmap.reports.model import Build, Report
+
+
+def made(model, folder="/repo", target="u55", is_load=False, arguments=("build.py",), **options):
+    report = Report(format="tflite", operators=[], build=Build(model, None, target, options))
+    return Partitioning(report, is_load, Path(folder), arguments, None)
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"kws": made("kws"), "vww": made("vww", target="u85")},
+        {"kws.u55": made("kws"), "kws.u85": made("kws", target="u85")},
+        {"model.a": made("model", "/repo/a"), "model.b": made("model", "/repo/b")},
+        {"model.a-int8": made("model", "/repo/a/int8"), "model.b-int8": made("model", "/repo/b/int8")},
+        {"m": made("m", arguments=("vela", "1"), level="1"), "m.2": made("m", arguments=("vela", "2"), level="2")},
+        {"build": made(None), "etc_passwd": made("../etc/passwd")},
+    ],
+    ids=["models", "targets", "folders", "deeper folders", "options", "odd names"],
+)
+def test_a_name_does_not_depend_on_the_order_of_the_builds(expected):
+    for order in permutations(expected.values()):
+        assert name_reports(order, ()) == expected
+
+
+def test_one_of_several_builds_keeps_its_name_when_it_alone_is_rebuilt():
+    assert list(name_reports([made("kws", target="u85")], {"kws.u55", "kws.u85"})) == ["kws.u85"]
+    assert list(name_reports([made("model", "/repo/b")], {"model.a", "model.b"})) == ["model.b"]
+
+
+def test_a_repeat_or_a_runtimes_load_adds_no_report():
+    assert name_reports([made("kws"), made("kws"), made("kws", target="xnnpack", is_load=True)], ()) == {
+        "kws": made("kws")
+    }
