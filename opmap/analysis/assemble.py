@@ -124,11 +124,13 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
 
 def count_macs(report: Report, costs: Costs) -> None:
     tensors, known = report.tensors, dict[tuple[object, ...], int | None]()
+    free = set(filter(costs.is_free, {operator.op for operator in report.operators}))
     for operator in report.operators:
-        inputs, output = [tensors[index].shape for index in operator.inputs], tensors[operator.outputs[0]].shape
-        if (key := (operator.op, id(operator.attrs), output, *inputs)) not in known:
-            known[key] = costs.count(operator.op, Call(operator.attrs, inputs, output))
-        operator.macs = known[key]
+        if operator.op not in free:
+            inputs, outputs = (tuple([tensors[i].shape for i in side]) for side in (operator.inputs, operator.outputs))
+            if (key := (operator.op, id(operator.attrs), inputs, outputs)) not in known:
+                known[key] = costs.count(operator.op, Call(operator.attrs, inputs, outputs))
+            operator.macs = known[key]
 
 
 def _set_status(operator: Operator, report: Report) -> None:

@@ -11,7 +11,7 @@ from opmap.reports.model import Finding, Operator
 from opmap.reports.naming import name_operators
 from opmap.wording import cite, percent, place_name, quantity, shorten, size
 
-CODES = ("mismatch", "dynamic-shape", "host-island", "heavy-host-operator", "second-choice", "tiny-region")
+CODES = ("host-island", "heavy-host-operator", "second-choice", "tiny-region", "mismatch", "dynamic-shape")
 
 _HEAVY_SHARE = 0.05
 # Gains are in multiply-accumulates. These two rates only order the findings, and are never shown.

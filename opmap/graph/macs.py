@@ -1,21 +1,22 @@
-"""Multiply-accumulates of one operator, from its shapes and attributes."""
+"""The multiply-accumulates of convolutions and matrix products, from their shapes and attributes."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from typing import Literal, NamedTuple
 
-from opmap.graph.vocabulary import Shape, base_name, flag, integers, product, word
+from opmap.graph.vocabulary import Shape, base_name, flag, product, word
 
 
 class Call(NamedTuple):
     attrs: Mapping[str, str]
     inputs: Sequence[Shape | None]
-    output: Shape | None
+    outputs: Sequence[Shape | None]
 
     def shape(self, operand: int | None = None) -> Shape:
-        """An operand's shape, or else the result's. Raises LookupError if the rank is unknown."""
-        shape = self.output if operand is None else self.inputs[operand]
+        """An operand's shape, or else the first result's. Raises LookupError if the rank is unknown."""
+        shape = self.outputs[0] if operand is None else self.inputs[operand]
         if shape is None:
             raise LookupError
         return shape
@@ -25,48 +26,66 @@ class Call(NamedTuple):
 Formula = Callable[[Call], Sequence[int | None]]
 
 
-# Other operators that multiply and accumulate, or may: a kernel that is called by name can do anything.
-_UNCOUNTED = re.compile(
-    r"conv(?!ert)|matmul|gemm|(?<!to)dense|(?<!bi)linear$|attention|lstm|gru|rnn|tensordot|^calltir|^call.*packed"
-)
+# An operator's part in a model. Around a convolution or a product, padding is a prologue and a bias an epilogue.
+Role = Literal["quantize", "dequantize", "prologue", "epilogue", "activation", "shape-reader"]
 
-
-# The part that an operator plays around a convolution or a product: padding is a prologue, and a bias an epilogue.
-Role = Literal["quantize", "dequantize", "prologue", "epilogue", "activation"]
+_OVERLOAD = re.compile(r"\.\w+$")
 
 
 class Costs:
     """What analysis needs to know of a format. A row is for some operators, by their full names or their base names.
 
-    `sizes` are the attributes that vary from layer to layer, and seldom decide where an operator goes. `libraries` are
-    the targets that run on the host's own processor, by how their names begin in lower case.
+    `free` matches the whole name of each operator that is known to have no multiply-accumulates. `sizes` are the
+    attributes that vary from layer to layer, and seldom decide where an operator goes. `libraries` are the targets
+    that run on the host's own processor, by how their names begin in lower case.
     """
 
-    def __init__(self, *rows: tuple[Formula | Role, str], sizes: str = "", libraries: str = "") -> None:
+    def __init__(self, *rows: tuple[Formula | Role, str], free: str = "", sizes: str = "", libraries: str = "") -> None:
         self._formulas = {name: formula for formula, names in rows if callable(formula) for name in names.split()}
         self._roles = {name: role for role, names in rows if not callable(role) for name in names.split()}
+        self._free, self._calls = free, frozenset[str]()
         self.sizes, self.libraries = set(sizes.split()), tuple(libraries.split())
+
+    def with_free(self, calls: Iterable[str]) -> "Costs":
+        """For a model that calls functions of its own, whose bodies are counted in place of the calls."""
+        extended = copy(self)
+        extended._calls = frozenset(calls)
+        return extended
 
     def role(self, op: str) -> Role | None:
         return self._roles.get(op) or self._roles.get(base_name(op))
 
     def known(self, op: str) -> Formula | None:
         """The formula of an operator that is known to multiply and accumulate."""
-        return self._formulas.get(op) or self._formulas.get(base_name(op))
+        formulas = self._formulas
+        if op in self._calls:
+            return None
+        return formulas.get(op) or formulas.get(_OVERLOAD.sub("", op)) or formulas.get(base_name(op))
+
+    def is_free(self, op: str) -> bool:
+        return op in self._calls or (not self.known(op) and re.fullmatch(self._free, op) is not None)
 
     def count(self, op: str, call: Call) -> int | None:
-        """0 for an operator that has no multiply-accumulates, and None if they cannot be told."""
+        """0 for an operator that is known to have no multiply-accumulates, and None if they cannot be told."""
         if not (formula := self.known(op)):
-            name = base_name(op)
-            return None if _UNCOUNTED.search(name) and not name.endswith(("quantizelinear", "transform")) else 0
+            return 0 if self.is_free(op) else None
         try:
             return product(formula(call))
         except (LookupError, ValueError, ZeroDivisionError):
             return None
 
 
-def convolution(weight: int = 1, data: int = 0, transposed: bool = False, channels_last: bool = False) -> Formula:
-    """Every weight is used once at each position of the output or, if transposed, of the input."""
+def convolution(
+    weight: int = 1,
+    data: int = 0,
+    transposed: bool = False,
+    channels_last: bool = False,
+    unshown: Callable[[Call], Shape] | None = None,
+) -> Formula:
+    """Every weight is used once at each position of the output or, if transposed, of the input.
+
+    `unshown` works out the weights' shape where a dump leaves it out.
+    """
 
     def formula(call: Call) -> Sequence[int | None]:
         layout = word(call.attrs, "data_layout")
@@ -81,29 +100,9 @@ def convolution(weight: int = 1, data: int = 0, transposed: bool = False, channe
             positions = list(shape)
             # PyTorch allows a convolution with no batch axis.
             del positions[-1 if channels_last else 1 - len(call.inputs[weight] or shape)]
-        return [*positions, *(call.inputs[weight] or _weight_from_attributes(call))]
+        return [*positions, *(call.inputs[weight] or (unshown(call) if unshown else [None]))]
 
     return formula
-
-
-def _weight_from_attributes(call: Call) -> Shape:
-    """A dump may leave a constant's shape out."""
-    layout = word(call.attrs, "data_layout", "NC" + "DHW"[5 - len(call.shape(0)) :])
-    data = dict(zip(layout, call.shape(0), strict=True))
-    per_group = data["C"] and data["C"] // integers(call.attrs, "groups", 1)[0]
-    if kernel := integers(call.attrs, "kernel_size"):
-        return (integers(call.attrs, "channels")[0], per_group, *kernel)
-    # Relax states no kernel size. Without strides, it is what the window takes off the padded input.
-    if "output_padding" in call.attrs or set(integers(call.attrs, "strides")) != {1}:
-        raise LookupError
-    result = dict(zip(word(call.attrs, "out_layout", layout), call.shape(), strict=True))
-    axes, padding = "DHW"[5 - len(layout) :], integers(call.attrs, "padding")
-    sides = zip(axes, padding[: len(axes)], padding[len(axes) :], integers(call.attrs, "dilation"), strict=True)
-    sizes = [
-        (before + start + end - after) // dilation + 1 if (before := data[axis]) and (after := result[axis]) else None
-        for axis, start, end, dilation in sides
-    ]
-    return (result["C"], per_group, *sizes)
 
 
 def matmul(left: int = 0) -> Formula:

@@ -12,6 +12,9 @@ from tests.support import pair
 
 NHWC = {"data_layout": '"NHWC"'}
 RELAX = {"strides": "[1, 1]", "padding": "[2, 0, 2, 0]", "dilation": "[2, 1]", **NHWC}
+WITHOUT_MACS = """DequantizeLinear SkipLayerNormalization aten.rsqrt.default aten.upsample_bilinear2d.vec nn.max_pool2d
+relax.nn.gelu TFLite_Detection_PostProcess RESIZE_BILINEAR"""
+NOT_KNOWN = "VendorBlock VENDOR_BLOCK nn.vendor_block relax.call_tir mylib.block.default aten.tensordot.default"
 
 
 @pytest.mark.parametrize(
@@ -48,12 +51,28 @@ RELAX = {"strides": "[1, 1]", "padding": "[2, 0, 2, 0]", "dilation": "[2, 1]", *
         ("nn.dense", {}, [(None, 5), (7, 5)], (None, 7), None),
         ("nn.conv2d", {}, [None, None], None, None),
         ("nn.contrib_conv2d_winograd", {}, [(1, 3, 8, 8)], (1, 3, 8, 8), None),
-        ("DequantizeLinear", {}, [None], None, 0),
+        ("aten._int_mm.default", {}, [(3, 5), (5, 7)], (3, 7), 3 * 7 * 5),
+        ("aten.addbmm.default", {}, [(3, 7), (2, 3, 5), (2, 5, 7)], (3, 7), 2 * 3 * 7 * 5),
+        ("aten.bilinear.default", {}, [(2, 3), (2, 5), (7, 3, 5), (7,)], (2, 7), 2 * 7 * 3 * 5),
+        ("quantized.conv2d.new", {}, [(1, 3, 8, 8), (4, 3, 3, 3)], (1, 4, 6, 6), 4 * 6 * 6 * 3 * 3 * 3),
+        ("quantized.conv2d.new", {}, [(1, 3, 8, 8), None], (1, 4, 6, 6), None),
+        ("torchvision.deform_conv2d.default", {}, [(1, 3, 8, 8), (4, 3, 3, 3)], (1, 4, 6, 6), 4 * 6 * 6 * 3 * 3 * 3),
+        ("aten.lstm.input", {}, [(9, 2, 5), (1, 2, 3), (1, 2, 3), (12, 5), (12, 3), (12,)], None, 9 * 2 * 12 * (5 + 3)),
+        ("aten.lstm_cell.default", {}, [(2, 5), (2, 3), (2, 3), (12, 5), (12, 3), (12,)], None, 2 * 12 * (5 + 3)),
+        ("STABLEHLO_DOT_GENERAL", {"lhs_contracting_dimensions": "[0]"}, [(5, 3), (5, 7)], (3, 7), 3 * 7 * 5),
+        ("STABLEHLO_DOT_GENERAL", {}, [(5, 3), (5, 7)], (3, 7), None),
+        ("MatMulBnb4", {}, [(3, 8), (28,)], (3, 7), 3 * 7 * 8),
+        ("NhwcConv", {}, [(1, 8, 8, 4), (6, 1, 1, 4)], (1, 8, 8, 6), 6 * 8 * 8 * 4),
+        ("Attention", {}, [(1, 4, 8), (8, 24), (24,)], (1, 4, 8), 4 * 8 * 24 + 4 * 4 * (8 + 8)),
+        ("Attention", {}, [(1, 2, 4, 8), (1, 2, 6, 8), (1, 2, 6, 3)], (1, 2, 4, 3), 2 * 4 * 6 * (8 + 3)),
+        ("MultiHeadAttention", {}, [(1, 4, 16), (1, 6, 16), (1, 6, 6)], (1, 4, 6), 4 * 6 * (16 + 6)),
+        *[(op, {}, [None], None, 0) for op in WITHOUT_MACS.split()],
+        *[(op, {}, [(3, 5)], (3, 5), None) for op in NOT_KNOWN.split()],
     ],
 )
 def test_macs(op, attrs, inputs, result, macs):
-    prefixes = {"nn": "relay", "qnn": "relay", "relax": "relax", "aten": "pt2"}
-    format = prefixes.get(op.partition(".")[0], "tflite" if "_" in op else "onnx")
+    prefixes = {"nn": "relay", "qnn": "relay", "relax": "relax"}
+    format = prefixes.get(op.partition(".")[0], "pt2" if "." in op else "tflite" if "_" in op else "onnx")
     report = report_of([Op("0", op, attrs=attrs, shape=result, weights=inputs[1:])], shape=inputs[0], format=format)
     assert report.operators[0].macs == macs
 
