@@ -136,6 +136,7 @@ class Finding(Struct, omit_defaults=True):
     indices: tuple[int, ...]
     causes: tuple[int, ...] = ()  # the operators to fix, as indices
     gain: Gain | None = None
+    also: tuple[str, ...] = ()  # other codes that apply to it; each fails `--deny`
     minor: bool = False  # too small to matter: it is counted in a closing line, and still fails `--deny`
 
 
