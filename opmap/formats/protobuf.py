@@ -38,6 +38,13 @@ def fields(data: Data, start: int, end: int) -> Iterator[tuple[int, int | None, 
         start = stop
 
 
+def packed(data: Data, start: int, end: int) -> Iterator[int]:
+    """The unsigned numbers of a packed list."""
+    while start < end:
+        value, start = _varint(data, start, end)
+        yield value
+
+
 def header(number: int, size: int) -> bytes:
     """What precedes the content of a length-delimited field."""
     encoded = bytearray()

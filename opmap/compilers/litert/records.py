@@ -1,0 +1,56 @@
+"""The files that a phone or a board gives, each recognised by its content."""
+
+from pathlib import PurePath
+
+from opmap.compilers.litert import benchmark, benchmark_table, micro, runtime_info
+from opmap.compilers.litert.delegates import on_nodes
+from opmap.compilers.litert.nodes import REGIONS
+from opmap.errors import OpmapError
+from opmap.graph import ON_HOST, Graph
+from opmap.inputs import Input
+from opmap.matching.mapping import Mapping
+
+
+def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
+    """From the best record among the files."""
+    if given := next(filter(runtime_info.recognises, files), None):
+        mapping = runtime_info.to_mapping(source, given)
+    elif given := next(filter(benchmark_table.recognises, files), None):
+        mapping = benchmark.to_mapping(source, given)
+    elif any(map(micro.recognises, files)):
+        mapping = on_nodes(source, dict.fromkeys(source.operators, ON_HOST))
+    else:
+        return None
+    for node, match in mapping.matches.items():
+        if node.op in REGIONS and match.placements == (ON_HOST,):
+            raise OpmapError(f"{source.origin}: is compiled, as it holds {node.op}; give its source before it")
+    mapping.build.model = PurePath(source.origin.removesuffix(".gz")).stem if source.origin[0] != "<" else None
+    mapping.build.compiler = "LiteRT" if given else "TFLite Micro"
+    return mapping
+
+
+def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
+    own = [log for log in logs if runtime_info.recognises(log) or benchmark_table.recognises(log)]
+    with mapping.side_file():
+        _place_if_given_twice(mapping, own)
+    return [log for log in logs if log not in own]
+
+
+def read_profiles(mapping: Mapping, profiles: list[Input]) -> list[Input]:
+    own = [given for given in profiles if benchmark_table.recognises(given) or micro.recognises(given)]
+    if len(own) > 1:
+        raise own[1].error(f"a report takes one profile, and {own[0].name} is given too")
+    for given in own:
+        if benchmark_table.recognises(given):
+            _place_if_given_twice(mapping, own)
+            benchmark.measure(mapping, given)
+        else:
+            micro.measure(mapping, given)
+    return [given for given in profiles if given not in own]
+
+
+def _place_if_given_twice(mapping: Mapping, files: list[Input]) -> None:
+    """Two plain models say that all is on the host, which the runtime's record then corrects."""
+    is_plain_pair = mapping.partitioned is not mapping.source and not mapping.partitioned.is_partitioned
+    if is_plain_pair and (placed := map_alone(mapping.source, files)):
+        vars(mapping).update(vars(placed), host=mapping.host, warnings=mapping.warnings)

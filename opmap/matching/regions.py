@@ -1,0 +1,37 @@
+"""Telling regions apart where a record gives only each operator's target, and how many regions there are."""
+
+from collections.abc import Callable, Iterable
+
+from opmap.graph import Node, Placement
+from opmap.matching.mapping import Mapping
+
+
+def settle_regions(mapping: Mapping, target: str, regions: int) -> None:
+    """Give a target's operators the region `TARGET#N`, numbered as they run, where no other is possible.
+
+    A path that leaves a region cannot return to it. So an operator with `a` of the target's regions on some path to it,
+    and `b` on some path from it, its own included, is in the `a`-th if `a + b - 1` is all that there are.
+    """
+    source, matches = mapping.source, mapping.matches
+    places = {node: {place.target for place in match.placements} for node, match in matches.items()}
+    inside = {node: target in targets for node, targets in places.items() if len(targets) == 1}
+    before = _regions_on_path(source, lambda node: node.operands, inside)
+    after = _regions_on_path(reversed(source), source.users, inside)
+    if max(before.values(), default=0) == regions:
+        for node, is_inside in inside.items():
+            if is_inside and before[node] + after[node] - 1 == regions:
+                matches[node].placements = (Placement(target, f"{target}#{before[node] - 1}", None, None),)
+
+
+def _regions_on_path(
+    nodes: Iterable[Node], earlier: Callable[[Node], Iterable[Node]], inside: dict[Node, bool]
+) -> dict[Node, int]:
+    """The most regions on any path that ends at each node. No path leads through an operator that may be gone."""
+    crossings: dict[Node, int] = {}  # of a boundary, so odd inside a region
+    for node in nodes:
+        most = max([crossings[other] for other in earlier(node)], default=0)
+        if node in inside:
+            crossings[node] = most + (most % 2 != inside[node])
+        else:
+            crossings[node] = most if node.kind == "projection" else 0
+    return {node: (number + 1) // 2 for node, number in crossings.items()}
