@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 
 from opmap import limits
 from opmap.graph import ON_HOST, Graph, Node, Placement, TensorType
@@ -37,7 +38,8 @@ class Builder:
         self._operators = 0
 
     def begin(self, function: str, inputs: Iterable[Hashable]) -> None:
-        self._listed[function] = []
+        """Start a function, or another inlined copy of it."""
+        self._listed.setdefault(function, [])
         nodes = self.graph.inputs[function] = []
         for key in inputs:
             node = self.values[key] = self.graph.add(self.leaf(key))
@@ -80,7 +82,7 @@ class Builder:
                 result = self.graph.add(Node("projection", str(position), [node], function=function))
             if key is not None:
                 leaf = self.leaf(key)
-                result.type, result.tensor = leaf.type, leaf.tensor
+                result.type, result.tensor, result.symbols = leaf.type, leaf.tensor, leaf.symbols
                 earlier = self.values.get(key)
                 if earlier and node.kind == "opaque" and earlier.kind != "constant":  # each region writes a part
                     result = self.graph.add(Node("structure", "parts", [earlier, result], {}, leaf.type))
@@ -94,16 +96,20 @@ class Builder:
         return self.values[key]
 
     def finish(self, is_default: Callable[[str, str], bool] = lambda name, value: False) -> Graph:
-        """Write a line for each operator, once its types are known."""
+        """Write a line for each operator, once its types are known. Inlined copies share that of the first."""
         graph = self.graph
         shown: dict[int, list[str]] = {}
         for nodes in self._listed.values():
+            lines: dict[str, int] = {}
             for node in sorted(nodes, key=lambda node: int(node.id)):
+                node.line = lines.setdefault(node.id, len(graph.lines))
+                if node.line < len(graph.lines):
+                    continue
                 if id(node.attrs) not in shown:
                     shown[id(node.attrs)] = [f"{k}={_cut(v)}" for k, v in node.attrs.items() if not is_default(k, v)]
-                arguments = ", ".join([*map(_reference, node.operands), *shown[id(node.attrs)]])
-                types = ", ".join([_type(result.type) for result in graph.results(node) if result.type])
-                node.line = len(graph.lines)
+                references = [_reference(operand, node.function) for operand in node.operands]
+                arguments = ", ".join([*references, *shown[id(node.attrs)]])
+                types = ", ".join([_type(each.type, each.symbols) for each in graph.results(node) if each.type])
                 head = f"%{node.id}: {types}" if types else f"%{node.id}"
                 graph.lines.append(f"{head} = {node.placement.region or node.op}({arguments})")
         return graph
@@ -118,18 +124,22 @@ def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
 
 
-def _reference(node: Node) -> str:
+def _reference(node: Node, function: str) -> str:
+    """An operator of another function, which a subgraph can read, is named with that function."""
     if node.kind == "structure":
         node = node.operands[-1]
     if node.kind == "projection":
-        return f"%{node.operands[0].id}.{node.op}"
+        return f"{_reference(node.operands[0], function)}.{node.op}"
     if node.kind == "constant":
         return node.op or (_type(node.type) if node.type else "const")
-    return _cut(node.op) if node.kind == "input" else f"%{node.id}"
+    if node.kind == "input":
+        return _cut(node.op)
+    return f"%{node.id}" if node.function == function else f"{_cut(node.function)}:%{node.id}"
 
 
 @lru_cache(maxsize=4096)
-def _type(tensor: TensorType) -> str:
+def _type(tensor: TensorType, symbols: tuple[str | None, ...] = ()) -> str:
     if tensor.shape is None:
         return tensor.dtype
-    return _cut(f"{tensor.dtype}[{','.join('?' if size is None else str(size) for size in tensor.shape)}]")
+    sizes = [symbol or "?" if size is None else str(size) for size, symbol in zip_longest(tensor.shape, symbols)]
+    return _cut(f"{tensor.dtype}[{','.join(sizes)}]")

@@ -86,13 +86,15 @@ def test_external_weights_are_never_opened():
 
 
 @needs_onnx
-def test_a_node_with_subgraphs_is_one_operator_that_reads_what_they_capture():
+def test_a_region_that_holds_a_node_with_subgraphs_holds_their_operators():
     model = Model()
     helper, inner = model.onnx.helper, model.add("Relu", model.input())
     result = helper.make_tensor_value_info("r", 1, None)
     branch = helper.make_graph([helper.make_node("Abs", [inner], ["r"])], "branch", [], [result])
-    y = model.add("If", model.constant(True, "bool"), then_branch=branch, else_branch=branch)
-    assert [places(op) for op in opmap.report(model.bytes(y), whole(y)).operators] == [{"all"}, {"all"}]
+    y = model.add(
+        "If", model.add("Cast", model.add("ReduceMax", inner, keepdims=0), to=9), then_branch=branch, else_branch=branch
+    )
+    assert [places(op) for op in opmap.report(model.bytes(y), whole(y)).operators] == [{"all"}] * 6
 
 
 @needs_onnx

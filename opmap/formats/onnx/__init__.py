@@ -1,14 +1,16 @@
-"""ONNX models, as an exporter wrote them or as ONNX Runtime saved them with EPContext nodes."""
+"""ONNX models, as an exporter wrote them or as ONNX Runtime saved them."""
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 
-from opmap.graph import Graph
+from opmap.formats.onnx.graph import OnnxGraph
 from opmap.inputs import Input
 
 
-def read(given: Input) -> Graph:
+def read(given: Input, dimensions: Mapping[str, int] | None = None) -> OnnxGraph:
+    """`dimensions` gives sizes to symbolic dimensions of the inputs. Names that the model lacks have no effect."""
     if not find_spec("onnx"):
         raise given.error("reading ONNX needs the package onnx; install it with: pip install 'opmap[onnx]'")
     from opmap.formats.onnx.model import read_model
 
-    return read_model(given)
+    return read_model(given, dimensions or {})

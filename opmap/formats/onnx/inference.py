@@ -1,140 +1,180 @@
-"""The type of each value. Exporters save few, and compute many shapes with operators on small constants."""
+"""The results of one node from its operands: by ONNX's shape inference, and on from there through computed shapes."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import numpy as np
 import onnx
 
-from opmap.graph import TensorType
+from opmap.formats.onnx import shapes, sizes
+from opmap.formats.onnx.arithmetic import evaluate
+from opmap.formats.onnx.shapes import Call
+from opmap.formats.onnx.sizes import Size, Symbolic
+from opmap.formats.onnx.values import Value, of_tensor, of_type, refine
 
-_MOST_ELEMENTS = 64
-# The only operators that are worked out, and only if both their operands and their result are small.
-_SHAPE_ARITHMETIC = frozenset(
-    """Abs Add Cast Ceil Concat ConstantOfShape Div Equal Expand Floor Gather Greater Identity Less Max Min Mod Mul Neg
-    Not Range ReduceProd Reshape Slice Squeeze Sub Transpose Unsqueeze Where""".split()  # noqa: SIM905
-)
-_QUANTISERS, _QUANTISERS_OPSET = ("QuantizeLinear", "DequantizeLinear"), 21  # com.microsoft has twins of these
+Operands = Sequence[Value | None]  # None for one that is left out
+
+_CONTRIB, _CONTRIB_OPSET = "com.microsoft", 21
+# Operators without inference, mostly ONNX Runtime's own: one that has the same first result, and its operands.
+_STAND_INS = {
+    **dict.fromkeys(
+        """BiasGelu BiasSoftmax FastGelu Gelu GroupNorm GroupNormalization MatMulNBits MeanVarianceNormalization
+        QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuickGelu RotaryEmbedding SimplifiedLayerNormalization
+        SkipLayerNormalization SkipSimplifiedLayerNormalization""".split(),  # noqa: SIM905
+        ("Identity", (0,)),
+    ),
+    "DequantizeLinear": ("DequantizeLinear", (0, 1, 2)),
+    "FusedConv": ("Conv", (0, 1)),
+    "FusedGemm": ("Gemm", (0, 1)),
+    "LayerNormalization": ("Identity", (0,)),  # before operator set 17
+    "QLinearAdd": ("Add", (0, 3)),
+    "QLinearMul": ("Mul", (0, 3)),
+    "QuantizeLinear": ("QuantizeLinear", (0, 1, 2)),
+}
+_SIZED_BY_DATA = frozenset(("Compress", "ImageDecoder", "NonMaxSuppression", "NonZero", "StringSplit", "Unique"))
+_SIZED_BY_FLOATS = frozenset(("Range", "Resize", "Upsample"))
 _PLAIN_CONSTANTS = {"value_int": "int64", "value_ints": "int64", "value_float": "float32", "value_floats": "float32"}
 
 
-class Types:
-    """Give it each node after those that it reads. What cannot be told, as for a custom operator, stays unknown."""
+class Inference:
+    """For the nodes of one model or function. What cannot be told, as for a custom operator, stays unknown."""
 
-    def __init__(self, model: Any) -> None:
-        graph = model.graph
-        self.model = model
-        self.opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
-        self.types = {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
-        self.values: dict[object, Any] = {}  # small constants, as arrays
-        for sparse in graph.sparse_initializer:
-            self.types[sparse.values.name] = _type_of(sparse.values.data_type, sparse.dims)
-        for tensor in graph.initializer:
-            self._add_constant(tensor.name, tensor)
+    def __init__(self, imports: Any) -> None:
+        self._imports = imports
+        self.opsets = {standard_domain(opset.domain): opset.version for opset in imports}
+        self._known: dict[Hashable, list[Value]] = {}
 
-    def __getitem__(self, name: object) -> TensorType | None:
-        if name not in self.types or not (tensor := self.types[name].tensor_type).elem_type:
-            return None
-        sizes = (size.dim_value if size.HasField("dim_value") else -1 for size in tensor.shape.dim)
-        shape = tuple(size if size >= 0 else None for size in sizes) if tensor.HasField("shape") else None
-        return TensorType(dtype_name(tensor.elem_type), shape)
-
-    def infer(self, node: Any, inputs: Sequence[str]) -> None:
-        """`inputs` includes what the node's subgraphs read."""
-        try:
+    def results(self, node: Any, attributes: Hashable, operands: Operands) -> list[Value]:
+        """`attributes` identifies the node's. Repeated layers are worked out once."""
+        key = node.op_type, node.domain, attributes, len(node.output), *operands
+        if (found := self._known.get(key)) is None:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self._infer(node, inputs)
-        except Exception:  # the library raises all kinds for a node that it does not know, or that is not valid
-            return
+                found = self._known[key] = self._infer(node, operands)
+        return found
 
-    def _infer(self, node: Any, inputs: Sequence[str]) -> None:
-        domain = _domain(node.domain)
-        if node.op_type == "Constant" and (attribute := node.attribute[0]).name in ("value", *_PLAIN_CONSTANTS):
-            value = onnx.helper.get_attribute_value(attribute)
-            if attribute.name in _PLAIN_CONSTANTS:
-                value = onnx.numpy_helper.from_array(np.array(value, _PLAIN_CONSTANTS[attribute.name]))
-            self._add_constant(node.output[0], value)
-            return
-        if node.op_type in _QUANTISERS and domain:
-            schema = _schema(node.op_type, _QUANTISERS_OPSET, "")
-            node = onnx.helper.make_node(node.op_type, node.input, node.output)
-        else:
-            schema = _schema(node.op_type, self.opsets[domain], domain)
+    def _infer(self, node: Any, operands: Operands) -> list[Value]:
+        """The library raises all kinds of exceptions for a node that it does not know, or that is not valid."""
+        op, results = node.op_type, [Value()] * len(node.output)
+        with suppress(Exception):
+            if op == "Constant":
+                return [_constant(node.attribute[0]), *results[1:]][: len(results)]
+            results = self._ask_onnx(node, operands)
+        if not results or (standard_domain(node.domain) and op not in _STAND_INS):
+            return results
+        with suppress(Exception):
+            call = Call(operands, {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute})
+            if op in shapes.RULES and (not results[0].is_static or op in _STAND_INS):
+                with suppress(Exception):
+                    ruled = results[0]._replace(shape=tuple(map(_valid, shapes.RULES[op](call))))
+                    results[0] = ruled if op in _STAND_INS else refine(ruled, results[0])
+            if results[0].elements is not None:
+                results[0] = results[0]._replace(content=evaluate(op, call, results[0]))
+        if any(None in (result.shape or ()) for result in results) and (causes := _causes(op, operands)):
+            return [complete(result, causes) for result in results]
+        return results
+
+    def _ask_onnx(self, node: Any, operands: Operands) -> list[Value]:
+        op, domain, outputs = node.op_type, standard_domain(node.domain), len(node.output)
+        schema = _schema(op, self.opsets[domain], domain)
+        if (
+            op in _STAND_INS
+            and domain in ("", _CONTRIB)
+            and not (schema and schema.has_type_and_shape_inference_function)
+        ):
+            op, kept = _STAND_INS[op]
+            schema, outputs = _schema(op, _CONTRIB_OPSET, ""), 1
+            operands = [operands[index] for index in kept if index < len(operands)]
+        given = {f"in{index}": value for index, value in enumerate(operands) if value}
+        asked = onnx.NodeProto(
+            op_type=op,
+            domain=schema.domain,
+            input=[f"in{index}" if value else "" for index, value in enumerate(operands)],
+            output=[f"out{index}" for index in range(outputs)],
+            attribute=[each for each in node.attribute if each.name in schema.attributes],
+        )
+        symbols = {size: None for value in given.values() for size in value.shape or () if isinstance(size, Symbolic)}
+        names = {size: f"s{index}" for index, size in enumerate(symbols)}
         inferred = onnx.shape_inference.infer_node_outputs(
             schema,
-            node,
-            {name: self.types[name] for name in inputs if name},
-            {name: onnx.numpy_helper.from_array(self.values[name]) for name in inputs if name in self.values},
-            opset_imports=self.model.opset_import,
+            asked,
+            {name: _type(value, names) for name, value in given.items()},
+            {name: _tensor(value) for name, value in given.items() if _is_constant(value)},
+            opset_imports=self._imports,
         )
-        for name, found in inferred.items():
-            if name not in self.types or _detail(found) > _detail(self.types[name]):
-                self.types[name] = found
-        if not domain and _is_small(inferred[node.output[0]]):
-            self._evaluate(node)
-
-    def _evaluate(self, node: Any) -> None:
-        if node.op_type == "Shape" and (operand := self[node.input[0]]) and operand.shape is not None:
-            bounds = {attribute.name: attribute.i for attribute in node.attribute}
-            self.values[node.output[0]] = np.array(operand.shape[bounds.get("start") : bounds.get("end")], "int64")
-        elif node.op_type in _SHAPE_ARITHMETIC and all(name in self.values for name in node.input if name):
-            from onnx.reference import ReferenceEvaluator
-
-            operands = {name: self.values[name] for name in node.input if name}
-            (result,) = ReferenceEvaluator(node, opsets=self.opsets).run(None, operands)
-            self.values[node.output[0]] = np.asarray(result)
-
-    def _add_constant(self, name: str, tensor: Any) -> None:
-        self.types[name] = _type_of(tensor.data_type, tensor.dims)
-        if (array := small_array(tensor)) is not None:
-            self.values[name] = array
+        named = {name: size for size, name in names.items()}
+        found = [inferred.get(f"out{index}") for index in range(len(node.output))]
+        return [of_type(result, named.get) if result else Value() for result in found]
 
 
-def small_array(tensor: Any) -> Any:
-    """A constant's value; None if it is large, is in another file, or does not fit its type."""
-    if tensor.data_location == onnx.TensorProto.EXTERNAL or not _is_small(_type_of(tensor.data_type, tensor.dims)):
-        return None
-    try:
-        return onnx.numpy_helper.to_array(tensor)
-    except (ValueError, TypeError, KeyError, IndexError):
-        return None
+def complete(value: Value, causes: Sequence[Symbolic] = ()) -> Value:
+    """Give each unknown size a symbol: a function of the causes or, without any, a size that depends on data."""
+    if value.shape is None or None not in value.shape:
+        return value
+    return value._replace(shape=tuple([sizes.function_of(causes) if size is None else size for size in value.shape]))
 
 
-@cache
-def dtype_name(code: int) -> str:
-    try:
-        name: str = onnx.helper.tensor_dtype_to_np_dtype(code).name
-    except KeyError:
-        return f"type{code}"
-    return "string" if name == "object" else name
+def standard_domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _causes(op: str, operands: Operands) -> list[Symbolic]:
+    """The symbolic sizes that determine the shapes of an operator's results; none if data may have a part in them."""
+    found: list[Any] = []
+    for value in filter(None, operands):
+        if value.shape is None or op in _SIZED_BY_DATA:
+            return []
+        found += value.shape
+        holds_sizes = value.dtype == onnx.TensorProto.INT64 or op in _SIZED_BY_FLOATS
+        if holds_sizes and len(value.shape) <= 1 and (elements := value.elements) is not None:
+            found += elements
+    return [] if None in found else [size for size in found if isinstance(size, Symbolic)]
+
+
+def _constant(attribute: Any) -> Value:
+    value = onnx.helper.get_attribute_value(attribute)
+    if attribute.name in _PLAIN_CONSTANTS:
+        value = onnx.numpy_helper.from_array(np.array(value, _PLAIN_CONSTANTS[attribute.name]))
+    elif attribute.name == "sparse_value":
+        return Value(value.values.data_type, tuple(value.dims))
+    return of_tensor(value)
+
+
+def _valid(size: Any) -> Size | None:
+    return size if isinstance(size, Symbolic) or (isinstance(size, int) and 0 <= size < 2**63) else None
+
+
+def _is_constant(value: Value) -> bool:
+    return value.content is not None and all(isinstance(item, int | float) for item in value.content)
+
+
+def _type(value: Value, names: Mapping[Symbolic, str]) -> Any:
+    if not value.dtype:
+        return onnx.TypeProto.FromString(value.container)
+    shape = value.shape and [names[size] if isinstance(size, Symbolic) else size for size in value.shape]
+    return onnx.helper.make_tensor_type_proto(value.dtype, shape)
+
+
+def _tensor(value: Value) -> Any:
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(value.dtype)
+    return onnx.numpy_helper.from_array(np.array(value.content, dtype).reshape(value.shape))
 
 
 @cache
 def _schema(op: str, version: int, domain: str) -> Any:
-    return onnx.defs.get_schema(op, version, domain)
+    try:
+        return onnx.defs.get_schema(op, version, domain)
+    except onnx.defs.SchemaError:
+        return None
 
 
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
-
-
-def _type_of(code: int, sizes: Sequence[int]) -> Any:
-    return onnx.helper.make_tensor_type_proto(code, list(sizes))
-
-
-def _detail(found: Any) -> int:
-    tensor = found.tensor_type
-    return int(tensor.HasField("shape")) + sum(size.HasField("dim_value") for size in tensor.shape.dim)
-
-
-def _is_small(found: Any) -> bool:
-    sizes = found.tensor_type.shape.dim
-    elements = 1
-    for size in sizes:
-        elements *= max(size.dim_value, 1)
-        if not size.HasField("dim_value") or size.dim_value < 0 or elements > _MOST_ELEMENTS:
-            return False
-    return bool(found.tensor_type.HasField("shape"))
+@cache
+def default_attribute(op: str, version: int, name: str) -> Any:
+    """The AttributeProto that a standard operator has where it is left out; None if that depends on its operands."""
+    with suppress(Exception):
+        default = _schema(op, version, "").attributes[name].default_value
+        return default if default.type else None
+    return None

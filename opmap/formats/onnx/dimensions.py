@@ -1,0 +1,35 @@
+"""Fixing a model's symbolic dimensions, as ONNX Runtime does before it optimises the model."""
+
+from collections.abc import Mapping
+
+from opmap.errors import OpmapError
+from opmap.formats.onnx import read
+from opmap.formats.onnx.graph import MAIN, OnnxGraph
+from opmap.graph import Graph
+
+
+def symbolic_dimensions(graph: Graph) -> list[str]:
+    """The names that the model's inputs have for sizes."""
+    return list({name: None for value in graph.inputs[MAIN] for name in value.symbols if name})
+
+
+def fix_dimensions(graph: Graph, sizes: Mapping[str, int]) -> Graph:
+    """A new graph of the same file, with these sizes. Refuses a dimension that the model lacks."""
+    names = symbolic_dimensions(graph)
+    if lacking := [name for name in sizes if name not in names]:
+        others = f"it has {', '.join(names)}" if names else "its inputs have no named dimensions"
+        raise OpmapError(f"{graph.origin}: has no symbolic dimension {lacking[0]!r}; {others}")
+    if not sizes or not isinstance(graph, OnnxGraph) or not graph.given:
+        return graph
+    return read(graph.given, {**graph.dimensions, **sizes})
+
+
+def fixed_sizes(source: Graph, compiled: Graph) -> dict[str, int]:
+    """The source's symbolic dimensions that have one and the same size in all of the compiled model's inputs."""
+    shapes = {value.tensor: value.type.shape for value in compiled.inputs[MAIN] if value.type}
+    found: dict[str, set[int | None]] = {}
+    for value in source.inputs[MAIN]:
+        for name, size in zip(value.symbols, shapes.get(value.tensor) or (), strict=False):
+            if name:
+                found.setdefault(name, set()).add(size)
+    return {name: size for name, sizes in found.items() if len(sizes) == 1 and (size := sizes.pop()) is not None}

@@ -1,0 +1,23 @@
+"""The graph of an ONNX model."""
+
+from opmap.formats.onnx.rules import RULES
+from opmap.graph import Graph, Node
+from opmap.inputs import Input
+
+MAIN = "main"
+
+
+class OnnxGraph(Graph):
+    """The bodies of If, Loop and Scan are functions. They come before their operator, which reads their results.
+
+    A call of the model's own function is inlined, and so is an If whose condition is constant: their users read the
+    body's results, and the operator itself has no users.
+    """
+
+    def __init__(self, given: Input | None = None) -> None:
+        super().__init__("onnx", given.name if given else "", RULES)
+        self.given = given  # to read it again with other sizes
+        self.dimensions: dict[str, int] = {}  # the symbolic ones that were fixed
+        self.bodies: dict[Node, list[Node]] = {}  # the operators inside each, at any depth
+        self.inlined: set[Node] = set()
+        self.unreachable: set[Node] = set()  # the operators in a branch that is never taken
