@@ -16,7 +16,7 @@ COMPILER = Compiler(
         module="ethosu.vela",
         install="pip install 'opmap[vela]'",
         suffix="_vela.tflite",
-        can_probe=True,
+        prober=Deferred(__name__, "probing:Prober"),
     ),
     hook=Hook(("ethosu.vela.vela",), Deferred(__name__, "collector:collect")),
 )

@@ -1,0 +1,77 @@
+"""Vela's debug database: CSV tables in XML, which lead from each command back to its source operator."""
+
+import re
+from typing import NamedTuple
+
+from opmap.formats.vela_records.layers import Layer
+from opmap.formats.vela_records.tables import Table
+from opmap.inputs import Input
+
+# Vela escapes nothing in a tensor's name, so that the file is not always well-formed XML.
+_TABLE = re.compile(r"""<table name=["'](\w+)["']\s*>\s*<!\[CDATA\[""")
+_START = re.compile(r"\s*<(?:\?xml|debug)\b")
+
+
+class Source(NamedTuple):
+    """An operator as Vela read it."""
+
+    op: str
+    depth: int  # the last dimension of its first result; -1 if it has none
+    number: int | None  # its index in the model, or -1 if Vela added it. Vela 3 records none
+
+
+class Part(NamedTuple):
+    """An operation that Vela made."""
+
+    op: str
+    source: int  # a key of `Database.sources`, or another number if Vela has lost track
+
+
+def is_database(given: Input) -> bool:
+    return _START.match(given.text) is not None
+
+
+class Database:
+    """Vela's Python core records no layers here; its table of layers has a row for each of `commands`, in order."""
+
+    def __init__(self, given: Input) -> None:
+        if "</debug>" not in given.text[-4096:]:
+            raise given.error("not Vela's debug database, or only the start of one: it does not end in </debug>")
+        _, *pieces = _TABLE.split(given.text)
+        self.given, self._tables = given, dict(zip(pieces[::2], pieces[1::2], strict=True))
+        self.sources = self._sources()
+        table = self._table("optimised")
+        rows = table.texts("id", "operator", "source_id")
+        self.parts = {table.integer(key): Part(op, table.integer(source)) for key, op, source in rows}
+        self.streams = sorted(stream for (stream,) in self._table("cmdstream").integers("id"))
+        # Each command stream with the key of each part that it runs.
+        queue = self._table("queue").integers("cmdstream_id", "optimised_id")
+        self.commands = list(dict.fromkeys((stream, part) for stream, part in queue))
+        if stray := {stream for stream, _ in self.commands} - set(self.streams):
+            raise given.error(f"the table queue names command stream {min(stray)}, which the table cmdstream lacks")
+        # Each with its part's key, in order of execution. Regor keeps only those of the last subgraph.
+        self.layers = self._layers() if "perf" in self._tables else []
+
+    def _sources(self) -> dict[int, Source]:
+        table = self._table("source")
+        columns = ("ext_key",) if "ext_key" in table.header else ()
+        return {
+            table.integer(key): Source(op, table.integer(depth), table.integer(number[0]) if number else None)
+            for key, op, depth, *number in table.texts("id", "operator", "ofm_d", *columns)
+        }
+
+    def _layers(self) -> list[tuple[int, Layer]]:
+        table, layers, run = self._table("perf"), [], {part for _, part in self.commands}
+        columns = ("optimised_id", "source_id", "operator", "name", "op_cycles", "mac_count", "staging_usage")
+        for part, key, op, name, *figures in table.texts(*columns):
+            if op != "Passthrough":
+                source = self.sources.get(table.integer(key))
+                # A part without a command is fused with the one before. Vela 4 lists figures that its total omits.
+                cycles, macs, sram = (max(table.integer(n), 0) * (table.integer(part) in run) for n in figures)
+                layers.append((table.integer(part), Layer(source.op if source else "", op, name, cycles, macs, sram)))
+        return layers
+
+    def _table(self, name: str) -> Table:
+        if name not in self._tables:
+            raise self.given.error(f"not a whole debug database of Vela's: it lacks the table {name}")
+        return Table(self.given, self._tables[name].rpartition("]]>")[0])

@@ -1,0 +1,70 @@
+"""Vela's estimate for each operation that the NPU runs: NAME_per-layer.csv, and the same table in its log."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from opmap.formats.vela_records.tables import Table
+from opmap.graph import Node
+from opmap.inputs import Input
+from opmap.matching.mapping import Mapping
+
+_HEADER = re.compile(r'^[^\n]{0,400}NNG.Operator[" ]*[,;\t]', re.IGNORECASE | re.MULTILINE)
+_LOG_HEADER = re.compile(r"NNG Operator +(?:Target +Staging|SRAM) Usage")
+_NUMBER = r" +(\d{1,18})(?:\.\d+)?"
+# Two types and perhaps a target; then memory, cycles and MACs among twelve numbers; then the name.
+_LOG_ROW = re.compile(
+    rf"(?<!\S)([A-Z][\w/]*) +([A-Z]\w*)(?: +[NC]PU)?{_NUMBER} +\S+{_NUMBER}(?: +\S+){{6}}{_NUMBER} +\S+ +\S+ ?(.*)"
+)
+
+
+class Layer(NamedTuple):
+    """One operation, which is an operator or a part of one."""
+
+    source_op: str  # the type of the operator that it was made from, in Vela's words; empty if Vela has lost it
+    op: str
+    name: str  # of its result
+    cycles: int
+    macs: int
+    sram: int  # the bytes in use while it runs
+
+
+def has_layers(given: Input) -> bool:
+    """Whether a file is the CSV table."""
+    return _HEADER.search(given.text, 0, 4096) is not None
+
+
+def read_layers(given: Input) -> list[Layer]:
+    """In order of execution, from the CSV table or from the last network of a log; none from any other file."""
+    if header := _HEADER.search(given.text, 0, 4096):
+        table = Table(given, given.text[header.start() :])
+        first = "original operator|tflite_operator|tosa_operator"
+        rows = table.texts(first, "nng operator", "name", "op cycles", "mac count", "staging usage|sram usage")
+        layers = [
+            Layer(source, op, name, *[max(table.integer(n), 0) for n in rest]) for source, op, name, *rest in rows
+        ]
+    else:
+        runs = [run for run in given.text.split("Network summary for") if _LOG_HEADER.search(run)]
+        layers = [
+            Layer(source, op, name.strip(), int(cycles), int(macs), int(sram))
+            for source, op, sram, cycles, macs, name in _LOG_ROW.findall(runs[-1] if runs else "")
+        ]
+    return [
+        layer._replace(source_op="") if layer.source_op == "N/A" else layer
+        for layer in layers
+        if layer.op != "Passthrough"  # a host operator
+    ]
+
+
+def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:
+    """Give each source operator the sum of its layers. Utilisation needs the target in `mapping.build`."""
+    cycles, sram, macs = mapping.figures["cycles"], mapping.figures["sram"], dict[Node, int]()
+    for operator, layer in layers:
+        if layer.cycles:  # otherwise it is fused with another, and has no figures of its own
+            cycles[operator] = cycles.get(operator, 0) + layer.cycles
+            macs[operator] = macs.get(operator, 0) + layer.macs
+        if layer.sram:
+            sram[operator] = max(sram.get(operator, 0), layer.sram)
+    if units := re.fullmatch(r"ethos-u\d+-([1-9]\d{0,4})", mapping.build.target or ""):
+        shares = {operator: 100 * count / (cycles[operator] * int(units[1])) for operator, count in macs.items()}
+        mapping.figures["utilisation"].update({operator: share for operator, share in shares.items() if share})

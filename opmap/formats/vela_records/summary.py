@@ -1,0 +1,81 @@
+"""Vela's totals for a network: NAME_summary_CONFIG.csv, and the same figures, rounded, in its log."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from opmap.formats.vela_records.tables import Table
+from opmap.inputs import Input
+from opmap.matching.mapping import Mapping
+from opmap.reports.model import Estimate
+
+_HEADER = re.compile(r'^[^\n]{0,2000}accelerator_configuration[" ]*[,;\t]', re.MULTILINE | re.IGNORECASE)
+_POOLS = {"sram": "sram", "dram": "dram", "on_chip_flash": "flash", "off_chip_flash": "flash"}
+_USED = re.compile(r"Total (SRAM|DRAM|On-chip Flash|Off-chip Flash) used +(\d{1,12}\.\d+) KiB")
+_ALIGNMENT = 16  # of every allocation, and coarser than the hundredth of a KiB that the log rounds to
+
+
+class Summary(NamedTuple):
+    model: str
+    target: str  # as --accelerator-config spells it
+    options: dict[str, str]
+    clock: float | None  # in Hz
+    cycles: int | None  # Vela 4 and later print them only with --verbose-cycle-estimate
+    memory: dict[str, int]  # bytes by pool, for the pools that are used
+
+
+def read_summaries(given: Input) -> list[Summary]:
+    """One for each network in a summary table or a log; none for any other file."""
+    if "accelerator_configuration" in given.text[:4096].lower() and (header := _HEADER.search(given.text)):
+        return _from_table(Table(given, given.text[header.start() :]))
+    return [found for run in given.text.split("Network summary for ")[1:] if (found := _from_log(run[:8000]))]
+
+
+def add_summary(mapping: Mapping, summary: Summary) -> None:
+    """If the summary has no cycles, an estimate that the mapping has from the layers gets its time."""
+    options = {**summary.options, **mapping.build.options}
+    mapping.build = replace(mapping.build, model=summary.model or None, target=summary.target, options=options)
+    mapping.memory = summary.memory
+    if cycles := summary.cycles or (mapping.estimate and mapping.estimate.cycles):
+        mapping.estimate = Estimate(cycles, cycles * 1e6 / summary.clock if summary.clock else None)
+
+
+def _from_table(table: Table) -> list[Summary]:
+    pools = [f"{pool}_memory_used" for pool in _POOLS]
+    columns = ("network", "accelerator_configuration", "system_config", "memory_mode", "core_clock", "cycles_total")
+    summaries = []
+    for model, target, system, mode, clock, cycles, *used in table.texts(*columns, *pools):
+        sizes = {pool: round(table.number(kib) * 1024) for pool, kib in zip(_POOLS, used, strict=True)}
+        summaries.append(_summary(model, target, system, mode, table.number(clock), table.integer(cycles), sizes))
+    if not summaries:
+        raise table.given.error("Vela's summary has a header, and no figures")
+    return summaries
+
+
+def _from_log(run: str) -> Summary | None:
+    def value(label: str, pattern: str = r"\S+") -> str:
+        found = re.search(f"{label} +({pattern})", run)
+        return found[1] if found else ""
+
+    if not (target := value("Accelerator configuration")):
+        return None
+    sizes = {
+        re.sub("[- ]", "_", pool.lower()): round(float(kib) * 1024 / _ALIGNMENT) * _ALIGNMENT
+        for pool, kib in _USED.findall(run)
+    }
+    megahertz, cycles = (int(value(label, r"\d{1,18}") or 0) for label in ("Accelerator clock", "Total cycles"))
+    model, system, mode = run.partition("\n")[0].strip(), value("System configuration"), value("Memory mode")
+    return _summary(model, target, system, mode, megahertz * 1e6, cycles, sizes)
+
+
+def _summary(
+    model: str, target: str, system: str, mode: str, clock: float, cycles: int, sizes: dict[str, int]
+) -> Summary:
+    memory: Counter[str] = Counter()
+    for area, size in sizes.items():
+        memory[_POOLS[area]] += size
+    options = {name: value for name, value in (("system-config", system), ("memory-mode", mode)) if value}
+    target = target.lower().replace("_", "-")
+    return Summary(model, target, options, clock if clock >= 1 else None, cycles if cycles > 0 else None, dict(+memory))
