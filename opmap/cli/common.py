@@ -19,7 +19,7 @@ from opmap.reports.codec import to_json
 from opmap.reports.model import Report
 from opmap.wording import printable
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _as_text(option: typer.CallbackParam, value: str | None) -> str | None:

@@ -13,6 +13,9 @@ from opmap.compilers.job import Job
 from opmap.errors import OpmapError
 from opmap.graph import Graph
 
+# Importing these registers the operators of quantised models, and lets torchao's kinds of tensor be loaded.
+_QUANTISERS = ("torch.ao.quantization.fx._decomposed", "torchao.quantization")
+
 
 def read_source(job: Job, advice: str = "") -> Graph:
     """Refuse bad usage and bad files before PyTorch is imported, which takes seconds."""
@@ -37,8 +40,9 @@ def load_program(job: Job) -> Any:
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     import torch
 
-    with contextlib.suppress(ImportError):  # registers the operators of quantised models
-        importlib.import_module("torch.ao.quantization.fx._decomposed")
+    for module in _QUANTISERS:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
     try:
         with Path(job.model).open("rb") as stream:  # given a path, PyTorch minds its extension
             return torch.export.load(stream)

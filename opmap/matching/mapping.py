@@ -56,6 +56,7 @@ class Mapping:
     matches: dict[Node, Match] = field(default_factory=dict)
     inserted: list[Node] = field(default_factory=list)  # partitioned operators that the source has nothing for
     twins: dict[Node, Node] = field(default_factory=dict)  # source values to partitioned ones of the very same type
+    stored_as: dict[Node, str] = field(default_factory=dict)  # the dtype in which a source value leaves its place
     bound: set[Node] = field(default_factory=set)  # source inputs that the compiler made constants
     reasons: dict[Node, str] = field(default_factory=dict)  # the compiler's own words, by source operator
     knock_ons: dict[Node, str] = field(default_factory=dict)  # consequences of a documented rule of the compiler

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from opmap.errors import OpmapError
 from opmap.graph import HOST, Graph, Node
-from opmap.graph.analyses import live_values
+from opmap.graph.analyses import constant_values, live_values
 from opmap.graph.rules import Rules
-from opmap.matching.mapping import DEAD, Mapping, Match
+from opmap.matching.mapping import DEAD, Mapping, Match, Mismatch
 from opmap.matching.pairing import check_roles
+from opmap.matching.untraced import adopt
 from opmap.wording import count
 
 _MOST_PARTS = 4
@@ -22,18 +23,23 @@ class Dialect(NamedTuple):
     writes: Callable[[Node], bool]  # whether it changes its first operand in place
     has_effects: Callable[[Node], bool]  # whether it may have to run even if its result is not used
     keeps_size: Callable[[Node, Node], bool]  # whether a part must have as many elements as its source operator
+    differs: Callable[[Node, Node], str | None]  # an argument that an operator and its part do not share, in words
 
 
 def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Mapping:
     check_roles(source, partitioned)
     mapping = Mapping(source, partitioned)
-    parts, doubtful = _trace(mapping, dialect)
+    parts, doubtful, unmatched = _trace(mapping, dialect)
+    adopters = _adopt_untraced(mapping, parts, doubtful)
+    _check(mapping, parts, unmatched)
     outputs = [node for nodes in source.outputs.values() for node in nodes]
     live = live_values([*outputs, *filter(dialect.has_effects, source.operators)])
+    constant = constant_values(source, source.rules)
     for node in source.operators:
         if node in parts and node not in doubtful:
             mapping.matches[node] = _tracked(parts[node], source.rules)
-        elif node not in doubtful and (vanished := _vanished(node, mapping, live)):
+            mapping.matches[node].evidence = "inferred" if node in adopters else "tracked"
+        elif node not in doubtful and (vanished := _vanished(node, mapping, live, constant)):
             mapping.matches[node] = vanished
     for node in reversed(source.operators):  # a view that is only written through becomes part of the write
         match, view = mapping.matches.get(node), node.operands[0] if node.operands else node
@@ -41,6 +47,9 @@ def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Map
         unexplained = view.kind == "operator" and view not in mapping.matches and view not in doubtful
         if match and writes and unexplained and stem(view) in source.rules.removable:
             mapping.matches[view] = replace(match, evidence="inferred", counterparts=(), folded_into=node, note=None)
+    if foreign := [part for part in mapping.inserted if part in unmatched]:
+        cause = f"the second file has {count(len(foreign), 'operator')} that the first lacks, such as {foreign[0].op}"
+        mapping.mismatches.append(Mismatch(cause, tuple(n for n in source.operators if n not in mapping.matches)))
     add_refusals(mapping)
     if not partitioned.is_partitioned:
         mapping.notes.append("The second graph is not partitioned, so every operator runs on the host.")
@@ -61,29 +70,48 @@ def add_refusals(mapping: Mapping) -> None:
             )
 
 
-def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], set[Node]]:
-    """Each source operator's parts, and the operators whose record cannot be trusted."""
+def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], set[Node], set[Node]]:
+    """Each source operator's parts; those whose record cannot be trusted; and the parts of some other model."""
     source, partitioned = mapping.source, mapping.partitioned
     owners = {node.tensor: node for node in source.nodes if node.tensor}
     copies = Counter(node.tensor for node in source.nodes)
     parts: dict[Node, list[Node]] = {}
-    doubtful = {node for node in source.operators if copies[node.tensor] > 1}
-    traced, unmatched = 0, []
+    doubtful, unmatched = {node for node in source.operators if copies[node.tensor] > 1}, set[Node]()
     for part in partitioned.operators:
         found = _makers(part, owners)
         if stem(part) in source.rules.insertable:  # a quantiser notes the operator that it observed as the origin
             found = [node for node in found if stem(node) in source.rules.insertable]
-        elif all(_contradicts(node, part, dialect) for node in found) and (found or part.name):
-            unmatched.append(part)
+        elif all(_contradicts(node, part, dialect) for node in found) and (found or part.name or part.location):
+            unmatched.add(part)
             doubtful.update(found)
             found = []
-        traced += bool(found)
+        elif len(found) == 1 and (cause := dialect.differs(found[0], part)):
+            mapping.mismatches.append(Mismatch(cause, (found[0],)))
+            doubtful.update(found)
         for node in found:
             parts.setdefault(node, []).append(part)
         if not any(node.kind == "operator" for node in found):
             mapping.inserted.append(part)
-    _check(mapping, traced, unmatched)
-    return parts, doubtful
+    return parts, doubtful, unmatched
+
+
+def _adopt_untraced(mapping: Mapping, parts: dict[Node, list[Node]], doubtful: set[Node]) -> set[Node]:
+    """Returns the operators that have no other parts. A pass's own operators have no line of the model's code."""
+
+    def converts(node: Node) -> bool:
+        return stem(node) in mapping.source.rules.insertable
+
+    untraced = {part for part in mapping.inserted if not part.location and not converts(part)}
+    if not untraced or doubtful:
+        return set()
+    owners = {part: node for node, made in parts.items() for part in made if node.kind == "operator"}
+    adopted = list(adopt(mapping.source, mapping.partitioned, owners, untraced, converts))
+    adopters = {node for node, _ in adopted if node not in parts}
+    for node, found in adopted:
+        parts.setdefault(node, []).extend(found)
+    taken = {part for _, found in adopted for part in found}
+    mapping.inserted = [part for part in mapping.inserted if part not in taken]
+    return adopters
 
 
 def _makers(part: Node, owners: dict[str, Node]) -> list[Node]:
@@ -105,27 +133,25 @@ def _contradicts(node: Node, part: Node, dialect: Dialect) -> bool:
     return None not in sizes and sizes[0] != sizes[1] and dialect.keeps_size(node, part)
 
 
-def _check(mapping: Mapping, traced: int, unmatched: list[Node]) -> None:
+def _check(mapping: Mapping, parts: dict[Node, list[Node]], unmatched: set[Node]) -> None:
     source, partitioned = mapping.source, mapping.partitioned
-    if len(unmatched) > traced or (not traced and source.operators and mapping.inserted):
+    traced = {part for made in parts.values() for part in made}
+    if len(unmatched - traced) > len(traced) or (not traced and source.operators and mapping.inserted):
         raise OpmapError(
-            f"{source.origin} and {partitioned.origin} are not from one build: only {traced:,} of the second's "
+            f"{source.origin} and {partitioned.origin} are not from one build: only {len(traced):,} of the second's "
             f"{count(len(partitioned.operators), 'operator')} lead back to the first; save both in one run"
         )
-    if unmatched:
-        mapping.notes.append(
-            f"The second graph has {count(len(unmatched), 'operator')} that the first does not account for "
-            f"({unmatched[0].id}). Check that both come from one build."
-        )
 
 
-def _vanished(node: Node, mapping: Mapping, live: set[Node]) -> Match | None:
+def _vanished(node: Node, mapping: Mapping, live: set[Node], constant: set[Node]) -> Match | None:
     """What became of an operator that nothing was made from. A pass may have fused it without saying so."""
     rules, first = mapping.source.rules, node.operands[0] if node.operands else None
     if stem(node) in rules.removable and first and first.type == node.type:
         return Match("tracked")
     if node not in live and node.type:
         return Match("inferred", note=DEAD)
+    if node in constant and node.operands:
+        return Match("inferred", note="folded into a constant")
     if first and stem(first) in rules.folds_into_producer.get(stem(node), ()) and first in mapping.matches:
         return Match("inferred", mapping.matches[first].placements, folded_into=first)
     return None

@@ -41,10 +41,10 @@ def render(shown: Shown) -> str:
     if found := breakdown(shown) or (by_layer(shown) if has_layers and not shown.view.summary else None):
         heading, *body = found.cells(indent="\N{EM SPACE}")
         cells = [[escape(cell).replace("\N{EM SPACE}", "&emsp;") for cell in row] for row in body]
-        lines += ["", *_fitted(table(heading, cells), LONGEST // (1 if shown.view.by else 2) - _length(lines), "row")]
-    listed, room = rows(shown), LONGEST - _length(lines)
+        lines += ["", *fitted(table(heading, cells), LONGEST // (1 if shown.view.by else 2) - length_of(lines), "row")]
+    listed, room = rows(shown), LONGEST - length_of(lines)
     listing = _listing(shown, listed) if len(listed) < room // 10 else None  # no row is shorter
-    if listed and (listing is None or _length(listing) > room):
+    if listed and (listing is None or length_of(listing) > room):
         if not (shown.view.only or shown.view.sort):
             lines += [
                 "",
@@ -52,8 +52,8 @@ def render(shown: Shown) -> str:
             ]
             shown = Shown(shown.report, shown.view._replace(only=frozenset({"host", "unknown"})))
             listed = rows(shown)
-        listing = _fitted(_listing(shown, listed[: room // 10]), room, "line", len(listed) - room // 10)
-    return "\n".join(_fitted([*lines, *(listing or ())], LONGEST + 500, "line")) + "\n"
+        listing = fitted(_listing(shown, listed[: room // 10]), room, "line", len(listed) - room // 10)
+    return "\n".join(fitted([*lines, *(listing or ())], LONGEST + 500, "line")) + "\n"
 
 
 def _summary(shown: Shown) -> list[str]:
@@ -87,11 +87,11 @@ def _cells(row: Row) -> tuple[str, str, str]:
     return escape(row.target), ("&emsp;" if row.kind == "member" else "") + text, escape("; ".join(filter(None, said)))
 
 
-def _length(lines: list[str]) -> int:
+def length_of(lines: list[str]) -> int:
     return sum(map(len, lines)) + len(lines)
 
 
-def _fitted(lines: list[str], room: int, noun: str, beyond: int = 0) -> list[str]:
+def fitted(lines: list[str], room: int, noun: str, beyond: int = 0) -> list[str]:
     """The first lines that fit, and how many did not. `beyond` counts more that were never made."""
     kept = sum(1 for length in accumulate(len(line) + 1 for line in lines) if length <= room)
     if left := len(lines) - kept + max(beyond, 0):

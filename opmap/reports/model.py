@@ -27,6 +27,7 @@ class Tensor(Struct, omit_defaults=True, gc=False):
     shape: tuple[int | None, ...] | None = None  # null for a symbolic dimension
     producers: tuple[int, ...] = ()  # indices into `operators`; several after a branch
     symbols: tuple[str | None, ...] = ()  # by axis, the name of each symbolic dimension, if any has one
+    stored_as: str | None = None  # the dtype in which it crosses a boundary, if the build quantised it
 
 
 class Operator(Struct, omit_defaults=True):

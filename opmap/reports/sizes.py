@@ -10,7 +10,7 @@ _WIDTH = re.compile(r"(?:q?u?int|b?float|complex)(\d{1,3})(?:_?e\d\w*)?")
 
 
 def tensor_bytes(tensor: Tensor) -> int | None:
-    return _bytes(tensor.dtype, tensor.shape)
+    return _bytes(tensor.stored_as or tensor.dtype, tensor.shape)
 
 
 @lru_cache(maxsize=4096)
