@@ -87,7 +87,6 @@ class Node:
     attrs: Mapping[str, str] = field(default_factory=dict)  # values as text; shared between nodes, so never changed
     type: TensorType | None = None  # None if unknown, or if there are several results
     placement: Placement = ON_HOST
-    region_call: int = 0  # which call of its region it runs in, from 0, where that has several call sites
     function: str = ""
     id: str = ""
     line: int = -1  # index into Graph.lines. Inlined copies of one operator share it; no other operators do
@@ -99,6 +98,7 @@ class Node:
     kernel: Kernel | None = None
     origins: tuple[str, ...] = ()  # each `tensor` that the compiler records it as made from, the latest first
     refusal: str | None = None  # why a partitioner left it, in the compiler's own words
+    region_call: int = 0  # which call of its region it runs in, from 0, where that has several call sites
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.id} {self.op}>"
