@@ -1,13 +1,21 @@
 """Reading a page as its user sees it, and reports to put on one."""
 
+import re
+
 import msgspec
+import pytest
 
 import opmap
 from tests.tflite.models import Model
 
 LAPTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 390, "height": 844}
+LANDSCAPE = {"width": 844, "height": 390}
 MARKUP = "</script><img src=x onerror=alert(1)><!-- \"'&amp; $title `${1}`"
+
+in_both_browsers = pytest.mark.parametrize(
+    "browser_name", ["chromium", pytest.param("firefox", marks=pytest.mark.firefox)]
+)
 
 # Once two frames are drawn, the page has answered every event, a change of address or size too.
 _SETTLE = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -41,7 +49,7 @@ def row(page, pane, text):
 
 
 def chip(page, name):
-    return page.locator("#filters button", has_text=name)
+    return page.locator("#filters button", has_text=re.compile(f"^{name}"))
 
 
 def details(page):
@@ -52,6 +60,12 @@ def details(page):
 def address(page):
     settle(page)
     return page.evaluate("location.hash")
+
+
+def go_to(page, link):
+    """As if it were typed after the page's address."""
+    page.evaluate("link => location.hash = link", link)
+    settle(page)
 
 
 def fragmented(blocks):

@@ -4,7 +4,19 @@ import pytest
 
 import opmap
 from opmap.render.html import render_diff
-from tests.explorer.support import MARKUP, PHONE, address, begin, chip, chosen, details, row, rows, with_markup
+from tests.explorer.support import (
+    MARKUP,
+    PHONE,
+    address,
+    begin,
+    chip,
+    chosen,
+    details,
+    in_both_browsers,
+    row,
+    rows,
+    with_markup,
+)
 from tests.support import EXAMPLES, pair
 
 pytestmark = pytest.mark.browser
@@ -31,6 +43,7 @@ def test_the_command_writes_a_page_with_regressions_first(visit, cli, tmp_path):
     assert ["regression" in text for text in rows(page, "changes")] == [True] * 7 + [False] * 4
 
 
+@in_both_browsers
 def test_a_change_shows_both_builds_side_by_side(page):
     row(page, "changes", "%14 → %21").click()
     (both,) = chosen(page, "both")

@@ -18,6 +18,7 @@ from tests.explorer.support import (
     chosen,
     details,
     fragmented,
+    in_both_browsers,
     row,
     rows,
     settle,
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.browser
 CONTEXT = ["cmsis-nn %21 = qnn.conv2d", "cmsis-nn %22 = nn.bias_add", "cmsis-nn %23 = qnn.req", "cmsis-nn %24 = clip"]
 
 
+@in_both_browsers
 def test_an_operator_shows_its_counterpart_and_details(page):
     row(page, "source", "%14 = erf").click()
     assert begin(chosen(page, "program"), "host %3 = erf")
@@ -82,11 +84,12 @@ def test_a_finding_is_marked_in_a_program_without_functions(visit):
 def test_the_overview_links_to_operators(page):
     page.locator("#verdict a", has_text="host-island").click()
     assert begin(chosen(page, "source"), "host %13", "host %14", "host %15")
-    page.locator("#figures a", has_text="cmsis-nn").click()
+    page.locator("th a", has_text="cmsis-nn").click()
     assert begin(rows(page, "source"), "cmsis-nn cmsis-nn.qnn_conv2d", *CONTEXT)
     strip = page.locator(".strip")
     strip.click(position={"x": strip.bounding_box()["width"] * 14.5 / 32, "y": 35})
-    assert address(page) == "#op=14"
+    assert address(page) == "#op=14&only=cmsis-nn"
+    assert begin(chosen(page, "source"), "host %14")
 
 
 def test_a_region_opens_to_its_composites_with_bytes_on_the_edges(page):
@@ -116,6 +119,7 @@ def test_search_and_filters_combine_and_survive_a_reload(page):
     assert "No operator passes" in page.inner_text("#source")
 
 
+@in_both_browsers
 def test_the_keyboard_alone_is_enough(page):
     visited = []
     for key in ("j", "n", "n", "p", "k", "c", "r", "Escape", "End", "/", "e", "r", "f", "Enter", "Escape", "Escape"):
@@ -124,20 +128,13 @@ def test_the_keyboard_alone_is_enough(page):
     assert visited[:5] == ["#op=0", "#op=13", "#op=14", "#op=13", "#op=12"]
     assert begin(visited[5:7], "#group=", "#region=")
     assert visited[7:9] == ["", "#op=return"]
-    assert visited[-3:] == ["#op=13&q=erf", "#q=erf", ""]  # the reason for %13 names the erf
+    assert visited[-3:] == ["#op=14&q=erf", "#q=erf", ""]
 
 
 def test_every_operator_has_a_link(page, doorbell):
     for operator in doorbell.operators:
         page.evaluate("hash => location.hash = hash", f"op={operator.id.lstrip('%')}")
         assert details(page).startswith(operator.text)
-
-
-@pytest.mark.parametrize("link", ["#op=999", "#finding=0&only=gpu", "#region=%ZZ", "#line=length", "#run=-1"])
-def test_a_stale_link_shows_the_whole_page(visit, doorbell, link):
-    page = visit(render(doorbell), link)
-    assert details(page) == ""
-    assert rows(page, "source")[0].startswith("host %0")
 
 
 def test_a_trail_is_shown(visit, doorbell):
@@ -152,19 +149,21 @@ def test_markup_from_a_model_stays_text(visit, doorbell):
     page.locator("#details a code").first.click()
     assert f"Layer context{MARKUP}" in details(page)
     page.keyboard.press("r")
-    assert details(page).startswith(f"Region tvmgen_default_cmsis_nn_main_0{MARKUP}")
-    page.locator("#figures a", has_text="cmsis-nn").click()
+    assert f"Full name tvmgen_default_cmsis_nn_main_0{MARKUP}" in details(page)
+    page.locator("th a", has_text="cmsis-nn").click()
     settle(page)
     assert page.inner_text("#matches") == "4 of 32 operators"
     assert MARKUP in page.title()
     assert page.locator("img").count() == 0
 
 
-def test_the_theme_follows_the_system_until_it_is_switched(visit, doorbell):
+def test_the_theme_follows_the_system_until_it_is_switched_for_good(visit, doorbell):
     page = visit(render(doorbell), color_scheme="dark")
     background = "getComputedStyle(document.body).backgroundColor"
     assert page.evaluate(background) == "rgb(20, 23, 28)"
     page.click("#theme")
+    assert page.evaluate(background) == "rgb(255, 255, 255)"
+    page.reload()
     assert page.evaluate(background) == "rgb(255, 255, 255)"
 
 
@@ -194,7 +193,7 @@ def test_a_large_report_draws_only_what_is_in_view(visit):
 
 def test_a_report_without_operators_says_so(visit):
     page = visit(render(Report(format="relay", operators=[])))
-    page.locator("#strips").click()
+    page.locator("#picture").click()
     page.keyboard.press("n")
     assert "The source has no operators." in page.inner_text("#source")
 

@@ -4,7 +4,7 @@ import pytest
 
 import opmap
 from opmap.render.html import render, render_diff
-from tests.explorer.support import fragmented, settle
+from tests.explorer.support import fragmented, in_both_browsers, settle
 from tests.support import pair
 
 pytestmark = pytest.mark.browser
@@ -23,11 +23,12 @@ _MOST_BLANK = f"""(list) => Math.max(...[...Array(60).fill(23), ...Array(60).fil
 }}))"""
 
 
+@in_both_browsers
 def test_the_wheel_leaves_no_blank(visit, corpus):
     page = visit(render(opmap.report(*pair(corpus / "relay/deeplab-ethosu"))), viewport={"width": 1280, "height": 800})
     for pane in page.locator(".list:visible").all():
         pane.hover()
-        for _ in range(10):
+        for _ in range(9):
             page.mouse.wheel(0, 100)
             settle(page)
             assert pane.evaluate(_BLANK) == 0

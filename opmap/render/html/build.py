@@ -7,7 +7,10 @@ from msgspec import Struct
 
 from opmap.graph import Evidence, Placement, Step
 from opmap.render.html.page import Targets
+from opmap.reports.figures import figures_of
+from opmap.reports.labels import region_labels, short_name
 from opmap.reports.model import Operator, Reason, Report, Status, Tensor
+from opmap.reports.roles import Role
 from opmap.wording import cite
 
 T = TypeVar("T", bound=Hashable)
@@ -26,9 +29,11 @@ class _Operator(Struct, omit_defaults=True, gc=False):
     evidence: Evidence | None
     function: str | None = None  # if the report has several
     name: str | None = None
+    short_name: str | None = None  # if it differs
+    auxiliary: bool = False  # a constant, or half of a quantise/dequantise pair
     reason: Reason | None = None
     macs: int | None = 0
-    cycles: int | None = None
+    figures: list[str] = []  # the compiler's, in words
     calls: int = 1
     folded_into: str | None = None
     note: str | None = None
@@ -50,7 +55,7 @@ class _Table(Generic[T]):
         return [self.numbers.setdefault(item, len(self.numbers)) for item in items]
 
 
-def build_data(report: Report, targets: Targets) -> dict[str, object]:
+def build_data(report: Report, roles: list[Role], targets: Targets) -> dict[str, object]:
     places, values = _Table[Placement](), _Table[_Value]()
     value_of = values.add(_Value(_type(tensor), tensor.name, tensor.producers) for tensor in report.tensors)
     several = len({operator.function for operator in report.operators}) > 1
@@ -68,18 +73,25 @@ def build_data(report: Report, targets: Targets) -> dict[str, object]:
             operator.evidence,
             operator.function if several else None,
             operator.name,
+            short_name(operator.name) if operator.name and ";" in operator.name else None,
+            role != "operator",
             operator.reason,
             operator.macs,
-            operator.cycles,
+            [words for _, words in figures_of(operator)],
             operator.calls,
             operator.folded_into and cite(operator.folded_into),
             operator.note,
             operator.location,
             operator.trail,
         )
-        for operator in report.operators
+        for operator, role in zip(report.operators, roles, strict=True)
     ]
-    return {"operators": operators, "places": list(places.numbers), "values": list(values.numbers)}
+    return {
+        "operators": operators,
+        "places": list(places.numbers),
+        "values": list(values.numbers),
+        "labels": list(region_labels(report).items()),
+    }
 
 
 def placements(report: Report, operator: Operator) -> list[Placement]:

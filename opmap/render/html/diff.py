@@ -8,14 +8,15 @@ from opmap.render.colours import colours
 from opmap.render.html.build import build_data
 from opmap.render.html.page import Targets, asset, document, notes, table, text
 from opmap.render.summary import ESTIMATES
+from opmap.reports.roles import roles
 from opmap.wording import count
 
 
 def render_diff(diff: Diff) -> str:
     targets, headline = Targets(colours(diff.old, diff.new)), diff_summary.headline(diff).replace(" -> ", " → ")
     data = {
-        "old": build_data(diff.old, targets),
-        "new": build_data(diff.new, targets),
+        "old": build_data(diff.old, roles(diff.old), targets),
+        "new": build_data(diff.new, roles(diff.new), targets),
         "pairs": diff.pairs,
         "kinds": get_args(ChangeKind),
         "changes": [
@@ -35,6 +36,7 @@ def render_diff(diff: Diff) -> str:
         ("diff.css", "pairs.js", "diff.js"),
         data,
         headline=text(headline),
+        builds="",
         figures=f'{_table(diff, targets)}\n<p class="note">{ESTIMATES}</p>\n{notes(diff.notes)}',
         verdict=_regressions(diff),
         panes=asset("diff.html"),

@@ -12,7 +12,8 @@ import msgspec
 
 from opmap.wording import printable
 
-_SHARED = ("page.css", "panes.css", "dom.js", "list.js", "strip.js", "controls.js", "facts.js")
+_STYLES = ("page.css", "overview.css", "panes.css")
+_SCRIPTS = ("dom.js", "list.js", "strip.js", "address.js", "filter.js", "controls.js", "facts.js")
 
 
 class Targets:
@@ -24,12 +25,22 @@ class Targets:
 
     def link(self, target: str, title: str) -> str:
         """A link that filters the page to the target."""
-        return f'<a class="target" href="#only={quote(target, safe="")}">{text(title)}</a>'
+        return link("only", target, f'<span class="target">{text(title)}</span>')
 
 
 def text(words: str) -> str:
     """Anything from a model, as text in an element or a quoted attribute."""
     return escape(printable(words))
+
+
+def link(parameter: str, value: str, content: str) -> str:
+    """A link to a choice or a filter on the page. `content` is HTML already."""
+    return f'<a href="#{parameter}={quote(value, safe="")}">{content}</a>'
+
+
+def folded(title: str, content: str) -> str:
+    """`content` is HTML already."""
+    return f"<details>\n<summary>{text(title)}</summary>\n{content}\n</details>"
 
 
 def table(heading: Sequence[str], body: Iterable[tuple[int, Sequence[str]]]) -> str:
@@ -52,7 +63,7 @@ def asset(name: str) -> str:
 
 def document(title: str, targets: Targets, own: Sequence[str], data: Mapping[str, object], **parts: str) -> str:
     """`own` names this page's styles and scripts, in order. `parts` fill the slots of page.html with HTML."""
-    names = (*_SHARED, *own)
+    names = (*_STYLES, *_SCRIPTS, *own)
     style = "\n".join(["", *(asset(name) for name in names if name.endswith(".css")), targets.style])
     script = "\n".join(["", *(asset(name) for name in names if name.endswith(".js"))])
     # Without a `<`, no name can end the element or open a comment in it.

@@ -1,115 +1,74 @@
-// What both pages share around their panes: search and filters, the address, the theme, and the keys.
+// What both pages share around their panes: the details, the keys, the panes' buttons and the theme.
 
-/** Words that an operator must all have, and targets or statuses of which it must have one. */
-const filter = {
-  words: [],
-  only: new Set(),
-  isOn: () => filter.words.length > 0 || filter.only.size > 0,
-  /** A test of an operator's tags: if any of `names` is chosen, it must have one that is. */
-  among(names) {
-    const wanted = names.filter((name) => filter.only.has(name));
-    return (tags) => wanted.length === 0 || wanted.some((name) => tags.includes(name));
-  },
-};
-
-const PLACES = [...data.targets, "offloaded", "host"];
-const address = (parameters) => `#${new URLSearchParams(parameters)}`;
-const narrow = matchMedia("(max-width: 800px)");
+const narrow = matchMedia("(max-width: 800px), (max-height: 500px)");
 
 /**
- * Start the page. `page.tags` maps each name to filter by to its count. `page.refilter()` applies `filter`;
- * `page.open(parameters)` chooses what an address names; `page.choice()` is the reverse, or null; `page.keys` holds the
- * page's own keys; and `page.list` is where the keyboard starts.
+ * Start the page, which has:
+ * - `tags`, from each name to filter by to its count, and `auxiliary`, the number of operators that can be hidden;
+ * - `refilter()`, which applies `filter`, and `chooseBestMatch()`;
+ * - `open(kind, name)`, which chooses what an address names and tells whether there is such a thing. Without
+ *   arguments it clears the choice. `choice()` is the reverse, or null;
+ * - `keys`, its own keys, and `list`, where the keyboard starts.
  */
 function startControls(page) {
-  const chips = new Map();
-  const refilter = () => {
-    filter.words = $("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    chips.forEach((chip, name) => press(chip, filter.only.has(name)));
-    page.refilter();
-  };
-  const setFilter = (words, only) => {
-    const changed = words !== $("search").value || only.length > 0 || filter.only.size > 0;
-    $("search").value = words;
-    filter.only = new Set(only.filter((name) => chips.has(name)));
-    if (changed) refilter();
-  };
-  const followAddress = () => {
-    const parameters = new URLSearchParams(location.hash.slice(1));
-    setFilter(parameters.get("q") ?? "", parameters.getAll("only"));
-    page.open(parameters);
-    if (parameters.size > 0) $("panes").parentElement.scrollIntoView({ block: "nearest" });
-  };
-  filter.clear = () => setFilter("", []);
-
-  for (const [name, number] of page.tags) {
-    const label = [targetNumbers.has(name) ? targetTag(name) : name, el("span.dim", digits(number))];
-    const chip = button(label, { "aria-pressed": false }, () => {
-      if (!filter.only.delete(name)) filter.only.add(name);
-      refilter();
-    });
-    chips.set(name, $("filters").appendChild(chip));
-  }
-  $("search").addEventListener("input", refilter);
-  addEventListener("hashchange", followAddress);
+  page.address = Object.assign(new Address(page), { following: true });
   addEventListener("keydown", (event) => onPageKey(event, page));
   startViews();
   startTheme();
-  refilter();
-  followAddress();
-  page.started = true;
-  page.list.element.focus({ preventScroll: true });
-}
-
-/** Keep the address in step with the page, so that it can be copied at any time. */
-function saveAddress(page) {
-  if (!page.started) return;
-  const parameters = Object.entries(page.choice() ?? {});
-  if (filter.words.length) parameters.push(["q", $("search").value]);
-  for (const name of filter.only) parameters.push(["only", name]);
-  try {
-    history.replaceState(null, "", address(parameters));
-  } catch {
-    // A sandboxed viewer refuses, and so does Safari while a key is held down. The page works without.
-  }
-}
-
-function showMatches(number, whole) {
-  $("matches").textContent = filter.isOn() ? `${digits(number)} of ${count(whole, "operator")}` : "";
+  filter.start(page);
+  page.address.follow();
 }
 
 /** `title` and `columns` are elements. A null title hides the details. */
 function showDetails(page, title, columns) {
-  if (!title) return $("details").replaceChildren();
-  const link = page.choice() && el("a", { href: address(page.choice()), title: "A link to this choice" }, "Link");
-  const close = button("\u00d7", { "aria-label": "Close the details" }, () => page.open(new URLSearchParams()));
-  $("details").replaceChildren(el("header", title, link, close), el("div.columns", columns));
-  $("details").scrollIntoView({ block: "nearest" });
+  const details = $("details");
+  const hadFocus = details.contains(document.activeElement);
+  if (title) {
+    const link = linkTo(page.choice(), "Link");
+    link.title = "A link to this choice, with the search and filters";
+    const close = button("\u00d7", { "aria-label": "Close the details" }, () => page.open());
+    details.replaceChildren(el("header", title, link, close), el("div.columns", columns));
+    details.scrollTop = 0;
+    details.scrollIntoView({ block: "nearest" });
+  } else details.replaceChildren();
+  if (hadFocus) (title ? details : page.list.element).focus({ preventScroll: true });
 }
 
 function onPageKey(event, page) {
-  if (event.ctrlKey || event.metaKey || event.altKey || $("keys").matches(":popover-open")) return;
-  const typing = event.target === $("search");
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+  if ($("keys").matches(":popover-open")) return;
   const enter = () => {
     page.list.element.focus();
-    page.list.seek(0, 1, event, page.list.isOperator);
+    page.chooseBestMatch();
   };
-  const leave = () => {
-    if (!typing && $("details").hasChildNodes()) page.open(new URLSearchParams());
-    else filter.clear();
-    if (typing) page.list.element.focus();
+  const clearSearch = () => {
+    $("search").value = "";
+    filter.apply();
+    page.list.element.focus();
   };
-  const keys = typing
-    ? { Enter: enter, ArrowDown: enter, Escape: leave }
-    : { "/": () => $("search").select(), "?": () => $("keys").showPopover(), Escape: leave, ...page.keys };
+  const move = () => {
+    page.list.element.focus();
+    page.list.onKey(event);
+  };
+  const keys =
+    event.target === $("search")
+      ? { Enter: enter, ArrowDown: enter, Escape: clearSearch }
+      : {
+          "/": () => $("search").select(),
+          "?": () => $("keys").showPopover(),
+          Escape: () => (page.choice() ? page.open() : filter.read(new URLSearchParams())),
+          j: move,
+          k: move,
+          ...page.keys,
+        };
   if (!Object.hasOwn(keys, event.key)) return;
   event.preventDefault();
   keys[event.key](event);
 }
 
-/** A button for each pane: it opens or closes the pane, or on a narrow screen makes it the only one. */
+/** A button for each pane: it opens or closes the pane, or on a small screen makes it the only one. */
 function startViews() {
-  const panes = [...document.querySelectorAll(".pane")];
+  const panes = [...document.querySelectorAll(".pane:not([hidden])")];
   const isOpen = (pane) => (narrow.matches ? pane.classList.contains("current") : !pane.classList.contains("closed"));
   const refresh = () => panes.forEach((pane, place) => press($("views").children[place], isOpen(pane)));
   for (const pane of panes) {
@@ -128,14 +87,24 @@ function startViews() {
   });
 }
 
-/** The system's theme, until the button overrules it. */
+/** The system's theme, until the button overrules it. The browser remembers that, unless it forbids storage. */
 function startTheme() {
   const [dark, root] = [matchMedia("(prefers-color-scheme: dark)"), document.documentElement];
-  const refresh = () => press($("theme"), root.dataset.theme ? root.dataset.theme === "dark" : dark.matches);
+  const stored = (use) => {
+    try {
+      return use(localStorage);
+    } catch {
+      return null;
+    }
+  };
+  const show = (theme) => {
+    if (theme) root.dataset.theme = theme;
+    press($("theme"), root.dataset.theme ? root.dataset.theme === "dark" : dark.matches);
+  };
   $("theme").addEventListener("click", () => {
-    root.dataset.theme = isPressed($("theme")) ? "light" : "dark";
-    refresh();
+    show(isPressed($("theme")) ? "light" : "dark");
+    stored((storage) => storage.setItem("opmap-theme", root.dataset.theme));
   });
-  dark.addEventListener("change", refresh);
-  refresh();
+  dark.addEventListener("change", () => show());
+  show(stored((storage) => storage.getItem("opmap-theme")));
 }

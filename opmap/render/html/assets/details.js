@@ -1,16 +1,19 @@
 // The details of a choice on a report's page.
 
-const linkTo = (parameters, text) => el("a", { href: address(parameters) }, text);
-
 /** A title, and the columns below it. */
 function describe(chosen) {
   return chosen.kind === "operator" ? describeOperator(operators[chosen.indices[0]]) : describeSeveral(chosen);
 }
 
+const operatorLinks = (indices, most) => indices.length > 0 && expandable(indices, most, (index) => build.link(index));
+const layerLink = (layer) => layer.path && linkTo({ layer: layer.path }, layer.path);
+
 function describeOperator(operator) {
-  const findings = data.findings.flatMap(({ code, operators: members }, rank) =>
-    members.includes(operator.index) ? [["Finding", linkTo({ finding: rank + 1 }, code)]] : [],
-  );
+  const { index } = operator;
+  const findings = data.findings.flatMap(({ code, operators: members, causes }, rank) => {
+    const label = causes.includes(index) ? "Cause of" : members.includes(index) && "Finding";
+    return label ? [[label, linkTo({ finding: rank + 1 }, code)]] : [];
+  });
   const trail = (operator.trail ?? []).map((step) => [
     step.compiler_pass,
     el("code", step.became.join(", ") || "removed"),
@@ -18,48 +21,96 @@ function describeOperator(operator) {
   return [
     code(operator.text, Infinity),
     [
-      facts("Where", [...build.originFacts(operator), ...build.placeFacts(operator, linkTo)]),
+      facts("Where", [
+        ...build.placeFacts(operator, linkTo),
+        ...build.originFacts(operator),
+        ["Part of", inLayer(operator.layer).length > 1 && layerLink(operator.layer)],
+      ]),
       facts("Why", [...build.reasonFacts(operator), ...findings]),
-      facts("Cost and types", [...build.costFacts(operator), ...build.typeFacts(operator)]),
+      facts("Cost and types", [...kernelFacts([index]), ...build.costFacts(operator), ...build.typeFacts(operator)]),
       facts("Trail through the passes", trail),
     ],
+  ];
+}
+
+/** The cost of the kernels within some operators. That of a kernel which also holds others is given apart, whole. */
+function kernelFacts(indices, { within, shared } = kernelsAmong(indices)) {
+  const line = ({ name, amount, members, number }) =>
+    el(
+      "div",
+      [costAndShare(amount), " ", linkTo({ kernel: number + 1 }, build.label(name))],
+      members.length > 1 && el("span.dim", `, ${count(members.length, "operator")}`),
+    );
+  const lines = (some) =>
+    expandable(
+      some.toSorted((a, b) => b.amount - a.amount),
+      4,
+      line,
+      "",
+    );
+  return [
+    [COST, within.length > 0 && [el("b", costAndShare(costOf(within))), el("span.dim", `, ${data.costs.basis}`)]],
+    ["Costliest", within.length > 1 && lines(within)],
+    [`${COST}, shared`, shared.length > 0 && lines(shared)],
+  ];
+}
+
+/** What a finding says to fix, and what that would change. */
+function fixFacts({ causes, gain }) {
+  const cause = (index) => [build.link(index), " ", operators[index].op];
+  const { regions: fewer, bytes, macs, microseconds } = gain ?? {};
+  return [
+    [causes.length > 1 ? "Causes" : "Cause", causes.length > 0 && expandable(causes, 8, cause)],
+    [
+      "Regions",
+      fewer &&
+        `${digits(Math.abs(fewer))} ${fewer > 0 ? "fewer" : "more"}, ${digits(regions.size)} \u2192 ${digits(regions.size - fewer)}`,
+    ],
+    ["Bytes", bytes && `${size(Math.abs(bytes))} ${bytes > 0 ? "no longer" : "more"} moved`],
+    ["MACs", macs && `${quantity(macs)} would leave the host`],
+    ["Time", microseconds && `${duration(microseconds)} would leave the host`],
   ];
 }
 
 function describeSeveral(chosen) {
   const members = chosen.indices.map((index) => operators[index]);
   const region = chosen.kind === "region" ? regions.get(chosen.region) : null;
-  const macs = total(members.map((operator) => operator.macs));
-  const tally = (names) =>
-    countTags(
-      names.map((name) => [name]),
-      [...new Set(names)],
-    ).sort((a, b) => b[1] - a[1]);
-  const kinds = listed(tally(members.map((operator) => operator.op)), 12, ([op, number]) => `${digits(number)} ${op}`);
-  const targets = chosen.target ?? region?.target;
-  const names = targets ? [targets] : [...new Set(members.map((operator) => data.targets[operator.target]))];
-  const reasons = new Map(); // from a reason's text to the operators that have it
-  for (const operator of members) if (operator.reason) addTo(reasons, operator.reason.text, operator);
+  const kinds = [...Map.groupBy(members, (operator) => operator.op)].sort((a, b) => b[1].length - a[1].length);
+  const target = chosen.target ?? region?.target ?? data.targets[chosen.kernels?.[0].target];
+  const names = target ? [target] : [...new Set(members.map((operator) => data.targets[operator.target]))];
+  const reasons = Map.groupBy(
+    members.filter((operator) => operator.reason),
+    (operator) => operator.reason.text,
+  );
   const why = (alike) => [
-    listed(alike, 3, ({ index }) => build.link(index)),
+    operatorLinks(
+      alike.map(({ index }) => index),
+      3,
+    ),
     [el("span.dim", `${REASONS[alike[0].reason.kind]}: `), alike[0].reason.text],
   ];
   return [
     titleOf(chosen),
     [
+      chosen.finding && facts("The fix and its gain (estimate)", fixFacts(chosen.finding)),
       facts("Where", [
         ["Target", names.length > 0 && listed(names, 10, targetTag)],
-        ["Region", chosen.kind === "group" && chosen.region && linkTo({ region: chosen.region }, chosen.region)],
         [
-          count(members.length, "operator"),
-          members.length > 0 && listed(chosen.indices, 60, (index) => build.link(index)),
+          "Region",
+          chosen.kind === "group" && chosen.region && linkTo({ region: chosen.region }, build.label(chosen.region)),
         ],
-        ["Kinds", members.length > 0 && kinds],
+        ["Full name", build.labels.has(region?.name) && region.name],
+        ["Part of", layerLink(chosen.layer?.outer ?? layerAround(chosen.indices))],
+        [count(members.length, "operator"), operatorLinks(chosen.indices, 24)],
+        ["Kinds", members.length > 0 && expandable(kinds, 8, ([op, alike]) => `${digits(alike.length)} ${op}`)],
         ["Source", members.length === 0 && withoutOperators(chosen)],
       ]),
       facts("Why", [...reasons.values()].slice(0, 50).map(why)),
       facts("Cost", [
-        ...build.costFacts({ macs, cycles: region?.cycles ?? undefined }),
+        ...kernelFacts(chosen.indices, chosen.kernels && { within: chosen.kernels, shared: [] }),
+        ...build.costFacts({ macs: total(members.map((operator) => operator.macs)) }),
+        ["Cycles", COST !== "Cycles" && region?.cycles && estimate(digits(region.cycles), "the compiler's")],
+        ["Calls", region?.calls > 1 && digits(region.calls)],
         ["Bytes in", region && estimate(size(region.bytes_in))],
         ["Bytes out", region && estimate(size(region.bytes_out))],
       ]),
@@ -67,13 +118,16 @@ function describeSeveral(chosen) {
   ];
 }
 
-function titleOf({ kind, region, composite, finding, line, indices }) {
+function titleOf({ kind, region, composite, finding, line, layer, kernels: some, indices }) {
+  const titled = (noun, name) => el("span", noun, " ", el("b", name));
   if (kind === "line") return code(data.program[line].text.trim(), Infinity);
   if (kind === "finding") return el("span", el("b", finding.code), " ", finding.message);
   if (kind === "run") return el("b", `A run of ${count(indices.length, "operator")}`);
-  return kind === "region"
-    ? el("span", "Region ", el("b", region))
-    : el("span", "Composite ", el("b", composite ?? "fused"));
+  if (kind === "layer") return titled("Layer", layer.path);
+  if (kind === "region") return titled("Region", build.label(region));
+  if (kind === "group") return titled("Composite", composite ?? "fused");
+  if (some.length > 1) return titled(`${count(some.length, "kernel")}:`, some[0].pool.kind);
+  return titled(COST === "Time" ? "Kernel" : "", build.label(some[0].name));
 }
 
 function withoutOperators({ line }) {

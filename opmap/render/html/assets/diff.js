@@ -1,6 +1,7 @@
 // A diff's page: the changes, beside both builds in step.
 
 const state = { chosen: null, shown: new Uint8Array(pairs.length) };
+const isAuxiliary = (pair) => pair.sides.every((side) => pair[side].auxiliary);
 const isShown = (pair) => state.shown[pair.place] === 1;
 
 const changes = new List($("changes"), {
@@ -15,20 +16,19 @@ const both = new List($("both"), {
   choose: (pair) => choose(pair, both),
   empty: pairs.length ? "No operator passes the search and filters." : "Neither build has operators.",
 });
-const strips = SIDES.map(
-  (side) =>
-    new Strip(
-      builds[side],
-      pairs.map((pair) => pair[side]),
-      (place) => choose(pairs[place]),
-      side,
-    ),
-);
+const strips = SIDES.map((side) => {
+  const describe = ({ pair }) => `${pair[side].id} ${pair[side].op}`;
+  const strip = new Strip({ choose: ({ pair }) => choose(pair), describe, title: side });
+  const regionOf = (operator) => operator && builds[side].placesOf(operator)[0]?.region;
+  strip.setSlots(pairs.map((pair) => ({ pair, target: pair[side]?.target, region: regionOf(pair[side]) })));
+  return strip;
+});
 
-/** `origin` is the pane that it was made in, which stays where it is. The filter gives way if it hides the choice. */
+/** `origin` is the pane that it was made in, which stays where it is. A choice is listed in spite of the filter. */
 function choose(pair, origin) {
+  const needsListing = [state.chosen, pair].some((each) => each && !isShown(each));
   state.chosen = pair ?? null;
-  if (pair && !isShown(pair)) filter.clear();
+  if (needsListing) listPairs();
   showDetails(page, ...(pair ? describe(pair) : [null]));
   showState(origin);
 }
@@ -37,28 +37,32 @@ function showState(origin) {
   for (const list of [changes, both]) list.mark((pair) => pair === state.chosen, list !== origin);
   for (const strip of strips)
     strip.show(
-      (place) => pairs[place] === state.chosen,
-      (place) => isShown(pairs[place]),
+      ({ pair }) => pair === state.chosen,
+      ({ pair }) => isShown(pair),
     );
-  saveAddress(page);
+  page.address.save();
+}
+
+function listPairs() {
+  const listed = pairs.filter((pair) => isShown(pair) || pair === state.chosen);
+  const changed = listed.filter((pair) => pair.change);
+  both.setItems(listed);
+  changes.setItems(changed.sort((a, b) => b.change.regression - a.change.regression));
+  for (const list of [changes, both]) list.cursor = list.items.indexOf(state.chosen);
 }
 
 function refilter() {
-  const tests = [["regression"], data.kinds, PLACES].map(filter.among);
+  const hasTags = filter.tagTest(["regression"], data.kinds, ORIGINS, PLACES);
   const passes = (pair) =>
-    tests.every((test) => test(pair.tags)) &&
-    pair.sides.some((side) => builds[side].hasWords(pair[side], filter.words));
-  for (const pair of pairs) state.shown[pair.place] = passes(pair) ? 1 : 0;
-  const shown = pairs.filter(isShown);
-  const changed = shown.filter((pair) => pair.change);
-  showMatches(shown.length, pairs.length);
-  both.setItems(shown);
-  changes.setItems([
-    ...changed.filter((pair) => pair.change.regression),
-    ...changed.filter((pair) => !pair.change.regression),
-  ]);
+    !(filter.hides && isAuxiliary(pair)) &&
+    hasTags(pair.tags) &&
+    (filter.words.length === 0 || filter.hasWords(wordsOf(pair)));
+  let matches = 0;
+  for (const pair of pairs) matches += state.shown[pair.place] = passes(pair) ? 1 : 0;
+  showMatches(matches, pairs.length);
+  listPairs();
   for (const list of [changes, both]) list.element.scrollTop = 0;
-  if (changed.length) both.centre(shown.indexOf(changed[0]));
+  if (changes.items.length) both.centre(both.items.findIndex((pair) => pair.change));
   if (state.chosen && !isShown(state.chosen)) choose(null);
   else showState();
 }
@@ -76,17 +80,26 @@ const page = {
   },
   tags: countTags(
     pairs.map((pair) => pair.tags),
-    ["regression", ...data.kinds, ...PLACES],
+    ["regression", ...data.kinds, ...PLACES, ...ORIGINS],
   ),
+  auxiliary: pairs.filter(isAuxiliary).length,
   keys: { n: () => seekChange(1), p: () => seekChange(-1) },
   refilter,
+  /** Of equally good matches, the new build's goes before the old one's, and a change before an unchanged operator. */
+  chooseBestMatch() {
+    const score = (pair) =>
+      Math.max(...pair.sides.map((side) => 2 * builds[side].score(pair[side]) + (side === "new")));
+    const found = best([...changes.items, ...both.items].filter(isShown), score);
+    if (found) choose(found);
+  },
   choice() {
     const side = state.chosen?.sides.at(-1);
     return side && { [side]: state.chosen[side].key };
   },
-  open(parameters) {
-    const side = SIDES.find((name) => parameters.has(name));
-    choose(builds[side]?.operators[builds[side].indexOf.get(parameters.get(side))]?.pair);
+  open(side, key) {
+    const build = SIDES.includes(side) ? builds[side] : null;
+    choose(build?.operators[build.indexOf.get(key.replace(/^%/, ""))]?.pair);
+    return state.chosen !== null;
   },
 };
 narrow.addEventListener("change", refilter);

@@ -47,8 +47,18 @@ const size = (number) => scaled(number, 1024, [" B", " KiB", " MiB", " GiB", " T
 function scaled(number, base, units) {
   if (number === null) return "unknown";
   let power = 0;
-  while (power < units.length - 1 && number >= base ** (power + 1)) power++;
+  while (power < units.length - 1 && number / base ** power >= base - 0.05) power++;
   return (power ? (number / base ** power).toFixed(1) : number) + units[power];
+}
+
+function percent(part, whole) {
+  const rounded = whole ? Math.round((100 * part) / whole) : 0;
+  return rounded === 0 && part > 0 ? "<1%" : rounded === 100 && part < whole ? ">99%" : `${rounded}%`;
+}
+
+function duration(microseconds) {
+  if (microseconds < 999.95) return `${microseconds.toFixed(1)} us`;
+  return microseconds < 999995 ? `${(microseconds / 1e3).toFixed(2)} ms` : `${(microseconds / 1e6).toFixed(2)} s`;
 }
 
 /** A sum that is null, for unknown, if any term is. */
@@ -58,6 +68,31 @@ const total = (numbers) => (numbers.includes(null) ? null : numbers.reduce((a, b
 function listed(items, most, show, separator = ", ") {
   const shown = items.slice(0, most).map((item, place) => [place > 0 && separator, show(item)]);
   return [shown, items.length > most && ` and ${digits(items.length - most)} more`];
+}
+
+/** As `listed`, with a button that shows the next items in its own place. */
+function expandable(items, most, show, separator = ", ") {
+  const [shown, rest] = listed(items, most, show, separator);
+  const open = () => {
+    const next = el("span", { tabindex: -1 }, separator, expandable(items.slice(most), 500, show, separator));
+    more.replaceWith(next);
+    next.focus({ preventScroll: true });
+  };
+  const more = rest && button(rest, { class: "more" }, open);
+  return [shown, more];
+}
+
+const ascending = (numbers) => [...new Set(numbers)].sort((a, b) => a - b);
+
+/** Of the intervals between ascending `edges`, the one that holds a value, or else the nearest. */
+function intervalAt(edges, value) {
+  let [low, high] = [0, edges.length - 2];
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (edges[middle] <= value) low = middle;
+    else high = middle - 1;
+  }
+  return low;
 }
 
 function addTo(map, key, item) {

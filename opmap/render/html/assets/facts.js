@@ -14,7 +14,7 @@ const CALL = /^(.{0,200}? = |\s*(?:def )?)([^\s(),=]+)( ?\(.*)$/s;
 class Build {
   /** `parameter` is what names one of its operators in an address. */
   constructor(given, parameter) {
-    Object.assign(this, given, { parameter, indexOf: new Map() });
+    Object.assign(this, given, { parameter, indexOf: new Map(), labels: new Map(given.labels) });
     this.operators.forEach((operator, index) => {
       const name = (operator.function === undefined ? "" : `${operator.function}.`) + operator.id.replace(/^%/, "");
       operator.key = this.indexOf.has(name) ? `${name}.${index}` : name;
@@ -28,41 +28,61 @@ class Build {
     return operator.places.map((place) => this.places[place]);
   }
 
+  /** A region's short name. */
+  label(region) {
+    return this.labels.get(region) ?? region;
+  }
+
   /** The targets and the status that a filter finds it under. */
   tagsOf(operator) {
     return (operator.tags ??= [...new Set([...this.placesOf(operator).map((place) => place.target), operator.status])]);
   }
 
-  hasWords(operator, words) {
-    if (words.length === 0) return true;
+  /** All that a search looks in. */
+  wordsOf(operator) {
     const { id, op, text, name, reason, note, location } = operator;
-    operator.words ??= [id, op, text, name, reason?.text, note, location, ...this.tagsOf(operator)]
-      .concat(this.placesOf(operator).flatMap((place) => [place.region, place.composite]))
+    return (operator.words ??= [id, op, text, name, reason?.text, note, location, ...this.tagsOf(operator)]
+      .concat(
+        this.placesOf(operator).flatMap((place) => [place.region, this.labels.get(place.region), place.composite]),
+      )
       .join(" ")
-      .toLowerCase();
-    return words.every((word) => operator.words.includes(word));
+      .toLowerCase());
+  }
+
+  /** How well the search names it: by id, by operator, by layer, in its own text, or only in what is said about it. */
+  score(operator) {
+    const [id, key, op, name, text] = ["id", "key", "op", "name", "text"].map((own) => operator[own]?.toLowerCase());
+    const names = (...own) => filter.words.some((word) => own.includes(word));
+    if (names(id, key, id.replace(/^%/, ""))) return 5;
+    if (names(op)) return 4;
+    if (names(name, ...op.split("."))) return 3;
+    if (filter.words.some((word) => op.includes(word))) return 2;
+    return filter.words.some((word) => text.includes(word) || name?.includes(word)) ? 1 : 0;
   }
 
   link(index) {
     const operator = this.operators[index];
-    return el("a", { href: address({ [this.parameter]: operator.key }) }, el("code", operator.id));
+    return linkTo({ [this.parameter]: operator.key }, el("code", operator.id));
   }
 
   /** Rows for `facts`. `wrap(parameters, text)` may make a link of a composite or region. */
   placeFacts(operator, wrap = (_, text) => text) {
+    const isOffloaded = (target) => operator.status === "offloaded" && target === data.targets[operator.target];
+    const lacksRegion = (target) => isOffloaded(target) && el("span.dim", "none is known");
     const rows = this.placesOf(operator)
       .slice(0, 20)
       .flatMap(({ target, region, composite, group }) => [
         ["Target", targetTag(target)],
         ["Composite", group !== null && wrap({ group }, composite ?? "fused")],
-        ["Region", region !== null && wrap({ region }, region)],
+        ["Region", region === null ? lacksRegion(target) : wrap({ region }, this.label(region))],
       ]);
     const { evidence, places } = operator;
     return [
       ...(rows.length ? rows : [["Status", targetTag(operator.status)]]),
       ["And", places.length > 20 && count(places.length - 20, "more place")],
       ["Folded into", operator.folded_into],
-      ["Evidence", evidence ? [evidence, el("span.dim", `: ${EVIDENCE[evidence]}`)] : "none settles where it went"],
+      ["Evidence", evidence && [evidence, el("span.dim", `: ${EVIDENCE[evidence]}`)]],
+      ["Evidence", operator.status === "unknown" && "none settles where it went"],
     ];
   }
 
@@ -81,10 +101,10 @@ class Build {
     ];
   }
 
-  costFacts({ macs, cycles, calls }) {
+  costFacts({ macs, figures, calls }) {
     return [
       ["MACs", macs !== 0 && estimate(macs === null ? "unknown" : digits(macs))],
-      ["Cycles", cycles !== undefined && estimate(digits(cycles), "the compiler's")],
+      ["Figures", figures && estimate(figures.join(", "), "the compiler's")],
       ["Call sites", calls && digits(calls)],
     ];
   }
@@ -95,11 +115,11 @@ class Build {
       type(value),
       " ",
       value.producers
-        ? [el("span.dim", "from "), listed(value.producers, 3, (index) => this.link(index))]
+        ? [el("span.dim", "from "), expandable(value.producers, 3, (index) => this.link(index))]
         : el("code.dim", value.name),
     ];
     const lines = (numbers, show) =>
-      numbers.length > 0 && listed(numbers, 30, (n) => el("div", show(this.values[n])), "");
+      numbers.length > 0 && expandable(numbers, 30, (n) => el("div", show(this.values[n])), "");
     // A scalar constant is in the operator's text already, and a quantised operator has many.
     const tensors = operator.inputs.filter((n) => this.values[n].producers || this.values[n].type?.includes("["));
     return [
@@ -137,5 +157,10 @@ function found(text) {
 function countTags(lists, names) {
   const counts = new Map(names.map((name) => [name, 0]));
   for (const tags of lists) for (const tag of tags) if (counts.has(tag)) counts.set(tag, counts.get(tag) + 1);
-  return [...counts].filter(([, number]) => number > 0);
+  // With one offloading target, its button would be a second one for the same operators.
+  const offloading = data.targets.filter(
+    (name) => counts.get(name) > 0 && !["host", "removed", "unknown"].includes(name),
+  );
+  if (offloading.length < 2) counts.delete("offloaded");
+  return new Map([...counts].filter(([, number]) => number > 0));
 }

@@ -35,13 +35,14 @@ function flowPane(choose) {
       return el("div.box", { title: printable(title) }, name, !block.folds && el("span.dim", target));
     }
     const macs = total(indices.map((index) => operators[index].macs));
+    const { within } = kernelsAmong(indices);
     return el(
       "div.box",
       { title: printable(block.region ?? target) },
       el("span", el("b", target), " ", el("code", block.ids)),
       el("span.toggle", `${count(indices.length, "op")} ${kind === "open" ? "\u25be" : "\u25b8"}`),
-      block.region ? tail(block.region, "dim") : el("span.dim", listed(kinds(indices), 4, String)),
-      el("span.dim", macs !== 0 && `${quantity(macs)} MACs`),
+      block.region ? tail(build.label(block.region), "dim") : el("span.dim", listed(kinds(indices), 4, String)),
+      el("span.dim", within.length > 0 ? spellCost(costOf(within)) : macs !== 0 && `${quantity(macs)} MACs`),
     );
   }
 

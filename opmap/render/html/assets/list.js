@@ -109,13 +109,7 @@ class List {
   }
 
   positionAt(y) {
-    let [low, high] = [0, this.items.length - 1];
-    while (low < high) {
-      const middle = (low + high + 1) >> 1;
-      if (this.tops[middle] <= y) low = middle;
-      else high = middle - 1;
-    }
-    return low;
+    return intervalAt(this.tops, y);
   }
 
   redraw() {

@@ -10,13 +10,26 @@ const pairs = data.pairs.map(([before, after], place) => {
   const pair = { place, change, old: builds.old.operators[before] ?? null, new: builds.new.operators[after] ?? null };
   const sides = SIDES.filter((side) => pair[side]);
   for (const side of sides) pair[side].pair = pair;
-  const tags = new Set(sides.flatMap((side) => builds[side].tagsOf(pair[side])));
-  if (change) tags.add(change.kind);
-  if (change?.regression) tags.add("regression");
-  return Object.assign(pair, { sides, tags: [...tags] });
+  // A target stands for where an operator is in the new build, and `from TARGET` for one that it has left.
+  const [was, now] = SIDES.map((side) => (pair[side] ? builds[side].tagsOf(pair[side]) : []));
+  const left = was.filter((tag) => targetNumbers.has(tag) && !now.includes(tag)).map((target) => `from ${target}`);
+  const kinds = change ? [change.kind, ...(change.regression ? ["regression"] : [])] : [];
+  return Object.assign(pair, { sides, kinds, tags: [...now, ...left, ...kinds] });
 });
+const ORIGINS = data.targets.map((target) => `from ${target}`);
 
-const compositeOf = (pair, side) => builds[side].placesOf(pair[side])[0]?.composite ?? "no composite";
+/** All that a search looks in. */
+function wordsOf(pair) {
+  const edits = (pair.change?.edits ?? []).map((edit) => `${edit.attribute} ${editText(edit)}`.toLowerCase());
+  return (pair.words ??= [...pair.sides.map((side) => builds[side].wordsOf(pair[side])), ...pair.kinds, ...edits].join(
+    " ",
+  ));
+}
+
+function compositeOf(pair, side) {
+  const names = builds[side].placesOf(pair[side]).map((place) => place.composite ?? "no composite");
+  return [...new Set(names)].join(" and ") || "no composite";
+}
 const editText = (edit) => SIDES.map((side) => edit[side] ?? "default").join(" \u2192 ");
 const kindBadge = ({ kind, regression }) => [
   el("span.kind", `${SIGNS[kind]} ${kind}`),
@@ -37,7 +50,9 @@ function drawChange(pair) {
   const operator = pair.new ?? pair.old;
   const ids = [...new Set(pair.sides.map((side) => pair[side].id))].join(" \u2192 ");
   const why = pair.change.kind !== "edited" && pair.new?.reason;
-  const origin = [operator.function && `in ${operator.function}`, operator.name].filter(Boolean).join(": ");
+  const origin = [operator.function && `in ${operator.function}`, operator.short_name ?? operator.name]
+    .filter(Boolean)
+    .join(": ");
   const title = el("span.code", el("i", found(ids)), " ", el("b", found(operator.op)), " ", found(origin));
   const reason = why && el("span.dim", `   ${REASONS[why.kind]}: `, found(why.text));
   return el(

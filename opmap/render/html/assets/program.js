@@ -4,7 +4,7 @@ function programPane(choose) {
   function draw(number) {
     const { text, target, inserted } = data.program[number];
     return el(
-      `div.line.${anyShown(onLine.get(number) ?? []) ? "" : "faded"}`,
+      `div.line.${anyShown(ownOperators(number)) ? "" : "faded"}`,
       target === undefined ? el("span.gutter") : gutter(target),
       inserted && el("span.badge", "inserted"),
       code(text),

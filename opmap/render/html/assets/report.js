@@ -1,45 +1,33 @@
 // A report's page: a choice made anywhere is shown everywhere.
 
-const [source, program, flow] = [sourcePane(choose), programPane(choose), flowPane(choose)];
-// Each operator that runs, in the dataflow's order: a region is in one piece even if the source interleaves it.
-const running = [
-  ...new Set(
-    data.flow.blocks.flatMap((block) => block.indices.filter((index) => operators[index].target === block.target)),
-  ),
-];
-const strip = new Strip(
-  build,
-  running.map((index) => operators[index]),
-  (place) => choose(operatorChoice(running[place])),
-);
+const [LONG_LISTING, SHORT_PROGRAM] = [100, 3];
 
-/** `origin` is the pane that it was made in, which stays where it is. The filter gives way if it hides the choice. */
+const [source, program, flow, tree] = [sourcePane, programPane, flowPane, layersPane].map((pane) => pane(choose));
+const panes = [source, program, flow, tree, picture(choose)];
+
+/** `origin` is the pane that it was made in, which stays where it is. */
 function choose(chosen, origin) {
   state.choice = chosen || null;
-  if (chosen && chosen.indices.length > 0 && !anyShown(chosen.indices)) filter.clear();
   showDetails(page, ...(chosen ? describe(chosen) : [null]));
-  for (const link of $("verdict").querySelectorAll("a")) {
-    link.setAttribute("aria-current", link.hash === address(state.choice?.parameters));
-  }
   showState((pane) => pane !== origin);
 }
 
 function showState(follows) {
-  for (const pane of [source, program, flow]) pane.show(state.choice, follows(pane));
-  strip.show(
-    (place) => isChosen(running[place]),
-    (place) => state.shown[running[place]] === 1,
-  );
-  saveAddress(page);
+  for (const pane of panes) pane.show(state.choice, follows(pane));
+  page.address.save();
 }
 
 function refilter() {
-  const isPlaced = filter.among(PLACES);
-  const passes = (operator) => isPlaced(build.tagsOf(operator)) && build.hasWords(operator, filter.words);
+  const isPlaced = filter.tagTest();
+  const passes = (operator) =>
+    !(filter.hides && operator.auxiliary) &&
+    isPlaced(build.tagsOf(operator)) &&
+    (filter.words.length === 0 || filter.hasWords(build.wordsOf(operator)));
   let matches = 0;
   for (const operator of operators) matches += state.shown[operator.index] = passes(operator) ? 1 : 0;
   showMatches(matches, operators.length);
   source.refilter();
+  tree.refilter();
   if (state.choice && !anyShown(state.choice.indices)) choose(null);
   else showState((pane) => pane === source);
 }
@@ -47,7 +35,7 @@ function refilter() {
 function seekLeftBehind(step) {
   let index = state.choice?.indices.at(step > 0 ? -1 : 0) ?? (step > 0 ? -1 : operators.length);
   do index += step;
-  while (operators[index] && !(state.shown[index] && ["host", "unknown"].includes(operators[index].status)));
+  while (operators[index] && !(isShown(index) && ["host", "unknown"].includes(operators[index].status)));
   if (operators[index]) choose(operatorChoice(index));
 }
 
@@ -57,18 +45,39 @@ function widen(kind) {
   if (name !== null) choose(choices[kind](name));
 }
 
+/** Three panes fit a laptop. A long listing is entered by its layers, if it has any, and a short one by its dataflow.
+ * A program that is all one opaque region has nothing to read. */
+function arrangePanes() {
+  $("layers").hidden = rootLayer.children.length === 0;
+  const isNested = rootLayer.children.some((layer) => layer.children.length > 0);
+  const leads = isNested && operators.length >= LONG_LISTING;
+  if (!leads || innerWidth < 1800) $(leads ? "flow" : "layers").classList.add("closed");
+  if (leads && data.program.length <= SHORT_PROGRAM) $("program").classList.add("closed");
+}
+
 const page = {
-  list: source,
+  get list() {
+    return [source, tree, flow, program].find((list) => list.element.checkVisibility());
+  },
   tags: countTags(
     operators.map((operator) => build.tagsOf(operator)),
     PLACES,
   ),
+  auxiliary: operators.filter((operator) => operator.auxiliary).length,
   keys: { n: () => seekLeftBehind(1), p: () => seekLeftBehind(-1), c: () => widen("group"), r: () => widen("region") },
   refilter,
+  chooseBestMatch() {
+    const found = best(
+      operators.filter(({ index }) => isShown(index)),
+      (operator) => build.score(operator),
+    );
+    if (found) choose(operatorChoice(found.index));
+  },
   choice: () => state.choice?.parameters,
-  open(parameters) {
-    const kind = Object.keys(choices).find((name) => parameters.has(name));
-    choose(kind && choices[kind](parameters.get(kind)));
+  open(kind, name) {
+    choose(Object.hasOwn(choices, kind) && choices[kind](name));
+    return state.choice !== null;
   },
 };
+arrangePanes();
 startControls(page);

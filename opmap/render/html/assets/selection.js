@@ -1,23 +1,5 @@
 // What can be chosen on a report's page, and the operators and program lines that belong to each choice.
 
-const build = new Build(data.build, "op");
-const { operators } = build;
-const regions = new Map(data.regions.map((region) => [region.name, region]));
-const [inRegion, inGroup, onLine] = [new Map(), new Map(), new Map()];
-for (const operator of operators) {
-  for (const { region, group } of build.placesOf(operator)) {
-    if (region !== null && inRegion.get(region)?.at(-1) !== operator.index) addTo(inRegion, region, operator.index);
-    if (group !== null) addTo(inGroup, group, operator.index);
-  }
-  for (const line of operator.lines) addTo(onLine, line, operator.index);
-}
-
-/** The page's state. `shown` has a 1 for each operator that passes the filter. */
-const state = { choice: null, shown: new Uint8Array(operators.length) };
-const isChosen = (index) => state.choice?.members.has(index) ?? false;
-const anyShown = (indices) => !filter.isOn() || indices.some((index) => state.shown[index]);
-const groupPlace = (group) => build.placesOf(operators[inGroup.get(group)[0]]).find((place) => place.group === group);
-
 /** `parameters` name the choice in an address. Within a `region`, the lines of an operator's other copies stay out. */
 function choice(kind, parameters, indices, extra = {}) {
   const inside = (line) => !extra.region || (data.program[line].region ?? extra.region) === extra.region;
@@ -25,47 +7,85 @@ function choice(kind, parameters, indices, extra = {}) {
   return { kind, parameters, indices, members: new Set(indices), lines, ...extra };
 }
 
+/** An address counts from 1. */
+const nth = (items, number) => (/^\d+$/.test(number) ? items[number - 1] : undefined);
+
 /** For each parameter of an address, what makes a choice of its value. Each gives a false value if there is none. */
 const choices = {
-  op: (key) => build.indexOf.has(key) && choice("operator", { op: key }, [build.indexOf.get(key)]),
-  region: (name) => regions.has(name) && choice("region", { region: name }, inRegion.get(name) ?? [], { region: name }),
+  op(given) {
+    const key = given.replace(/^%/, "");
+    return build.indexOf.has(key) && choice("operator", { op: key }, [build.indexOf.get(key)]);
+  },
+  region(given) {
+    const region = regions.has(given) ? given : [...build.labels].find(([, label]) => label === given)?.[0];
+    return region !== undefined && choice("region", { region }, inRegion.get(region) ?? [], { region });
+  },
   group(number) {
-    const group = Number(number);
+    const group = /^\d+$/.test(number) && Number(number);
     return inGroup.has(group) && choice("group", { group }, inGroup.get(group), groupPlace(group));
   },
   finding(rank) {
-    const finding = data.findings[Number(rank) - 1];
-    return finding && choice("finding", { finding: rank }, finding.operators, { finding });
-  },
-  run(number) {
-    const block = data.flow.blocks[Number(number) - 1];
+    const finding = nth(data.findings, rank);
     return (
-      block &&
-      choice(
-        "run",
-        { run: number },
-        block.parts.flat().sort((a, b) => a - b),
-      )
+      finding && choice("finding", { finding: rank }, ascending([...finding.operators, ...finding.causes]), { finding })
     );
   },
-  line: (number) => data.program[Number(number) - 1] && lineChoice(Number(number) - 1),
+  layer(path) {
+    const layer = layerNamed.get(path);
+    return layer && choice("layer", { layer: path }, inLayer(layer), { layer });
+  },
+  kernel(number) {
+    const kernel = nth(kernels, number);
+    return kernel && choice("kernels", { kernel: number }, kernel.members, { kernels: [kernel] });
+  },
+  kernels(number) {
+    const alike = nth(kernels, number)?.pool.kernels;
+    const members = ascending(alike?.flatMap((kernel) => kernel.members));
+    return alike && choice("kernels", { kernels: number }, members, { kernels: alike });
+  },
+  run(number) {
+    const block = nth(data.flow.blocks, number);
+    return block && choice("run", { run: number }, ascending(block.parts.flat()));
+  },
+  line: (number) => nth(data.program, number) && lineChoice(number - 1),
 };
 const operatorChoice = (index) => choices.op(operators[index].key);
+const kernelChoice = ({ members, number }) =>
+  members.length === 1 ? operatorChoice(members[0]) : choices.kernel(number + 1);
 
 /** The lines in the block that a line opens. */
 function* blockOf(line) {
   for (let inner = line + 1; data.program[inner]?.parent >= line; inner++) yield inner;
 }
 
-/** A line stands for its own operators, or the region that it names, or the operators in its block. */
+/** The operators on a line, or those of the composites that it calls. */
+const ownOperators = (line) => onLine.get(line) ?? calledOn.get(line)?.flatMap((group) => inGroup.get(group)) ?? [];
+
+/** Whether a line opens the body of a region or composite, and not that of the model's own function. */
+function opensCallee(line) {
+  if (data.program[line].region !== undefined) return true;
+  const held = [...blockOf(line)]
+    .filter((inner) => data.program[inner].parent === line)
+    .flatMap((inner) => onLine.get(inner) ?? []);
+  return (
+    held.length > 0 &&
+    held.every((index) => build.placesOf(operators[index]).every(({ group }) => callSites.has(group)))
+  );
+}
+
+/**
+ * A line stands for its own operators; or for the region or composites that it calls; or for the operators in its
+ * block. One that has none of these, such as an attribute, stands for the region or composite around it.
+ */
 function lineChoice(line) {
-  const { region, names_region } = data.program[line];
-  const own = onLine.get(line);
-  if (!own && names_region) return choices.region(region);
-  const lines = own ? [line] : [line, ...blockOf(line)];
-  const indices = [...new Set(lines.flatMap((inner) => onLine.get(inner) ?? []))].sort((a, b) => a - b);
-  const isWhole = (members) => members?.length === indices.length && members.every((one, at) => one === indices[at]);
+  const { region, names_region, parent, inserted } = data.program[line];
+  const [own, called] = [onLine.get(line), calledOn.get(line)];
   if (own?.length === 1) return operatorChoice(own[0]);
+  if (!own && names_region && !(called && isCalledElsewhere(line))) return choices.region(region);
+  if (!own && called?.length === 1) return choices.group(called[0]);
+  const indices = ascending((own || called ? [line] : [...blockOf(line)]).flatMap(ownOperators));
+  if (!indices.length && !inserted && parent !== undefined && opensCallee(parent)) return lineChoice(parent);
+  const isWhole = (members) => members?.length === indices.length && members.every((one, at) => one === indices[at]);
   if (own && isWhole(inRegion.get(region))) return choices.region(region);
   const places = indices.length ? build.placesOf(operators[indices[0]]) : [];
   const whole = places.find((place) => isWhole(inGroup.get(place.group)));
@@ -75,16 +95,37 @@ function lineChoice(line) {
   return made;
 }
 
-/** The lines to highlight: the operators' own, and for more than an operator the blocks that hold nothing else. */
-function linesAround({ kind, lines, region }) {
-  const around = new Set(lines);
+/** Whether the region that a line calls has other calls, each with composites of its own. */
+function isCalledElsewhere(line) {
+  const { region } = data.program[line];
+  const places = (inRegion.get(region) ?? []).flatMap((index) => build.placesOf(operators[index]));
+  return places.some((place) => place.region === region && callSites.get(place.group)?.includes(line) === false);
+}
+
+/** The calls of the chosen operators' composites, and the outer calls that lead to no other composite. */
+function callsOf({ indices, group, region }) {
+  const places = indices.flatMap((index) => build.placesOf(operators[index]));
+  const groups = new Set(
+    group === undefined
+      ? places.filter((place) => !region || place.region === region).map((place) => place.group)
+      : [group],
+  );
+  const sites = [...groups].map((each) => callSites.get(each) ?? []);
+  const isOwn = (line) => calledOn.get(line).every((each) => groups.has(each));
+  return [...sites.flatMap((lines) => lines.slice(-1)), ...[...new Set(sites.flat())].filter(isOwn)];
+}
+
+/** The lines to highlight: the operators' own and their calls; for several, also the blocks that hold nothing else. */
+function linesAround(chosen) {
+  const { kind, lines, region } = chosen;
+  const around = new Set([...lines, ...callsOf(chosen)]);
   if (kind === "region") {
     data.program.forEach((line, number) => line.region === region && around.add(number));
   } else if (kind !== "operator") {
     for (const parent of new Set([...lines].map((line) => data.program[line].parent))) {
-      if (data.program[parent]?.parent === undefined) continue; // a whole function is no composite
+      if (parent === undefined || !opensCallee(parent)) continue;
       const block = [...blockOf(parent)];
-      if (block.some((line) => onLine.has(line) && !lines.has(line))) continue;
+      if (block.some((line) => (onLine.has(line) || calledOn.has(line)) && !around.has(line))) continue;
       for (const line of [parent, ...block]) around.add(line);
     }
   }

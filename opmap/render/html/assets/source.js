@@ -6,16 +6,17 @@ function sourcePane(choose) {
     const [kind, text] = row;
     return { kind, text, place: kind === "heading" && build.placesOf(operators[data.rows[position + 1]])[0] };
   });
+  let listsChoice = false; // whether the filter hides all of the choice
   const isMember = (operator) => (build.places[operator.places[0]]?.group ?? null) !== null;
 
-  /** A function's or composite's heading stays if any of its operators does. */
+  /** A function's or composite's heading stays if any of its operators does. A choice is listed in spite of the filter. */
   function passing() {
     const rows = [];
     let [title, heading] = [null, null];
     for (const row of all) {
       if (row.kind === "function") title = row;
       else if (row.kind === "heading") heading = row;
-      else if (row.operator && state.shown[row.operator.index]) {
+      else if (row.operator && (isShown(row.operator.index) || (listsChoice && isChosen(row.operator.index)))) {
         if (title) rows.push(title);
         if (heading && isMember(row.operator)) rows.push(heading);
         rows.push(row);
@@ -29,17 +30,22 @@ function sourcePane(choose) {
     if (kind === "function") return el("div.line.function", text);
     if (kind === "glue") return el("div.line.glue", el("span.gutter"), el("span.code", text));
     if (kind === "heading") {
-      const [target, region] = [targetNumbers.get(place.target), place.region && ["  ", found(place.region)]];
+      const [target, region] = [
+        targetNumbers.get(place.target),
+        place.region && ["  ", found(build.label(place.region))],
+      ];
       return el(`div.line.heading.t${target}`, gutter(target), el("span.code", el("b", found(text)), region));
     }
-    const { target, status, places, reason, name } = operator;
+    const { target, status, places, reason, index } = operator;
+    const [name, own] = [operator.short_name ?? operator.name, kernelsAt(index)];
     return el(
-      `div.line.t${target}.${status}.${isMember(operator) ? "member" : ""}`,
+      `div.line.t${target}.${status}.${isMember(operator) ? "member" : ""}.${isShown(index) ? "" : "faded"}`,
       gutter(target),
       code(operator.text),
       name && !operator.text.includes(name) && tail(name, "aside"),
       places.length > 1 && el("span.badge", count(places.length, "place")),
       reason && el("span.badge", { title: printable(reason.text) }, "why"),
+      data.costs && el("span.figure", own.length > 0 && spellCost(costOf(own), true)),
     );
   }
 
@@ -49,12 +55,19 @@ function sourcePane(choose) {
     choosable: (row) => row.operator || row.place,
     empty: operators.length ? "No operator passes the search and filters." : "The source has no operators.",
   });
-  list.isOperator = (row) => row.operator;
+  if (data.costs) $("source").firstElementChild.append(el("span.figure", COST));
   list.refilter = () => {
     list.setItems(filter.isOn() ? passing() : all);
     list.element.scrollTop = 0;
   };
   list.show = (chosen, follow) => {
+    const listedChoice = listsChoice;
+    listsChoice = chosen !== null && !anyShown(chosen.indices);
+    if (listsChoice || listedChoice) {
+      const row = list.items[list.cursor];
+      list.setItems(filter.isOn() ? passing() : all);
+      list.cursor = list.items.indexOf(row);
+    }
     const whole = new Map(); // by group, whether all of it is chosen
     const isWhole = (group) => whole.get(group) ?? whole.set(group, inGroup.get(group).every(isChosen)).get(group);
     const headings = chosen && chosen.kind !== "operator";

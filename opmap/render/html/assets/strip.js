@@ -1,81 +1,93 @@
 // The whole model in execution order, with a lane for each target. A fragmented model is a zigzag.
 
-const LANE_HEIGHT = 14;
+const [LANE_HEIGHT, NARROWEST_COLUMN] = [14, 2];
 
 class Strip {
   /**
-   * `slots` holds an operator of `build` for each place along the strip, or null for a gap. `choose(place)` answers a
-   * click. `title` tells one strip of a page from another.
+   * Each of `slots` has a `target`, or none for a gap, and may have a `region` and a `weight` other than 1.
+   * `choose(slot)` answers a click, and `describe(slot)` the pointer. `title` tells one strip of a page from another.
    */
-  constructor(build, slots, choose, title) {
-    Object.assign(this, { build, slots, chosen: () => false, shown: () => true });
-    const used = new Set(slots.filter(Boolean).map((operator) => operator.target));
-    this.lanes = [...used].sort((a, b) => a - b);
-    this.height = this.lanes.length * LANE_HEIGHT;
-    this.svg = el("svg.strip", {
-      height: this.height,
-      role: "img",
-      "aria-label": `Targets in execution order ${title ?? ""}`,
-    });
+  constructor({ choose, describe, title }) {
+    Object.assign(this, { chosen: () => false, shown: () => true });
+    this.svg = el("svg.strip", { role: "img", "aria-label": `Targets in execution order ${title ?? ""}` });
+    this.names = el("div");
     const frame = el("div", this.svg);
-    const names = el(
-      "div",
-      this.lanes.map((target) => el("div", data.targets[target])),
-    );
-    $("strips").append(el("div.lanes", title && el("h2", title), names), frame);
-    this.svg.addEventListener("click", (event) => choose(this.placeAt(event)));
+    $("strips").append(el("div.lanes", title && el("h2", title), this.names), frame);
+    this.svg.addEventListener("click", (event) => this.slots.length > 0 && choose(this.slotAt(event)));
     this.svg.addEventListener("pointermove", (event) => {
-      const operator = slots[this.placeAt(event)];
-      frame.title = operator ? printable(`${operator.id} ${operator.op}: ${data.targets[operator.target]}`) : "";
+      const slot = this.slotAt(event);
+      frame.title = slot?.target === undefined ? "" : printable(`${describe(slot)}: ${data.targets[slot.target]}`);
     });
     new ResizeObserver(() => this.draw()).observe(frame);
   }
 
-  /** The place under the pointer, or one in the pointer's lane that is only a few pixels away. */
-  placeAt(event) {
-    const box = this.svg.getBoundingClientRect();
-    const perPixel = this.slots.length / box.width;
-    const place = Math.max(0, Math.min(this.slots.length - 1, Math.floor((event.clientX - box.left) * perPixel)));
-    const target = this.lanes[Math.floor((event.clientY - box.top) / LANE_HEIGHT)];
-    for (let distance = 0; distance <= 4 * perPixel; distance++) {
-      const near = [place - distance, place + distance].find((other) => this.slots[other]?.target === target);
-      if (near !== undefined) return near;
-    }
-    return place;
+  setSlots(slots) {
+    this.slots = slots;
+    this.starts = new Float64Array(slots.length + 1);
+    slots.forEach((slot, place) => (this.starts[place + 1] = this.starts[place] + (slot.weight ?? 1)));
+    this.lanes = ascending(slots.map((slot) => slot.target).filter((target) => target !== undefined));
+    this.svg.setAttribute("height", this.lanes.length * LANE_HEIGHT);
+    this.names.replaceChildren(...this.lanes.map((target) => el("div", data.targets[target])));
   }
 
-  /** Both arguments test a place. */
+  /** The slot under the pointer, or one in the pointer's lane that is only a few pixels away. */
+  slotAt(event) {
+    const { slots, starts } = this;
+    const box = this.svg.getBoundingClientRect();
+    const target = this.lanes[Math.floor((event.clientY - box.top) / LANE_HEIGHT)];
+    const placeAt = (x) => intervalAt(starts, ((event.clientX + x - box.left) / box.width) * starts.at(-1));
+    const [place, first, last] = [0, -4, 4].map(placeAt);
+    for (let distance = 0; place - distance >= first || place + distance <= last; distance++) {
+      const near = [place - distance, place + distance].filter((other) => first <= other && other <= last);
+      const found = near.find((other) => slots[other]?.target === target);
+      if (found !== undefined) return slots[found];
+    }
+    return slots[place];
+  }
+
+  /** Both arguments test a slot. */
   show(chosen, shown) {
     Object.assign(this, { chosen, shown });
     this.draw();
   }
 
-  /** One operator a column while they are two pixels wide. Beyond that, a bar's height is its share of the column. */
+  /** A slot that is wide enough has a column of its own. Narrower ones share one. */
+  *columns(scale) {
+    const { slots, starts } = this;
+    const isNarrow = (start, end) => (starts[end] - starts[start]) * scale < NARROWEST_COLUMN;
+    for (let start = 0, end = 1; start < slots.length; start = end++) {
+      while (end < slots.length && isNarrow(start, end) && isNarrow(end, end + 1)) end++;
+      yield [start, end];
+    }
+  }
+
+  /** A bar's height is its target's share of the column. */
   draw() {
-    const { slots, lanes, height } = this;
-    const width = this.svg.getBoundingClientRect().width;
-    const columns = Math.min(slots.length, Math.floor(width / 2));
+    const { slots, starts, lanes } = this;
+    const [width, height] = [this.svg.getBoundingClientRect().width, lanes.length * LANE_HEIGHT];
+    if (width === 0) return;
     const [bars, shades, veil, marks] = [lanes.map(() => []), lanes.map(() => []), [], []];
     const laneOf = new Map(lanes.map((target, lane) => [target, lane]));
-    const region = (place) => slots[place] && this.build.places[slots[place].places[0]]?.region;
-    for (let column = 0; column < columns; column++) {
-      const [start, end] = [column, column + 1].map((edge) => Math.floor((edge * slots.length) / columns));
-      const [left, right] = [column, column + 1].map((edge) => Math.round((edge * width) / columns));
-      const seam = right - left > 3 && region(start) && region(end) && region(start) !== region(end) ? 2 : 0;
+    const scale = width / starts.at(-1);
+    for (const [start, end] of this.columns(scale)) {
+      const left = Math.round(starts[start] * scale);
+      const right = Math.max(left + 1, Math.round(starts[end] * scale));
+      const [one, next] = [slots[start].region, slots[end]?.region];
+      const seam = right - left > 3 && one && next && one !== next ? 1 : 0;
       const block = (top, tall) => `M${left} ${top}H${right - seam}v${tall}H${left}z`;
-      const counts = lanes.map(() => 0);
+      const shares = new Map();
       let [chosen, shown] = [false, false];
-      for (let place = start; place < end; place++) {
-        if (slots[place]) counts[laneOf.get(slots[place].target)]++;
-        chosen ||= this.chosen(place);
-        shown ||= this.shown(place);
+      for (const slot of slots.slice(start, end)) {
+        const [lane, share] = [laneOf.get(slot.target), (slot.weight ?? 1) / (starts[end] - starts[start])];
+        if (lane !== undefined) shares.set(lane, (shares.get(lane) ?? 0) + share);
+        chosen ||= this.chosen(slot);
+        shown ||= this.shown(slot);
       }
-      counts.forEach((number, lane) => {
-        if (!number) return;
-        const tall = Math.round(LANE_HEIGHT * (0.3 + (0.7 * number) / (end - start)));
+      for (const [lane, share] of shares) {
+        const tall = Math.round(LANE_HEIGHT * (0.3 + 0.7 * share));
         bars[lane].push(block((lane + 1) * LANE_HEIGHT - tall, tall));
-        if (number === end - start) shades[lane].push(block(0, height));
-      });
+        if (share > 0.999) shades[lane].push(block(0, height));
+      }
       if (!shown) veil.push(block(0, height));
       if (chosen) marks.push(block(-5, 3), block(height + 2, 3));
     }

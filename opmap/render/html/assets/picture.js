@@ -1,0 +1,66 @@
+// The band above the panes: the strip of operators and, if the report has costs, the same by cost, or the icicle.
+
+function picture(choose) {
+  const regionOf = (index) => build.placesOf(operators[index])[0]?.region;
+  // Each operator that runs, in the dataflow's order: a region is in one piece even if the source interleaves it.
+  const running = new Set(
+    data.flow.blocks.flatMap((block) => block.indices.filter((index) => operators[index].target === block.target)),
+  );
+  const byOperator = [...running].map((index) => ({
+    target: operators[index].target,
+    region: regionOf(index),
+    members: [index],
+  }));
+
+  /** What no source operator explains has no place in the order, and comes last. */
+  function byCost() {
+    const places = new Map([...running].map((index, place) => [index, place]));
+    const place = (kernel) => places.get(kernel.members.findLast((index) => places.has(index))) ?? places.size;
+    const ordered = kernels.filter((kernel) => kernel.amount > 0).sort((a, b) => place(a) - place(b));
+    // Each counts as a region, so that a seam sets it apart.
+    return ordered.map((kernel) => ({ ...kernel, kernel, weight: kernel.amount, region: kernel }));
+  }
+
+  const strip = new Strip({
+    choose: ({ kernel, members }) => choose(kernel ? kernelChoice(kernel) : operatorChoice(members[0])),
+    describe: ({ kernel, members: [index] }) =>
+      kernel
+        ? `${build.label(kernel.name)}, ${costAndShare(kernel.amount)}`
+        : `${operators[index].id} ${operators[index].op}`,
+  });
+  const crumbs = el("span", { id: "crumbs" });
+  const icicle = data.costs && new Icicle(choose, crumbs);
+  const MODES = { icicle: `${COST} by layer`, weighted: `${COST} in order`, strip: "Operators in order" };
+  const [buttons, modes] = [new Map(), el("div", { id: "modes", role: "group", "aria-label": "Picture" })];
+  let [mode, hid] = [null, false];
+
+  function setMode(wanted) {
+    [mode, hid] = [wanted, filter.hides];
+    buttons.forEach((toggle, name) => press(toggle, name === mode));
+    $("strips").hidden = mode === "icicle";
+    if (icicle) icicle.element.hidden = crumbs.hidden = mode !== "icicle";
+    strip.setSlots(
+      mode === "weighted" ? byCost() : byOperator.filter(({ members }) => !hid || !operators[members[0]].auxiliary),
+    );
+    show();
+  }
+
+  function show() {
+    if (hid !== filter.hides) setMode(mode);
+    else if (mode === "icicle") icicle.show();
+    else
+      strip.show(
+        (slot) => slot.members.some(isChosen) || state.choice?.kernels?.includes(slot.kernel),
+        (slot) => anyShown(slot.members),
+      );
+  }
+
+  if (icicle) {
+    for (const [name, label] of Object.entries(MODES))
+      buttons.set(name, modes.appendChild(button(label, {}, () => setMode(name))));
+    const caption = el("p", el("b", spellCost(wholeCost)), el("span.dim", `, ${data.costs.basis}`), crumbs);
+    $("picture").prepend(el("header", caption, modes), icicle.element);
+  }
+  setMode(icicle ? "icicle" : "strip");
+  return { show };
+}

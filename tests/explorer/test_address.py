@@ -1,0 +1,73 @@
+"""Links, the history, the search box and the focus."""
+
+import pytest
+
+from opmap.render.html import render
+from tests.explorer.support import address, begin, chip, chosen, details, go_to, in_both_browsers, row, rows
+
+pytestmark = pytest.mark.browser
+
+
+def step(page, direction):
+    page.evaluate("by => new Promise((done) => { onhashchange = () => done(); history.go(by); })", direction)
+    return address(page)
+
+
+@in_both_browsers
+def test_back_undoes_one_step(page):
+    page.locator("#search").press_sequentially("gate")
+    chip(page, "host").click()
+    row(page, "source", "%13").click()
+    for key in "jj":
+        page.keyboard.press(key)
+    assert address(page) == "#op=15&q=gate&only=host"
+    assert [step(page, -1) for _ in range(4)] == ["#op=13&q=gate&only=host", "#q=gate&only=host", "#q=gate", ""]
+    assert (page.input_value("#search"), page.inner_text("#matches"), details(page)) == ("", "", "")
+    assert step(page, 3) == "#op=13&q=gate&only=host"
+    assert begin(chosen(page, "source"), "host %13")
+    assert chip(page, "host").get_attribute("aria-pressed") == "true"
+
+
+def test_links_keep_the_search_the_filter_and_the_focus(visit, doorbell):
+    page = visit(render(doorbell), "#op=13&q=gate&only=host")
+    page.get_by_role("link", name="Link", exact=True).click()
+    assert address(page) == "#op=13&q=gate&only=host"
+    page.locator("#details a", has_text="%12").press("Enter")
+    assert address(page) == "#op=12&q=gate&only=host"
+    assert page.inner_text("#matches") == "3 of 32 operators"
+    assert begin(chosen(page, "source"), "ethos-u %12")  # listed, though the filter hides it
+    assert page.evaluate("document.activeElement.id") == "details"
+    page.keyboard.press("j")
+    assert address(page) == "#op=13&q=gate&only=host"
+    assert begin(rows(page, "source"), "host %13", "host %14", "host %15")
+    page.locator("#verdict a", has_text="host-island").click()
+    assert address(page).endswith("&q=gate&only=host")
+    page.get_by_role("button", name="Close the details").click()
+    assert page.evaluate("document.activeElement.ariaLabel") == "Source"
+
+
+def test_an_address_that_names_what_the_page_lacks_says_so(visit, doorbell):
+    page = visit(render(doorbell), "#op=999")
+    for link in ("op=999", "finding=0", "region=%ZZ", "line=length", "run=-1", "group=", "new=21", "constructor=1"):
+        go_to(page, link)
+        assert page.inner_text("#notice") == f"This page has no {link.rstrip('=')}."
+        assert (address(page), details(page)) == (f"#{link}", "")
+        assert rows(page, "source")[0].startswith("host %0")
+    go_to(page, "only=gpu")
+    assert (page.inner_text("#matches"), page.inner_text("#notice")) == ("0 of 32 operators", "")
+    chip(page, "gpu").click()
+    assert (address(page), chip(page, "gpu").is_visible()) == ("", False)
+
+
+def test_enter_chooses_an_exact_id_or_operator_before_a_mention(page):
+    for words, wanted in (("%14", 14), ("erf", 14), ("21", 21), ("%2", 2), ("QNN.ADD", 20), ("softmax", "return")):
+        page.fill("#search", words)
+        page.keyboard.press("Enter")
+        assert address(page).startswith(f"#op={wanted}&"), words
+
+
+def test_escape_in_the_search_box_clears_only_the_search(visit, doorbell):
+    page = visit(render(doorbell), "#q=erf&only=host")
+    page.keyboard.press("/")
+    page.keyboard.press("Escape")
+    assert address(page) == "#only=host"
