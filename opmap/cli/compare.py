@@ -1,14 +1,19 @@
-"""`opmap diff` and `opmap check`."""
+"""`opmap diff`, `opmap check` and `opmap compare`."""
 
 from enum import Enum
+from functools import partial
 from importlib import import_module
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import opmap
 from opmap.cli.common import OutputOption, abandon, app, choose_format, deliver, is_terminal, progress, warn
 from opmap.outputs import check_destination
+
+if TYPE_CHECKING:
+    from opmap.diffing.model import Diff, FolderDiff
 
 _RENDERERS = {"text": "diff_text", "json": "", "markdown": "diff_markdown", "html": "html"}
 
@@ -18,33 +23,61 @@ class Gate(str, Enum):
     change = "change"
 
 
-@app.command()
+@app.command(epilog="Example: opmap diff baseline.json build.json --fail-on regression --max-slowdown 5 -o diff.md")
 def diff(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A saved report, or a tvmc --dump-offloads listing.")],
+    old: Annotated[
+        str, typer.Argument(metavar="OLD", help="A saved report, a folder of them, or a tvmc --dump-offloads listing.")
+    ],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same, of the new build. - reads stdin.")],
-    fail_on: Annotated[Gate | None, typer.Option(help="Exit with status 1 on a regression, or on any change.")] = None,
+    fail_on: Annotated[
+        Gate | None,
+        typer.Option(metavar="regression|change", help="Exit with status 1 on a regression, or any operator's change."),
+    ] = None,
+    max_slowdown: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="Exit with status 1 if time or cycles grow by more.")
+    ] = None,
+    max_memory_growth: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="Exit with status 1 if any pool of memory grows by more.")
+    ] = None,
     prefer: Annotated[
         str, typer.Option(metavar="T,T...", help="Targets, best first. A move to a better one is no regression.")
     ] = "",
+    force: Annotated[bool, typer.Option("--force", help="Compare even models that seem unrelated.")] = False,
     chosen: Annotated[
         str | None, typer.Option("--format", metavar="F", help=f"One of {', '.join(_RENDERERS)}.")
     ] = None,
     output: OutputOption = None,
 ) -> None:
-    """Show which operators were added, deleted, moved or edited between two builds."""
-    name = choose_format(chosen, output, _RENDERERS)
+    """Show what changed between two builds: operators, targets, time and memory."""
+    from opmap.diffing.folders import diff_folders, is_folder
+
+    name, folders = choose_format(chosen, output, _RENDERERS), is_folder(old)
     if old == new == "-":
         raise opmap.OpmapError("only one of OLD and NEW can be standard input")
-    if output:
-        check_destination(output, [old, new])
+    if folders != is_folder(new):
+        folder, other = (old, new) if folders else (new, old)
+        raise opmap.OpmapError(f"{folder} is a folder, but {other} is not; give two reports or two folders")
+    if folders and name == "html":
+        raise opmap.OpmapError("a page shows one model; give two reports, or choose text, markdown or json")
+    _check_output(output, [old, new])
+    slower, larger = _number("--max-slowdown", max_slowdown), _number("--max-memory-growth", max_memory_growth)
+    one = partial(opmap.diff, prefer=prefer.split(","), max_slowdown=slower, max_memory_growth=larger, force=force)
     with progress("Comparing"):
-        result = opmap.diff(old, new, prefer=prefer.split(","))
+        if folders:
+            result: Diff | FolderDiff = (found := diff_folders(old, new, one))
+            if not found.models and (fail_on is Gate.regression or (slower, larger) != (None, None)):
+                raise opmap.OpmapError(f"{old} and {new} have no model in common, so the gate would check nothing")
+        else:
+            result = one(old, new)
     abandon(result)
-    deliver(
-        result.to_json() if name == "json" else import_module(f"opmap.render.{_RENDERERS[name]}").render_diff(result),
-        output,
-    )
-    failed = result.regressions if fail_on is Gate.regression else fail_on and result.changed and ["the builds differ"]
+    if name == "json":
+        deliver(result.to_json(), output)
+    else:
+        renderer = import_module(f"opmap.render.{_RENDERERS[name]}")
+        deliver((renderer.render_folders if folders else renderer.render_diff)(result), output)
+    failed = result.regressions if fail_on is Gate.regression else result.breaches
+    if fail_on is Gate.change and result.changed:
+        failed = ["the builds differ", *failed]
     if failed:
         # A job's log must say why it failed, wherever the result went.
         for cause in () if name == "text" and is_terminal(output) else failed:
@@ -52,9 +85,11 @@ def diff(
         raise typer.Exit(1)
 
 
-@app.command()
+@app.command(epilog="Example: opmap check build.json --min-offloaded 90 --max-memory sram=256KiB --max-cycles 2M")
 def check(
-    report: Annotated[str, typer.Argument(metavar="REPORT", help="A saved report. - reads stdin.")],
+    report: Annotated[
+        str, typer.Argument(metavar="REPORT", help="A saved report, or a folder of them. - reads stdin.")
+    ],
     min_offloaded: Annotated[
         str | None, typer.Option(metavar="PERCENT", help="The least share of operators that must be offloaded.")
     ] = None,
@@ -65,17 +100,78 @@ def check(
     deny: Annotated[
         list[str] | None, typer.Option(metavar="FINDING", help="A finding, such as host-island. May be repeated.")
     ] = None,
+    max_cycles: Annotated[
+        str | None, typer.Option(metavar="N", help="The most cycles that the compiler may estimate, such as 250k.")
+    ] = None,
+    max_time: Annotated[
+        str | None, typer.Option(metavar="MILLISECONDS", help="The most measured time, or else estimated time.")
+    ] = None,
+    max_memory: Annotated[
+        list[str] | None, typer.Option(metavar="POOL=SIZE", help="Such as sram=256KiB. May be repeated.")
+    ] = None,
+    chosen: Annotated[str | None, typer.Option("--format", metavar="F", help="text or markdown.")] = None,
+    output: OutputOption = None,
 ) -> None:
     """Exit with status 1 if a report breaks a budget, and name the operators that break it."""
     from opmap import budgets
+    from opmap.diffing.folders import is_folder, reports_in
+    from opmap.render.diff_budgets import render_breaches
 
+    name, breaches = choose_format(chosen, output, ("text", "markdown")), []
+    _check_output(output, [report])
     try:
-        least = None if min_offloaded is None else float(min_offloaded.removesuffix("%"))
-    except ValueError:
-        raise opmap.OpmapError(f"--min-offloaded {min_offloaded}: expected a percentage from 0 to 100") from None
-    try:
-        budgets.check(report, min_offloaded=least, max_regions=max_regions, require=require or (), deny=deny or ())
+        budgets.check(
+            report,
+            min_offloaded=_number("--min-offloaded", min_offloaded),
+            max_regions=max_regions,
+            require=require or (),
+            deny=deny or (),
+            max_cycles=max_cycles,
+            max_time=_number("--max-time", max_time, "ms", "milliseconds"),
+            max_memory=max_memory or (),
+        )
     except budgets.BudgetError as error:
-        deliver("".join(f"FAILED {breach}\n" for breach in error.breaches))
-        raise typer.Exit(1) from None
-    deliver("passed: every budget is kept\n")
+        breaches = error.breaches
+    deliver(render_breaches(breaches, list(reports_in(report)) if is_folder(report) else [], name), output)
+    for breach in breaches if output and str(output) != "-" else ():
+        warn(f"failed: {breach.splitlines()[0]}")
+    raise typer.Exit(1 if breaches else 0)
+
+
+@app.command(epilog="Example: opmap compare u55.json u65.json u85.json")
+def compare(
+    reports: Annotated[
+        list[str], typer.Argument(metavar="REPORT...", help="Saved reports of any formats, or folders of them.")
+    ],
+    chosen: Annotated[str | None, typer.Option("--format", metavar="F", help="text, markdown or json.")] = None,
+    output: OutputOption = None,
+) -> None:
+    """Set the totals of several builds side by side, with what each leaves on the host."""
+    from opmap.render.diff_builds import render_builds
+
+    name, files = choose_format(chosen, output, ("text", "markdown", "json")), _files(reports)
+    _check_output(output, files)
+    if len(files) < 2:
+        raise opmap.OpmapError("give two or more reports to compare; `opmap report` shows one")
+    stems = [Path(file).name.removesuffix(".gz").removesuffix(".json") for file in files]
+    names = stems if len(set(stems)) == len(stems) else files
+    deliver(render_builds(dict(zip(names, map(opmap.load, files), strict=True)), name), output)
+
+
+def _files(given: list[str]) -> list[str]:
+    """With each folder replaced by its reports."""
+    from opmap.diffing.folders import is_folder, reports_in
+
+    return [str(path) for each in given for path in (reports_in(each).values() if is_folder(each) else [each])]
+
+
+def _check_output(output: Path | None, inputs: list[str]) -> None:
+    if output:
+        check_destination(output, _files(inputs))
+
+
+def _number(flag: str, text: str | None, unit: str = "%", expected: str = "a percentage") -> float | None:
+    try:
+        return None if text is None else float(text.removesuffix(unit))
+    except ValueError:
+        raise opmap.OpmapError(f"{flag} {text}: expected {expected}") from None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
+from opmap.diffing.moves import pair_moved_blocks, reordered
 from opmap.diffing.outline import Outline
 from opmap.diffing.pairing import UNPAIRED, Pairing
 
@@ -40,6 +41,9 @@ def align(old: Outline, new: Outline) -> Pairing:
         by_details = Pairing(old, new)
         by_details.add(by_details.in_order(old.details, new.details))
         _merge(pairing, _from_order(by_details))
+    if reordered(pair_moved_blocks(pairing)):  # a block that starts like the one after it can be cut in two ways
+        for step in (1, -1):
+            _merge(pairing, pair_moved_blocks(_from_order(Pairing(old, new), step)))
     if set(old.names).intersection(new.names) - {None}:
         _merge_names(pairing)
     return pairing

@@ -1,9 +1,12 @@
 """From paired operators to the changes that they show, and which of those are for the worse."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from opmap.diffing.model import Change, ChangeKind, Edit, Side, TargetChange
+from opmap.diffing import builds
+from opmap.diffing.costs import CYCLES
+from opmap.diffing.model import Change, ChangeKind, Cost, Edit, Side
 from opmap.graph import HOST, Placement
 from opmap.reports.model import Operator, Report
 from opmap.reports.naming import has_functions, name_operators
@@ -19,11 +22,12 @@ class Judge:
     def __init__(self, old: Report, new: Report, prefer: Sequence[str]) -> None:
         self._old, self._new = old, new
         self._ranks = {target: -rank for rank, target in enumerate(reversed(prefer), 1)}
+        self._unlisted = builds.unlisted_functions(old, new)
 
-    def change(self, first: int | None, second: int | None, edits: tuple[Edit, ...]) -> Change | None:
+    def change(self, first: int | None, second: int | None, edits: tuple[Edit, ...], reordered: bool) -> Change | None:
         before = None if first is None else self._old.operators[first]
         after = None if second is None else self._new.operators[second]
-        kind = "added" if before is None else "deleted" if after is None else _kind(before, after, edits)
+        kind = "added" if before is None else "deleted" if after is None else _kind(before, after, edits, reordered)
         operator = after or before
         if kind is None or operator is None:
             return None
@@ -40,6 +44,8 @@ class Judge:
         )
 
     def _is_worse(self, before: Operator | None, after: Operator) -> bool:
+        if after.function in self._unlisted:
+            return False
         if after.status == "unknown":
             return True
         if after.status == "removed" or (before and before.status == "unknown"):
@@ -50,43 +56,66 @@ class Judge:
             return HOST in now - was
         return max(self._ranks.get(place, 0) for place in arrived) >= min(self._ranks.get(place, 0) for place in left)
 
-    def regressions(self, changes: list[Change], targets: list[TargetChange]) -> list[str]:
-        """A sentence for each way in which the new build is worse."""
-        ways: dict[str, list[Operator]] = {}
+    def regressions(self, changes: list[Change]) -> dict[str, tuple[int, ...]]:
+        """A sentence for each way in which the new build is worse, with its operators."""
+        ways: dict[str, list[int]] = {}
         for change in changes:
             if change.regression and change.after:
-                ways.setdefault(_way(change.before, change.after), []).append(self._new.operators[change.after.index])
+                ways.setdefault(_way(change.before, change.after), []).append(change.after.index)
+        found: dict[str, tuple[int, ...]] = {}
+        if builds.mismatches(self._new) and not builds.mismatches(self._old):
+            found["the new source and compiled model do not match; rebuild the model"] = ()
         qualified = has_functions(self._new)
-        found = [
-            f"{count(len(operators), 'operator')} {way}: {name_operators(operators, _MOST_RUNS, qualified)}"
-            for way, operators in ways.items()
-        ]
-        # Regions that a target gains at another's cost, or on first being used, split nothing.
-        if len(self._new.regions) > len(self._old.regions):
-            found += [
-                f"{row.target} went from {count(row.old.regions, 'region')} to {row.new.regions:,}"
-                for row in targets
-                if row.old.regions and row.new.regions and row.new.regions > row.old.regions
-            ]
+        for way, indices in ways.items():
+            named = name_operators([self._new.operators[at] for at in indices], _MOST_RUNS, qualified)
+            found[f"{count(len(indices), 'operator')} {way}: {named}"] = tuple(indices)
+        old, new = _regions(self._old, set()), _regions(self._new, self._unlisted)
+        if new.total() > old.total():  # regions that a target gains at another's cost, or on first use, split nothing
+            for target in new:
+                if 0 < old[target] < new[target]:
+                    found[f"{target} went from {count(old[target], 'region')} to {new[target]:,}"] = ()
         return found
 
+    def notes(self, changes: list[Change], costs: list[Cost]) -> Iterator[str]:
+        if self._unlisted:
+            yield "OLD does not list the operators inside control flow and functions; save it again to gate them"
+        if any(cost.name == CYCLES and cost.changed for cost in costs):
+            sides = [[side and side.target for side in (change.before, change.after)] for change in changes]
+            if crossed := sum(old != new and HOST in (old, new) for old, new in sides):
+                yield f"cycles leave out the host, and {count(crossed, 'operator')} came to it or left it"
 
-def _kind(before: Operator, after: Operator, edits: tuple[Edit, ...]) -> ChangeKind | None:
+
+def _regions(report: Report, unlisted: set[str]) -> Counter[str]:
+    """How many each target has, without those of some functions."""
+    skipped = {each.region for op in report.operators if op.function in unlisted for each in op.placements}
+    if skipped:
+        skipped -= {each.region for op in report.operators if op.function not in unlisted for each in op.placements}
+    return Counter(region.target for region in report.regions if region.name not in skipped)
+
+
+def _kind(before: Operator, after: Operator, edits: tuple[Edit, ...], reordered: bool) -> ChangeKind | None:
     ours, theirs = before.placements, after.placements
-    if not ours or not theirs:
-        if before.status != after.status:
-            return "moved"
-    elif (
-        len(ours) > 1
-        or len(theirs) > 1
-        or ours[0].target != theirs[0].target
-        or ours[0].composite != theirs[0].composite
-    ):
-        if {placement.target for placement in ours} != {placement.target for placement in theirs}:
-            return "moved"
-        if set(map(_composite, ours)) != set(map(_composite, theirs)):
-            return "regrouped"
+    if ours != theirs and _targets(ours) != _targets(theirs):
+        return "moved"
+    if not ours and before.status != after.status:  # between `removed` and `unknown`
+        return "moved"
+    if reordered:
+        return "reordered"
+    if ours != theirs and _is_regrouped(ours, theirs):
+        return "regrouped"
     return "edited" if edits else None
+
+
+def _targets(placements: Sequence[Placement]) -> set[str]:
+    return {placement.target for placement in placements}
+
+
+def _is_regrouped(ours: Sequence[Placement], theirs: Sequence[Placement]) -> bool:
+    """Where only the target is known of an operator that is in a region, its composite is not."""
+    for one, other in ((ours, theirs), (theirs, ours)):
+        if any(Placement(each.target, None, None, None) in one for each in other if each.region):
+            return False
+    return set(map(_composite, ours)) != set(map(_composite, theirs))
 
 
 def _composite(placement: Placement) -> str | None:
@@ -103,8 +132,8 @@ def _side(report: Report, index: int | None) -> Side | None:
     if index is None:
         return None
     operator = report.operators[index]
-    placement = report.placement_of(operator)
-    composite = placement.composite if placement else None
+    composites = dict.fromkeys(placement.composite for placement in operator.placements)
+    composite = " and ".join(name or "no composite" for name in composites) if any(composites) else None
     return Side(index, operator.function, operator.name, report.target_of(operator), composite)
 
 

@@ -1,19 +1,23 @@
 """Two reports in, a Diff out."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 import msgspec
 
 from opmap.api import load
-from opmap.diffing import listing
+from opmap.diffing import builds, listing
 from opmap.diffing.align import align
 from opmap.diffing.changes import Judge
+from opmap.diffing.costs import compare_costs, exceeding
 from opmap.diffing.kinship import are_related
-from opmap.diffing.model import Diff, Edit, Figures, Pair, TargetChange
+from opmap.diffing.model import LISTING, Diff, Edit, Figures, Pair, TargetChange
+from opmap.diffing.moves import reordered
 from opmap.diffing.outline import Outline
 from opmap.diffing.pairing import Pairing
 from opmap.diffing.settings import edits
 from opmap.errors import OpmapError
+from opmap.graph import HOST
 from opmap.graph.analyses import ValueNumbers
 from opmap.inputs import open_input
 from opmap.reports.model import Report
@@ -21,39 +25,59 @@ from opmap.reports.totals import totals
 from opmap.wording import count, ranges
 
 
-def diff(old: object, new: object, *, prefer: Sequence[str] = ()) -> Diff:
+def diff(
+    old: object,
+    new: object,
+    *,
+    prefer: Sequence[str] = (),
+    max_slowdown: float | None = None,
+    max_memory_growth: float | None = None,
+    force: bool = False,
+) -> Diff:
     """Compare two builds of one model, which may have been edited in between.
 
     Each is a Report, or the path or text of a saved report or of a `tvmc --dump-offloads` listing. `prefer` ranks
-    targets, best first: a move to a better one is no regression. Raises OpmapError if the models are unrelated.
+    targets, best first: a move to a better one is no regression. Time, cycles and memory are a regression only beyond
+    `max_slowdown` and `max_memory_growth`, in per cent. Raises OpmapError if a report lacks the figure for such a
+    limit, or, without `force`, if the models are unrelated.
     """
-    (before, old_name), (after, new_name) = _open(old, "old"), _open(new, "new")
+    limits = [("--max-slowdown", "speed", max_slowdown), ("--max-memory-growth", "memory", max_memory_growth)]
+    for flag, _, most in limits:
+        if most is not None and not 0 <= most < inf:
+            raise OpmapError(f"{flag} {most:g}: expected a percentage of 0 or more")
     prefer = [name.strip() for name in (prefer.split(",") if isinstance(prefer, str) else prefer) if name.strip()]
-    formats = {report.format.replace(listing.FORMAT, "relay") for report in (before, after)}
-    if len(formats) > 1:
-        raise OpmapError(
-            f"{old_name} and {new_name} are of unrelated models, or of one model in two formats "
-            f"({before.format} and {after.format}), whose operators cannot be compared"
-        )
-    pairing = _pair(before, after)
-    if not are_related(pairing):
-        raise OpmapError(
-            f"{old_name} and {new_name} are of unrelated models: "
-            f"their {len(before.operators):,} and {count(len(after.operators), 'operator')} have too little in common"
-        )
-    judge, edited, pairs = Judge(before, after, prefer), _edits(pairing), list(_pairs(pairing))
-    changes = [change for pair in pairs if (change := judge.change(*pair, edited.get(pair, ())))]
-    targets = _targets(before, after)
-    notes = [
-        f"{name} is a tvmc listing: it has no shapes, regions or reasons, and misplaces operators that share a span"
-        for name, report in (("OLD", before), ("NEW", after))
-        if report.format == listing.FORMAT
-    ]
-    known = {row.target for row in targets} | {"host"}
-    notes += [f"the preferred target {name} is in neither build" for name in prefer if name not in known]
-    regressions = judge.regressions(changes, targets)
+    pairing, displaced = _pair(_open(old, "old"), _open(new, "new"), force)
+    before, after = pairing.old.report, pairing.new.report
+    judge, edited, pairs = Judge(before, after, prefer), _edits(pairing, displaced), list(_pairs(pairing))
+    moved = {pairing.old.indices[node] for node in displaced}
+    changes = [change for pair in pairs if (change := judge.change(*pair, edited.get(pair, ()), pair[0] in moved))]
+    targets, costs = _targets(before, after), compare_costs(before, after, pairs)
+    breaches = {
+        sentence: tuple(index for part in cost.operators if part.growth > 0 for index in part.after)
+        for flag, kind, most in limits
+        if most is not None
+        for cost, sentence in exceeding(costs, most, flag, kind)
+    }
+    regressions = judge.regressions(changes) | breaches
+    known = {row.target for row in targets} | {HOST}
     return Diff(
-        targets=targets, regressions=regressions, notes=notes, changes=changes, old=before, new=after, pairs=pairs
+        builds=(before.build, after.build),
+        build_edits=builds.build_edits(before, after),
+        costs=costs,
+        targets=targets,
+        regressions=list(regressions),
+        notes=[
+            *builds.caveats("OLD", before),
+            *builds.caveats("NEW", after),
+            *judge.notes(changes, costs),
+            *(f"the preferred target {name} is in neither build" for name in prefer if name not in known),
+        ],
+        changes=changes,
+        old=before,
+        new=after,
+        pairs=pairs,
+        regressed=list(regressions.values()),
+        breaches=list(breaches),
     )
 
 
@@ -64,26 +88,40 @@ def _open(given: object, role: str) -> tuple[Report, str]:
     return listing.read_listing(opened) if listing.is_listing(opened) else load(opened), opened.name
 
 
-def _pair(before: Report, after: Report) -> Pairing:
-    """Ties are broken the same way whichever report is the old one, so that swapping them mirrors the result."""
+def _pair(old: tuple[Report, str], new: tuple[Report, str], force: bool) -> tuple[Pairing, set[int]]:
+    """The pairs, and the old nodes that were reordered."""
+    (before, old_name), (after, new_name) = old, new
+    if len({report.format.replace(LISTING, "relay") for report in (before, after)}) > 1:
+        raise OpmapError(
+            f"{old_name} and {new_name} are of unrelated models, or of one model in two formats "
+            f"({before.format} and {after.format}), whose operators cannot be compared; `opmap compare` shows totals"
+        )
     numbers = ValueNumbers()
-    old, new = Outline(before, numbers), Outline(after, numbers)
-    if _fingerprint(before) <= _fingerprint(after):
-        return align(old, new)
-    pairing = Pairing(old, new)
-    mirrored = align(new, old)
-    pairing.forward, pairing.backward = mirrored.backward, mirrored.forward
-    return pairing
+    # Ties are broken the same way whichever report is the old one, so that swapping them mirrors the result.
+    is_swapped = _fingerprint(before) > _fingerprint(after)
+    pairing = align(*[Outline(report, numbers) for report in ((after, before) if is_swapped else (before, after))])
+    displaced = reordered(pairing)
+    if is_swapped:
+        pairing, displaced = pairing.mirrored(), {pairing.forward[node] for node in displaced}
+    if not force and not are_related(pairing):
+        raise OpmapError(
+            f"{old_name} and {new_name} are of unrelated models: their {len(before.operators):,} and "
+            f"{count(len(after.operators), 'operator')} have too little in common; --force compares them anyway"
+        )
+    return pairing, displaced
 
 
 def _fingerprint(report: Report) -> tuple[int, bytes]:
-    return len(report.operators), msgspec.msgpack.encode((report.operators, report.tensors, report.outputs))
+    return len(report.operators), msgspec.json.encode((report.operators, report.tensors, report.outputs))
 
 
-def _edits(pairing: Pairing) -> dict[Pair, tuple[Edit, ...]]:
+def _edits(pairing: Pairing, displaced: set[int]) -> dict[Pair, tuple[Edit, ...]]:
     old, new = pairing.old, pairing.new
     # A listing leaves out control flow, so its edges cannot be held against a report's.
     rewired = pairing.rewired() if old.report.format == new.report.format else set()
+    if displaced:  # a block's move explains why the operators after its old and its new place read others
+        after_new_place = {pairing.backward[user] for node in displaced for user in new.users[pairing.forward[node]]}
+        rewired -= after_new_place.union(*[old.users[node] for node in displaced]) - displaced
     found: dict[Pair, tuple[Edit, ...]] = {}
     for node, other in pairing.pairs():
         if old.labels[node] != new.labels[other] or node in rewired:
@@ -121,7 +159,7 @@ def _targets(before: Report, after: Report) -> list[TargetChange]:
 def _figures(report: Report) -> dict[str, Figures]:
     found = {}
     for total in totals(report):
-        hidden = report.format == listing.FORMAT and total.status == "offloaded"
+        hidden = not total.regions and builds.has_unknown_regions(report, total.target)
         regions, crossing = (None, None) if hidden else (total.regions, total.boundary_bytes)
         found[total.target] = Figures(total.operators, None if total.unknown_macs else total.macs, regions, crossing)
     return found

@@ -4,13 +4,12 @@ import re
 from typing import NamedTuple
 
 from opmap.analysis.assemble import count_macs
+from opmap.diffing.model import LISTING
 from opmap.formats.relay.costs import COSTS
 from opmap.graph import ON_HOST, Placement
 from opmap.inputs import Input
 from opmap.reports.model import Operator, Report, Status, Tensor
 from opmap.wording import count
-
-FORMAT = "tvmc"
 
 _HEADING = re.compile(r"Total:[^\S\n]*(\d{1,9})[^\S\n]*\n\s*\S+:\s*\d")
 _CALL_ROW = re.compile(r"<-\s+%\d+\s*=")
@@ -41,7 +40,7 @@ def read_listing(given: Input) -> Report:
     if len(headings) > 1:
         raise given.error("a second listing starts here; save one listing a file", headings[1].start())
     lines = _lines(given, headings[0].end(), int(headings[0][1]))
-    report = Report(format=FORMAT, operators=[])
+    report = Report(format=LISTING, operators=[])
     values: dict[int, list[int]] = {}  # by number, the tensors
     for number, statement, status, placement in sorted(lines, key=lambda line: line.number):
         operands, attrs = _split(statement["arguments"]) if statement["op"] else (statement["value"], {})

@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from opmap.reports.codec import to_json
-from opmap.reports.model import SCHEMA_VERSION, Reason, Report
+from opmap.reports.model import SCHEMA_VERSION, Build, Reason, Report
 
-ChangeKind = Literal["added", "deleted", "moved", "regrouped", "edited"]
+ChangeKind = Literal["added", "deleted", "moved", "reordered", "regrouped", "edited"]
+Unit = Literal["microseconds", "ticks", "cycles", "bytes"]
+LISTING = "tvmc"  # the format of a report that was read from a tvmc listing
 Pair = tuple[int | None, int | None]
 
 
@@ -18,7 +20,7 @@ class Side(Struct, frozen=True):
     function: str
     name: str | None
     target: str
-    composite: str | None
+    composite: str | None  # `A and B` for an operator in several
 
 
 class Edit(Struct, frozen=True):
@@ -58,8 +60,39 @@ class TargetChange(Struct, frozen=True):
     new: Figures
 
 
+class Contribution(Struct, frozen=True):
+    """Operators whose cost changed together. A cost is null where the build has no figure for them."""
+
+    name: str
+    old: float | None
+    new: float | None
+    before: tuple[int, ...]  # indices into the old report's `operators`
+    after: tuple[int, ...]
+
+    @property
+    def growth(self) -> float:
+        return (self.new or 0) - (self.old or 0)
+
+
+class Cost(Struct, frozen=True):
+    """The measured time, cycles, estimated time or one pool of memory, for one inference. Null is unknown."""
+
+    name: str  # `time`, `cycles`, `estimated time`, or the pool
+    unit: Unit
+    old: float | None
+    new: float | None
+    operators: tuple[Contribution, ...] = ()  # those behind the change, the largest first
+
+    @property
+    def changed(self) -> bool:
+        return None not in (self.old, self.new) and (self.old != self.new or bool(self.operators))
+
+
 class _Saved(Struct, kw_only=True):
     schema_version: int = SCHEMA_VERSION
+    builds: tuple[Build | None, Build | None]  # the old and the new
+    build_edits: list[Edit]  # what differs in the compiler, target, options and operator sets
+    costs: list[Cost]
     targets: list[TargetChange]
     regressions: list[str]  # one sentence for each way in which the new build is worse
     notes: list[str]  # what could not be compared
@@ -67,12 +100,14 @@ class _Saved(Struct, kw_only=True):
 
 
 class Diff(_Saved, kw_only=True):
-    """What changed from `old` to `new`. Its JSON leaves out the two reports and `pairs`."""
+    """What changed from `old` to `new`. Its JSON leaves out the fields below."""
 
     old: Report
     new: Report
     # Every operator of both reports once, as indices: in the new order, with deleted operators where they stood.
     pairs: list[Pair]
+    regressed: list[tuple[int, ...]]  # for each of `regressions`, its operators, as indices into the new report's
+    breaches: list[str]  # those of `regressions` that exceed a limit on time, cycles or memory
 
     @property
     def changed(self) -> bool:
@@ -82,10 +117,36 @@ class Diff(_Saved, kw_only=True):
             for row in self.targets
         )
 
+    def saved(self) -> Struct:
+        return _Saved(**{name: getattr(self, name) for name in _Saved.__struct_fields__})
+
     def to_json(self) -> str:
-        return to_json(
-            _Saved(targets=self.targets, regressions=self.regressions, notes=self.notes, changes=self.changes)
-        ).decode()
+        return to_json(self.saved()).decode()
 
     def __repr__(self) -> str:
         return f"<opmap diff: {len(self.changes)} changes, {len(self.regressions)} regressions>"
+
+
+class FolderDiff(Struct, kw_only=True):
+    """What changed between two folders of reports. A model's name is its file's."""
+
+    models: dict[str, Diff]
+    added: dict[str, Report]
+    deleted: list[str]
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.added or self.deleted) or any(diff.changed for diff in self.models.values())
+
+    @property
+    def regressions(self) -> list[str]:
+        return [f"{name}: {text}" for name, diff in self.models.items() for text in diff.regressions]
+
+    @property
+    def breaches(self) -> list[str]:
+        return [f"{name}: {text}" for name, diff in self.models.items() for text in diff.breaches]
+
+    def to_json(self) -> str:
+        models = {name: diff.saved() for name, diff in self.models.items()}
+        saved = {"added": list(self.added), "deleted": self.deleted, "regressions": self.regressions, "models": models}
+        return json.format(json.encode({"schema_version": SCHEMA_VERSION, **saved}), indent=1).decode() + "\n"

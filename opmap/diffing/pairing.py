@@ -27,6 +27,12 @@ class Pairing:
         """The pairs of operators, without the nodes for the model's inputs and outputs."""
         return [(node, other) for node, other in enumerate(self.forward) if other != UNPAIRED][1:-1]
 
+    def mirrored(self) -> "Pairing":
+        """The same pairs, from the new outline to the old."""
+        mirror = Pairing(self.new, self.old)
+        mirror.forward, mirror.backward = self.backward, self.forward
+        return mirror
+
     def add(self, pairs: Iterable[tuple[int, int]]) -> None:
         """Pair those that are still unpaired."""
         forward, backward = self.forward, self.backward

@@ -3,42 +3,77 @@
 from collections.abc import Iterator
 from itertools import accumulate, takewhile
 
-from opmap.diffing.model import Diff
+from opmap.diffing.costs import spell_change
+from opmap.diffing.model import Diff, FolderDiff
 from opmap.render import diff_summary
 from opmap.render.diff_summary import Block, describe
 from opmap.render.listing import explain
-from opmap.render.markdown import code, escape, table
+from opmap.render.markdown import LONGEST, code, escape, fitted, length_of, table
 from opmap.render.summary import ESTIMATES
 from opmap.wording import cite, count
 
-_MOST_CHARACTERS = 50_000  # of the changes; GitHub refuses a comment of more than 65,536
+# In characters: for a headline, for a remark or a table's heading, and the least that is worth giving to a model.
+_HEADLINE_ROOM, _REMARK_ROOM, _LEAST_ROOM = 300, 150, 2000
+_ELSEWHERE = "the text and JSON formats list all."
 _MOST_OPEN_ROWS = 15
 _MOST_DETAILS = 6
 _HEADING = ("Change", "Old → new", "Operators", "Target", "Details")
 
 
 def render_diff(diff: Diff) -> str:
-    heading, *body = diff_summary.table(diff)
-    lines = [f"**{_prose(diff_summary.headline(diff))}**", ""]
-    lines += [*table(heading, ([_prose(cell) for cell in row] for row in body), figures=True), "", ESTIMATES]
-    for note in diff.notes:
-        lines += ["", f"Note: {escape(note)}"]
-    if diff.regressions:
-        lines += ["", *(f"- **Regression**: {escape(regression)}" for regression in diff.regressions)]
-    if blocks := diff_summary.blocks(diff):
-        lines += ["", *_changes(blocks)]
+    return "\n".join([f"**{_prose(diff_summary.headline(diff))}**", *_body(diff, LONGEST - _HEADLINE_ROOM)]) + "\n"
+
+
+def render_folders(found: FolderDiff) -> str:
+    """A table of all models, then each changed one in an equal share of the room that is left."""
+    rows = diff_summary.models(found)
+    cells = [(escape(name), f"**{word}**" if word == "regression" else word, _prose(text)) for name, word, text in rows]
+    lines = [f"**{_prose(diff_summary.folder_headline(found))}**", ""]
+    lines += fitted(table(("Model", "Result", "Summary"), cells), LONGEST // 3, "model")
+    changed = [name for name, word, _ in rows if word in ("regression", "changed")]
+    shown = changed[: (LONGEST - length_of(lines)) // _LEAST_ROOM]
+    for number, name in enumerate(shown):
+        heading = ["", f"### {escape(name)}"]
+        room = (LONGEST - length_of(lines)) // (len(shown) - number) - length_of(heading)
+        lines += [*heading, *_body(found.models[name], room)]
+    if rest := len(changed) - len(shown):
+        lines += ["", f"And {count(rest, 'more changed model')}; {_ELSEWHERE}"]
     return "\n".join(lines) + "\n"
 
 
-def _changes(blocks: list[Block]) -> list[str]:
+def _body(diff: Diff, room: int) -> list[str]:
+    lines = [""] * bool(diff.regressions) + [f"- **Regression**: {_prose(text)}" for text in diff.regressions]
+    if builds := diff_summary.builds(diff):
+        lines += ["", "<br>".join(f"{label.capitalize()}: {_prose(text)}" for label, text in builds)]
+    heading, *body = diff_summary.table(diff)
+    lines += ["", *table(heading, ([_prose(cell) for cell in row] for row in body), figures=True), "", ESTIMATES]
+    if diff.costs:
+        lines += ["", *table(("Cost", "Old → new", "Change"), _costs(diff), figures=True)]
+    for note in diff.notes:
+        lines += ["", f"Note: {escape(note)}"]
+    lines = fitted(lines, room - 3 * _REMARK_ROOM, "line")
+    if blocks := diff_summary.blocks(diff):
+        lines += ["", *_changes(blocks, room - length_of(lines) - 2 * _REMARK_ROOM)]
+    return lines
+
+
+def _costs(diff: Diff) -> Iterator[list[str]]:
+    for cost in diff.costs:
+        figures, _, share = spell_change(cost.old, cost.new, cost.unit).removesuffix(")").partition(" (")
+        yield [f"**{escape(diff_summary.cost_title(diff, cost))}**", _prose(figures), share]
+        for growth, figures, name in diff_summary.contributions(cost):
+            yield [f"&emsp;{escape(name)}", _prose(figures), growth]
+
+
+def _changes(blocks: list[Block], room: int) -> list[str]:
     """If not all fit, regressions go first."""
     ranked = sorted(range(len(blocks)), key=lambda index: not blocks[index].regression)
     lengths = accumulate(len(" | ".join(_cells(blocks[index]))) + 5 for index in ranked)
-    fitting = len(list(takewhile(lambda length: length <= _MOST_CHARACTERS, lengths)))
-    lines = table(_HEADING, [_cells(blocks[index]) for index in sorted(ranked[:fitting])])
+    fitting = len(list(takewhile(lambda used: used <= room, lengths)))
+    lines = table(_HEADING, [_cells(blocks[index]) for index in sorted(ranked[:fitting])]) if fitting else []
     if rest := sum(len(blocks[index].changes) for index in ranked[fitting:]):
-        lines += ["", f"And {count(rest, 'more changed operator')}; the text and JSON formats list all."]
-    if len(blocks) > _MOST_OPEN_ROWS:
+        lines += ["", f"And {count(rest, 'more changed operator')}; {_ELSEWHERE}"]
+    if fitting > _MOST_OPEN_ROWS:
         return ["<details><summary>Changed operators</summary>", "", *lines, "", "</details>"]
     return lines
 

@@ -4,12 +4,19 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple, get_args
 
-from opmap.diffing.model import Change, ChangeKind, Diff, Edit, Side
+from msgspec.structs import astuple, replace
+
+from opmap.diffing.costs import TIME, basis, spell, spell_change
+from opmap.diffing.model import Change, ChangeKind, Contribution, Cost, Diff, Edit, FolderDiff, Side
+from opmap.render import summary
+from opmap.render.costs import build_title
+from opmap.reports.labels import short_name
 from opmap.reports.model import Report
 from opmap.reports.naming import has_functions
 from opmap.wording import count, quantity, ranges, size
 
 _MOST_RUNS = 4
+_MOST_CONTRIBUTIONS = 5  # each way
 
 
 class Block(NamedTuple):
@@ -32,8 +39,78 @@ def headline(diff: Diff) -> str:
     kinds = Counter(change.kind for change in diff.changes)
     listed = ", ".join(f"{kinds[kind]:,} {kind}" for kind in get_args(ChangeKind) if kinds[kind])
     old, new = len(diff.old.operators), len(diff.new.operators)
-    nothing = "none changed, but their regions did" if diff.changed else "no changes"
-    return f"{'' if old == new else f'{old:,} -> '}{count(new, 'operator')}: {listed or nothing}"
+    costs = [f"{cost.name} {spell_change(cost.old, cost.new, cost.unit)}" for cost in diff.costs if cost.changed]
+    other = _other_change(diff)
+    nothing = f"none changed, but {other} did" if other else "none changed" if costs else "no changes"
+    return "; ".join(
+        [f"{'' if old == new else f'{old:,} -> '}{count(new, 'operator')}: {listed or nothing}", *costs[:1]]
+    )
+
+
+def _other_change(diff: Diff) -> str | None:
+    figures = [pair for row in diff.targets for pair in zip(astuple(row.old), astuple(row.new), strict=True)]
+    if diff.changed:
+        return "their regions"
+    if any(old != new and None not in (old, new) for old, new in figures):
+        return "their sizes"
+    return "the build" if diff.build_edits and not any(cost.changed for cost in diff.costs) else None
+
+
+def is_unchanged(diff: Diff) -> bool:
+    return not (diff.regressions or _other_change(diff) or any(cost.changed for cost in diff.costs))
+
+
+def folder_headline(found: FolderDiff) -> str:
+    """`3 -> 4 models: 1 added, 2 changed, 1 with regressions`."""
+    diffs = found.models.values()
+    kinds = {
+        "added": len(found.added),
+        "deleted": len(found.deleted),
+        "changed": sum(not is_unchanged(diff) for diff in diffs),
+        "with regressions": sum(bool(diff.regressions) for diff in diffs),
+    }
+    listed = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
+    old, new = len(diffs) + len(found.deleted), len(diffs) + len(found.added)
+    return f"{'' if old == new else f'{old:,} -> '}{count(new, 'model')}: {listed or 'no changes'}"
+
+
+def models(found: FolderDiff) -> list[tuple[str, str, str]]:
+    """A row a model, those with regressions first: its name, a verdict and a headline."""
+    rows = [
+        (name, "regression" if diff.regressions else "unchanged" if is_unchanged(diff) else "changed", headline(diff))
+        for name, diff in found.models.items()
+    ]
+    rows += [(name, "added", summary.headline(report)) for name, report in found.added.items()]
+    rows += [(name, "deleted", "") for name in found.deleted]
+    return sorted(rows, key=lambda row: ("regression", "deleted", "added", "changed", "unchanged").index(row[1]))
+
+
+def builds(diff: Diff) -> list[tuple[str, str]]:
+    """Labelled lines that name each build, and say what differs between them. Options appear only if they differ."""
+    titles = [build_title(replace(r, build=r.build and replace(r.build, options={}))) for r in (diff.old, diff.new)]
+    lines = [(role, title or "not recorded") for role, title in zip(("old", "new"), titles, strict=True) if any(titles)]
+    return lines + [("differs", describe(edit)) for edit in diff.build_edits]
+
+
+def cost_title(diff: Diff, cost: Cost) -> str:
+    """Its name, and what kind of figure it is."""
+    runs = arrow(*(f"{report.runs:,}" if report.runs else None for report in (diff.old, diff.new)))
+    behind = f", {runs} {'run' if runs == '1' else 'runs'}" if runs and cost.name == TIME else ""
+    return f"{cost.name} ({basis(cost.name)}{behind})"
+
+
+def contributions(cost: Cost) -> list[tuple[str, str, str]]:
+    """Rows of growth, both figures and name: the largest increases, then the largest decreases."""
+    rows = []
+    for parts in ([p for p in cost.operators if p.growth > 0], [p for p in cost.operators if p.growth < 0]):
+        shown, rest = parts[:_MOST_CONTRIBUTIONS], parts[_MOST_CONTRIBUTIONS:]
+        if len(rest) > 1:
+            old, new = sum(part.old or 0 for part in rest), sum(part.new or 0 for part in rest)
+            rest = [Contribution(f"{len(rest):,} more", old, new, (), ())]
+        for part in shown + rest:
+            figures = ("none" if value is None else spell(value, cost.unit) for value in (part.old, part.new))
+            rows.append(("-+"[part.growth > 0] + spell(abs(part.growth), cost.unit), " -> ".join(figures), part.name))
+    return rows
 
 
 def table(diff: Diff) -> list[list[str]]:
@@ -52,10 +129,10 @@ def _whole(number: int | None) -> str:
     return "unknown" if number is None else f"{number:,}"
 
 
-def _figure(old: int | None, new: int | None, spell: Callable[[int | None], str]) -> str:
-    if old != new and spell(old) == spell(new):
-        spell = _whole
-    return arrow(spell(old), spell(new))
+def _figure(old: int | None, new: int | None, words: Callable[[int | None], str]) -> str:
+    if old != new and words(old) == words(new):
+        words = _whole
+    return arrow(words(old), words(new))
 
 
 def arrow(old: str | None, new: str | None) -> str:
@@ -77,6 +154,8 @@ def blocks(diff: Diff) -> list[Block]:
         run, previous = run if place == previous + 1 else place, place
         groups = _group(diff.old, before), _group(diff.new, after)
         where = [(side.function, side.target, side.composite) if side else None for side in (before, after)]
+        if change.kind == "reordered":  # a block moves as a whole, wherever its parts run
+            groups, where = (None, None), []
         found.setdefault((change.kind, *where, run if groups == (None, None) else groups), []).append(change)
     qualified = has_functions(diff.old) or has_functions(diff.new)
     return [_block(changes, qualified) for changes in found.values()]
@@ -97,4 +176,6 @@ def _block(changes: list[Change], qualified: bool) -> Block:
     names = {side.name for change in changes if (side := change.after or change.before)}
     layer = names.pop() if len(names) == 1 else None
     target = arrow(sides[0].target, sides[-1].target)
-    return Block(first.kind, ids, target, arrow(composites[0], composites[-1]), layer or "", changes)
+    if first.kind == "reordered":
+        target, composites = "", [""]
+    return Block(first.kind, ids, target, arrow(composites[0], composites[-1]), short_name(layer or ""), changes)

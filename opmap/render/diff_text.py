@@ -1,26 +1,42 @@
 """A diff as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from opmap.diffing.model import Diff
-from opmap.render import diff_summary
+from opmap.diffing.costs import spell_change
+from opmap.diffing.model import Diff, FolderDiff
+from opmap.render import diff_summary, summary
 from opmap.render.diff_summary import Block, arrow, describe
 from opmap.render.listing import explain
-from opmap.render.summary import ESTIMATES
 from opmap.wording import cite, printable
 
 
 def render_diff(diff: Diff) -> str:
-    rows = diff_summary.table(diff)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [diff_summary.headline(diff), ""]
-    lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    lines += [ESTIMATES, *(f"note: {note}" for note in diff.notes)]
+    lines = [diff_summary.headline(diff), *(f"{label}: {text}" for label, text in diff_summary.builds(diff)), ""]
+    lines += [*columns(diff_summary.table(diff)), summary.ESTIMATES, *[""] * bool(diff.costs)]
+    for cost in diff.costs:
+        lines.append(f"{diff_summary.cost_title(diff, cost)}: {spell_change(cost.old, cost.new, cost.unit)}")
+        lines += [f"  {line}" for line in columns(diff_summary.contributions(cost))]
+    lines += [f"note: {note}" for note in diff.notes]
     if diff.regressions:
         lines += ["", *(f"regression: {regression}" for regression in diff.regressions)]
     for block in diff_summary.blocks(diff):
         lines += ["", *_lines(block)]
     return "".join([printable(line) + "\n" for line in lines])
+
+
+def render_folders(found: FolderDiff) -> str:
+    rows = diff_summary.models(found)
+    lines = [diff_summary.folder_headline(found), "", *columns(rows)]
+    parts = ["".join(printable(line) + "\n" for line in lines)]
+    for name, diff in found.models.items():
+        if diff.notes or not diff_summary.is_unchanged(diff):
+            parts.append(f"== {printable(name)} ==\n{render_diff(diff)}")
+    return "\n".join(parts)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _lines(block: Block) -> Iterator[str]:

@@ -118,6 +118,26 @@ def test_a_skip_connection_from_elsewhere_is_an_edit():
     assert found.changes[0].edits == (Edit("inputs", "%3, %1", "%3, %0"),)
 
 
+def test_a_regrouped_operator_with_several_placements_names_them_all():
+    (change,) = compare(chain("pad@npu+npu/1/npu.a"), chain("pad@npu+npu/1/npu.b")).changes
+    assert (change.before.composite, change.after.composite) == ("no composite and npu.a", "no composite and npu.b")
+
+
+def test_bodies_that_an_earlier_report_did_not_list_are_no_regression():
+    old, new = report_of(chain("conv", "If")), report_of(chain("conv", "If", "erf@host", "conv@npu/1"))
+    for operator in new.operators[2:]:
+        operator.function = "If.then_branch"
+    new.opsets = {"ai.onnx": 17}
+    assert not opmap.diff(old, new).regressions
+    old.opsets = new.opsets
+    assert len(opmap.diff(old, new).regressions) == 2
+
+
+def test_a_huge_dimension_is_compared():
+    old, new = (report_of([Op("0", "relu", shape=(size,))]) for size in (1, 10**30))
+    assert opmap.diff(old, new).pairs == [(0, 0)]
+
+
 def test_an_empty_model():
     assert not compare([], []).changed
     assert summary(compare([], chain("relu"))) == [("added", None, "%0")]

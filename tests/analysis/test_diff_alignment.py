@@ -26,9 +26,18 @@ def with_attrs(ops, **attrs):
 def test_an_operator_that_changes_its_position_does_not_drag_its_neighbours_along():
     block = ("conv", "relu")
     assert compare(chain(*block, "erf", *block * 9), chain(*block * 8, "erf", *block * 2)) == [
-        ("deleted", "%2", None),
-        ("added", None, "%16"),
+        ("reordered", "%2", "%16")
     ]
+
+
+@pytest.mark.parametrize("size", [6, 40])
+def test_a_block_that_moves_past_a_longer_one_is_reordered(size):
+    """Both start with a sigmoid, so the block could also be cut one operator later."""
+    block, other = (["sigmoid", *[f"{name}{at}" for at in range(size + more)]] for name, more in (("f", 0), ("g", 3)))
+    old, new = report_of(chain("conv", *block, *other)), report_of(chain("conv", *other, *block))
+    moves = [(f"%{at}", f"%{at + len(other)}") for at in range(1, len(block) + 1)]
+    assert summary(opmap.diff(old, new)) == [("reordered", *move) for move in moves]
+    assert summary(opmap.diff(new, old)) == [("reordered", *move[::-1]) for move in moves]
 
 
 def test_a_layer_that_starts_with_a_pad_is_added_whole():
@@ -105,6 +114,19 @@ def test_a_model_that_keeps_half_of_its_layers_is_related():
     assert len(compare(old, new)) == 11
     with pytest.raises(opmap.OpmapError, match="unrelated models"):
         compare(old, [new[0], replace(new[2], key="1", reads=("0",)), *new[2:]])
+
+
+def test_a_tiny_model_with_two_edits_is_related():
+    old = chain("conv", "relu", "softmax")
+    new = [replace(op, shape=(1, 6, 6, 4)) for op in with_attrs(chain("conv", "tanh", "softmax"), padding="[0, 0]")]
+    assert compare(old, new) == [("edited", "%0", "%0"), ("deleted", "%1", None), *added(1)]
+
+
+def test_force_compares_unrelated_models():
+    old, new = report_of(chain(*["sin"] * 4)), report_of(chain(*["cos"] * 4))
+    with pytest.raises(opmap.OpmapError, match="--force"):
+        opmap.diff(old, new)
+    assert len(opmap.diff(old, new, force=True).changes) == 8
 
 
 def test_different_networks_made_of_the_same_layers_are_unrelated(corpus):

@@ -1,0 +1,84 @@
+"""Budgets on time, cycles and memory. One whose figure the report lacks is an error, as passing would prove nothing."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+
+from opmap.budgets.placement import breach
+from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, HOW_TO_GET, TIME, basis, costs_of, spell
+from opmap.diffing.model import Unit
+from opmap.errors import OpmapError
+from opmap.reports.labels import region_labels
+from opmap.reports.model import Report
+from opmap.reports.naming import has_functions, name_operators
+
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([a-zA-Z]*)")
+_BYTES = {"": 1, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_CYCLES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
+_COSTLIEST = 5
+
+
+def parse_cycles(given: int | str) -> int:
+    return _amount(given, _CYCLES, f"--max-cycles {given}: expected a number, such as 250000, 250k or 1.5M")
+
+
+def parse_size(pool: str, given: int | str) -> int:
+    return _amount(given, _BYTES, f"--max-memory {pool}={given}: expected a size, such as 65536, 64KiB or 2MiB")
+
+
+def _amount(given: int | str, units: dict[str, int], complaint: str) -> int:
+    found = _AMOUNT.fullmatch(str(given).strip().replace("_", ""))
+    if not found or found[2] not in units:
+        raise OpmapError(complaint)
+    return int(Fraction(found[1]) * units[found[2]])
+
+
+def cycles(report: Report, most: int) -> Iterator[str]:
+    if (used := costs_of(report).get((CYCLES, "cycles"))) is None:
+        raise OpmapError(f"--max-cycles: the report has no cycles; {HOW_TO_GET['speed']}")
+    if used > most:
+        yield _over(f"--max-cycles {most}", CYCLES, used, most, "cycles", _costliest(report, "cycles", "cycles"))
+
+
+def time(report: Report, milliseconds: float) -> Iterator[str]:
+    """The measured time, or else the compiler's estimate."""
+    costs, most, budget = costs_of(report), round(1000 * milliseconds, 6), f"--max-time {milliseconds:g}"
+    name = TIME if report.timings else ESTIMATED_TIME
+    if (used := costs.get((name, "microseconds"))) is None:
+        advice = "its profile counts ticks; make it with --tick-rate" if report.timings else HOW_TO_GET["speed"]
+        raise OpmapError(f"--max-time: the report has no time; {advice}")
+    if used > most:
+        details = _slowest_kernels(report) or _costliest(report, "cycles", "cycles")
+        yield _over(budget, name, used, most, "microseconds", details)
+
+
+def memory(report: Report, pool: str, most: int) -> Iterator[str]:
+    if (used := report.memory.get(pool)) is None:
+        known = f"it has {', '.join(report.memory)}" if report.memory else HOW_TO_GET["memory"]
+        raise OpmapError(f"--max-memory: the report has no figure for {pool}; {known}")
+    if used > most:
+        details = _costliest(report, "sram", "bytes", most) if pool == "sram" else []
+        yield _over(f"--max-memory {pool}={most}", pool, used, most, "bytes", details)
+
+
+def _over(budget: str, name: str, used: float, most: float, unit: Unit, details: list[str]) -> str:
+    excess = spell(used - most, unit, exactly=unit == "microseconds" and used - most < 0.1)
+    return breach(f"{budget}: {name} {spell(used, unit)} ({basis(name)}), {excess} too much", details)
+
+
+def _costliest(report: Report, figure: str, unit: Unit, above: int = 0) -> list[str]:
+    counted = [(value, operator) for operator in report.operators if (value := getattr(operator, figure) or 0) > above]
+    qualified, noun = has_functions(report), " cycles" * (unit == "cycles")
+    return [
+        f"{spell(value, unit)}{noun}: {operator.op} {name_operators([operator], 1, qualified)}"
+        for value, operator in sorted(counted, key=lambda item: -item[0])[:_COSTLIEST]
+    ]
+
+
+def _slowest_kernels(report: Report) -> list[str]:
+    labels, qualified = region_labels(report), has_functions(report)
+    return [
+        f"{spell(timing.duration, 'microseconds')} on {timing.target}: {labels.get(timing.name, timing.name)} "
+        f"({name_operators([report.operators[at] for at in timing.indices], 3, qualified) or 'no source operator'})"
+        for timing in sorted(report.timings, key=lambda timing: -timing.duration)[:_COSTLIEST]
+    ]

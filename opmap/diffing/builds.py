@@ -1,0 +1,50 @@
+"""What differs in how two reports were built, and what one of them does not know."""
+
+from collections.abc import Iterator
+
+from opmap.diffing.model import LISTING, Edit
+from opmap.reports.model import Build, Report
+
+
+def build_edits(old: Report, new: Report) -> list[Edit]:
+    """What only one report records is unknown in the other, and no difference."""
+    first, second = old.build or Build(), new.build or Build()
+    found = [Edit("compiler", first.compiler, second.compiler), Edit("target", first.target, second.target)]
+    found += [Edit(f"opset {name}", str(old.opsets.get(name, "")), str(to)) for name, to in new.opsets.items()]
+    found = [edit for edit in found if edit.old and edit.new]
+    if first.compiler and second.compiler:
+        for name in first.options | second.options:
+            values = (side.options[name] or "set" if name in side.options else None for side in (first, second))
+            found.append(Edit(name, *values))
+    return [edit for edit in found if edit.old != edit.new]
+
+
+def caveats(role: str, report: Report) -> Iterator[str]:
+    if report.format == LISTING:
+        yield (
+            f"{role} is a tvmc listing: it has no shapes, regions or reasons, and misplaces operators that share a span"
+        )
+    for message in mismatches(report):
+        yield f"{role} has a mismatch: {message}"
+
+
+def mismatches(report: Report) -> list[str]:
+    return [finding.message for finding in report.findings if finding.code == "mismatch"]
+
+
+def unlisted_functions(old: Report, new: Report) -> set[str]:
+    """The new report's functions that the old one would not list, even if its model had them.
+
+    In a format with operator sets, a report that does not record them does not list the bodies of calls either.
+    """
+    if old.opsets or not new.opsets:
+        return set()
+    return {operator.function for operator in new.operators} - {operator.function for operator in old.operators}
+
+
+def has_unknown_regions(report: Report, target: str) -> bool:
+    """Whether only a log, a profile or a listing places operators on a target, and shows none of its regions."""
+    placed = [op for op in report.operators if op.status == "offloaded" and report.target_of(op) == target]
+    if not placed or any(region.target == target for region in report.regions):
+        return False
+    return not any(operator.counterparts for operator in placed)

@@ -1,0 +1,146 @@
+"""The change in time, cycles and memory, the operators behind it, and the limits that a gate sets on it."""
+
+from collections.abc import Iterator, Sequence
+
+import networkx as nx
+
+from opmap.diffing.model import Contribution, Cost, Pair, Unit
+from opmap.errors import OpmapError
+from opmap.reports.labels import region_labels
+from opmap.reports.model import Report, Timing
+from opmap.reports.naming import has_functions, name_operators
+from opmap.reports.roles import roles
+from opmap.reports.times import working_members
+from opmap.wording import duration, quantity, shorten, size
+
+TIME, CYCLES, ESTIMATED_TIME = "time", "cycles", "estimated time"
+HOW_TO_GET = {
+    "speed": "measured time comes from a profile (--profile), and cycles from a compiler that estimates them",
+    "memory": "a report has the compiler's own, from `opmap compile`, `opmap run` or --log",
+}
+
+
+def costs_of(report: Report) -> dict[tuple[str, Unit], float]:
+    """The figures that a report has for one inference, by name and unit."""
+    found: dict[tuple[str, Unit], float] = {}
+    if report.timings:
+        unit: Unit = "ticks" if report.timings[0].microseconds is None else "microseconds"
+        found[TIME, unit] = _rounded(sum(timing.duration for timing in report.timings))
+    if report.estimate:
+        found[CYCLES, "cycles"] = report.estimate.cycles
+        if report.estimate.microseconds is not None:
+            found[ESTIMATED_TIME, "microseconds"] = report.estimate.microseconds
+    elif cycles := [region.cycles for region in report.regions if region.cycles is not None]:
+        found[CYCLES, "cycles"] = sum(cycles)
+    return found | {(pool, "bytes"): used for pool, used in report.memory.items()}
+
+
+def basis(name: str) -> str:
+    """What kind of figure a cost is."""
+    bases = {TIME: "measured", CYCLES: "the compiler's estimate", ESTIMATED_TIME: "by the compiler"}
+    return bases.get(name, "the compiler's figure")
+
+
+def spell(value: float | None, unit: Unit, exactly: bool = False) -> str:
+    if value is None:
+        return "unknown"
+    if unit == "microseconds":
+        return f"{value:,.3f} us" if exactly else duration(value)
+    whole = round(value)
+    if unit == "bytes":
+        return f"{whole:,} B" if exactly else size(whole)
+    return (f"{whole:,}" if exactly else quantity(whole)) + " ticks" * (unit == "ticks")
+
+
+def spell_change(old: float | None, new: float | None, unit: Unit) -> str:
+    """`221.0k -> 698.0k (+216%)`, or one figure if they are equal."""
+    if old == new:
+        return spell(new, unit)
+    exactly = spell(old, unit) == spell(new, unit)
+    text = f"{spell(old, unit, exactly)} -> {spell(new, unit, exactly)}"
+    if not old or new is None:
+        return text
+    share = 100 * (new - old) / old
+    return f"{text} ({share:+,.0f}%)" if abs(share) >= 10 and not -100 < share < -99 else f"{text} ({share:+.3g}%)"
+
+
+def compare_costs(old: Report, new: Report, pairs: Sequence[Pair]) -> list[Cost]:
+    before, after = costs_of(old), costs_of(new)
+    if bool(old.estimate) != bool(new.estimate):  # a sum over regions leaves out some of a compiler's own total
+        (after if old.estimate else before).pop((CYCLES, "cycles"), None)
+    found = []
+    for name, unit in after | before:
+        unused = 0 if unit == "bytes" and old.memory and new.memory else None
+        first, second = before.get((name, unit), unused), after.get((name, unit), unused)
+        explain = {TIME: _by_kernel, CYCLES: _by_operator, "sram": _at_peaks}.get(name)
+        parts = explain(old, new, pairs) if explain and first is not None and second is not None else ()
+        ranked = sorted((part for part in parts if part.growth), key=lambda part: -abs(part.growth))
+        found.append(Cost(name, unit, first, second, tuple(ranked)))
+    return found
+
+
+def exceeding(costs: list[Cost], most: float, flag: str, kind: str) -> Iterator[tuple[Cost, str]]:
+    """Each cost of `speed` or `memory` that grew by more than `most` per cent, with a sentence."""
+    chosen = [cost for cost in costs if (cost.unit == "bytes") == (kind == "memory")]
+    if all(None in (cost.old, cost.new) for cost in chosen):
+        old_has, new_has = any(cost.old is not None for cost in chosen), any(cost.new is not None for cost in chosen)
+        who = "OLD has no" if new_has else "NEW has no" if old_has else "neither build has a"
+        who = "the builds have no common" if old_has and new_has else who
+        raise OpmapError(f"{flag}: {who} figure for {kind}; {HOW_TO_GET[kind]}")
+    for cost in chosen:
+        if cost.old is not None and cost.new is not None and 100 * (cost.new - cost.old) > most * cost.old:
+            yield cost, f"{cost.name} grew by more than {most:g}%: {spell_change(cost.old, cost.new, cost.unit)}"
+
+
+def _rounded(time: float) -> float:
+    """So that the order of a sum makes no difference."""
+    return round(time, 3)
+
+
+def _by_operator(old: Report, new: Report, pairs: Sequence[Pair], figure: str = "cycles") -> Iterator[Contribution]:
+    qualified = has_functions(old) or has_functions(new)
+    for pair in pairs:
+        operators = [None if at is None else report.operators[at] for report, at in zip((old, new), pair, strict=True)]
+        first, second = (getattr(operator, figure) if operator else 0 for operator in operators)
+        if first != second and (operator := operators[1] or operators[0]):
+            name = f"{operator.op} {name_operators([operator], 1, qualified)}"
+            name += " (deleted)" if pair[1] is None else " (added)" if pair[0] is None else ""
+            before, after = (() if at is None else (at,) for at in pair)
+            yield Contribution(name, first, second, before, after)
+
+
+def _at_peaks(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
+    """The operator at which each build uses most."""
+    first, second = (
+        max((at for at, op in enumerate(ops) if op.sram), key=lambda at: ops[at].sram or 0, default=-1)
+        for ops in (old.operators, new.operators)
+    )
+    peaks = [pair for pair in pairs if pair[0] == first or pair[1] == second]
+    return _by_operator(old, new, peaks if min(first, second) >= 0 else [], "sram")
+
+
+def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
+    """A kernel's time is never divided, so kernels of both builds that share an operator are compared as one."""
+    groups: nx.utils.UnionFind[int | Pair] = nx.utils.UnionFind()  # kernels by their number, and operators
+    timed: list[tuple[int, Timing, list[int]]] = []
+    for side, report in enumerate((old, new)):
+        kinds, pair_of = roles(report), {pair[side]: pair for pair in pairs}
+        for timing in report.timings:
+            members = working_members(timing, kinds)
+            groups.union(len(timed), *([pair_of[index] for index in members] or [(None, None)]))
+            timed.append((side, timing, members))
+    labels, qualified = [region_labels(old), region_labels(new)], has_functions(old) or has_functions(new)
+    for group in groups.to_sets():
+        kernels = [timed[number] for number in sorted(key for key in group if isinstance(key, int))]
+        first, second = (_rounded(sum(t.duration for side, t, _ in kernels if side == each)) for each in (0, 1))
+        before, after = (tuple(sorted({i for side, _, at in kernels if side == each for i in at})) for each in (0, 1))
+        side = int(bool(after))
+        operators = [(old, new)[side].operators[index] for index in after or before]
+        names = [labels[side].get(timing.name, timing.name) for its, timing, _ in kernels if its == side]
+        if not operators:
+            name = "kernels that no source operator explains"
+        else:
+            what = operators[0].op if len(operators) == 1 else shorten(names[0])
+            what += f" and {len(names) - 1:,} more" * (len(names) > 1 and len(operators) > 1)
+            name = f"{what} {name_operators(operators, 2, qualified)}" + " (in OLD)" * (not after)
+        yield Contribution(name, first, second, before, after)

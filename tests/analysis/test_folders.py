@@ -1,0 +1,77 @@
+"""`diff`, `check` and `compare` on folders with a report a model."""
+
+import json
+
+import pytest
+
+import opmap
+from opmap.budgets import BudgetError
+from opmap.diffing.folders import diff_folders
+from opmap.diffing.model import FolderDiff
+from opmap.render import diff_markdown
+from tests.analysis.models import chain, report_of
+
+
+@pytest.fixture
+def folders(doorbell, tmp_path):
+    small = report_of(chain("conv", "sin"))
+    contents = {
+        "old": {"bell": doorbell[0], "same": small, "gone": small},
+        "new": {"bell": doorbell[1], "same": small, "came": small},
+    }
+    for folder, reports in contents.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "README.md").touch()
+        for name, report in reports.items():
+            opmap.save(report, tmp_path / folder / f"{name}.json")
+    return tmp_path / "old", tmp_path / "new"
+
+
+def test_diff_names_the_models_that_came_went_and_got_worse(cli, folders):
+    done = cli("diff", "old", "new/", "--fail-on", "regression", status=1)
+    lines = done.stdout.splitlines()
+    assert lines[0] == "3 models: 1 added, 1 deleted, 1 changed, 1 with regressions"
+    verdicts = [["bell", "regression"], ["gone", "deleted"], ["came", "added"], ["same", "unchanged"]]
+    assert [line.split()[:2] for line in lines[2:6]] == verdicts
+    assert [line for line in lines if line.startswith("==")] == ["== bell =="]
+    assert "failed: bell: 3 operators added on host" in done.stderr
+    saved = json.loads(diff_folders(*folders, opmap.diff).to_json())
+    assert (saved["added"], saved["deleted"], len(saved["models"]["bell"]["changes"])) == (["came"], ["gone"], 11)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("diff old new --max-slowdown 5", "bell: --max-slowdown: neither build has a figure"),
+        ("diff old new/bell.json", "give two reports or two folders"),
+        ("diff old new -o old/same.json", "also an input"),
+        ("check . --max-regions 1", "holds no reports"),
+    ],
+)
+def test_what_cannot_be_gated_is_refused(cli, folders, arguments, message):
+    assert message in cli(*arguments.split(), status=2).stderr
+
+
+def test_check_holds_each_model_to_the_budgets(cli, folders):
+    opmap.check(folders[1], require={"sin": "npu"})  # only some of the models have one
+    with pytest.raises(BudgetError, match=r"^bell: --max-regions 1"):
+        opmap.check(folders[1], max_regions=1)
+    comment = cli("check", "new", "--max-regions", 1, "--format", "markdown", status=1).stdout
+    assert comment.startswith("**1 budget broken**\n\n- **Failed**: bell: --max-regions 1")
+
+
+def test_compare_tells_reports_of_one_name_apart(cli, folders):
+    assert cli("compare", "old/bell.json", "new/bell.json").stdout.split()[:2] == ["old/bell.json", "new/bell.json"]
+
+
+@pytest.mark.parametrize("models", [1, 5, 400])
+def test_the_comment_fits_however_many_models_changed(models):
+    old, new = (
+        report_of(chain(*[f"relu@npu/0/npu.{name}"] * 900, "erf@" + to)) for name, to in (("a", "npu"), ("b", "host"))
+    )
+    found = FolderDiff(
+        models=dict.fromkeys(map("model{}".format, range(models)), opmap.diff(old, new)), added={}, deleted=[]
+    )
+    comment = diff_markdown.render_folders(found)
+    assert 40_000 < len(comment) < 60_000
+    assert comment.count("| **moved** |") == comment.count("### ") >= min(models, 15)
