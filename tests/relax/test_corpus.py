@@ -54,3 +54,16 @@ def test_no_other_case_has_a_wrong_lowering(corpus):
         if not case.name.startswith("cumsum"):
             codes = {finding.code for finding in opmap.report(*pair(case), host_target="cuda").findings}
             assert not codes & {"cpu-loop-on-gpu", "not-lowered"}, case.name
+
+
+def test_weights_that_are_parameters_cross_no_boundary(corpus):
+    report = opmap.report(*pair(corpus / "relax" / "llama-cutlass"))
+    projection = next(each for each in report.regions if each.name == "fused_relax_permute_dims_relax_matmul_cutlass")
+    assert projection.bytes_in < 64 * 64 * 2
+
+
+def test_a_dump_of_kernels_alone_lists_each_call(corpus):
+    report = opmap.report(pair(corpus / "relax" / "llama-cublas-runcodegen-fusetir")[1])
+    assert "counts as one operator" in report.notes[0]
+    assert len(report.operators) == sum("R.call_" in line for line in report.program)
+    assert {each.placements[0].target for each in report.operators} == {"cublas", "host"}

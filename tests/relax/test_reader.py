@@ -94,6 +94,7 @@ def test_the_script_is_never_run(tmp_path):
         lambda text: text.replace("R.", "\x1b[35mR\x1b[0m."),
         lambda text: f"Importing model.onnx\n{text}Done in 3 s\n",
         lambda text: re.sub(r"(?m)^", "2026-01-05T10:00:00Z ", text),
+        lambda text: "".join(f"#7 {9.9 + n / 100:.2f} {line}" for n, line in enumerate(text.splitlines(True))),
         lambda text: text.replace(", strides", ",  # wrapped (by hand\n                strides"),
         lambda text: f'metadata = tvm.ir.load_json("""{{\n  "nodes": []\n}}""")\n{text}',
     ],

@@ -14,6 +14,12 @@ from tests.support import EXAMPLES, pair
 
 FILES = pair(EXAMPLES / "doorbell-v2")
 SOURCE, PARTITIONED = (path.read_text() for path in FILES)
+
+
+def prefixed(text, prefix):
+    return "".join(prefix(number) + line for number, line in enumerate(text.splitlines(keepends=True))).encode()
+
+
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
@@ -22,6 +28,11 @@ SAVED = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "log lines": lambda text: f"INFO:te:Using x (1 of 2) {{\n{text}\n[warn] 100% }} done\n".encode(),
     "colours": lambda text: text.replace("def ", "\x1b[1;32mdef\x1b[0m ").encode(),
+    "CI time stamps": lambda text: prefixed(text, lambda n: f"2026-01-05T10:00:{n % 60:02}.{n:07}Z "),
+    "Docker": lambda text: prefixed(text, lambda n: f"#12 {9.9 + n / 100:.2f} "),
+    "padded times": lambda text: prefixed(text, lambda n: f"[{9.9 + n / 100:8.2f}] "),
+    "mail": lambda text: ("You wrote:\n" + re.sub(r"(?m)^", "> > ", text).replace(" \n", "\n")).encode(),
+    "an older version in comments": lambda text: ("// def @main(%x) {\n//   exp(%x)\n// }\n" + text).encode(),
     "no header": lambda text: re.sub(r"#\[version.*\n", "", text).encode(),
     "metadata": lambda text: (text + '\n#[metadata]\n{\n  "b64ndarrays": ["AAAA//AA"]\n}').encode(),
     "no last newline": lambda text: text.strip().encode(),
@@ -95,9 +106,10 @@ def test_both_modules_can_come_from_one_capture(cli, tmp_path):
     assert chosen.stdout == cli("report", *FILES).stdout
 
 
-def test_functions_that_each_call_the_next_twice_are_refused():
-    calls = "".join(f"def @f{i}(%v: {T}) {{\n%{i} = @f{i + 1}(%v);\n@f{i + 1}(%{i})\n}}\n" for i in range(30))
-    module = calls + f"def @f30(%v: {T}) {{\nexp(%v)\n}}\n" + main("@f0(%x)")
+@pytest.mark.parametrize("last", ["exp(%v)", "%v"])
+def test_functions_that_each_call_the_next_twice_are_refused(last):
+    calls = "".join(f"def @f{i}(%v: {T}) {{\n%{i} = @f{i + 1}(%v);\n@f{i + 1}(%{i})\n}}\n" for i in range(40))
+    module = calls + f"def @f40(%v: {T}) {{\n{last}\n}}\n" + main("@f0(%x)")
     with pytest.raises(opmap.OpmapError, match="more than the limit of 2,000,000 operators"):
         opmap.report(module, module)
 

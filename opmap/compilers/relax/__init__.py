@@ -13,6 +13,7 @@ COMPILER = Compiler(
     title="TVM",
     format="relax",
     match=Deferred(__name__, "matching:match"),
+    map_alone=Deferred(__name__, "matching:map_alone"),
     finding_codes=("cpu-loop-on-gpu", "not-lowered"),
     driver=Driver(
         build=Deferred(__name__, "driver:build"),

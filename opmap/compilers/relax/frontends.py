@@ -23,7 +23,9 @@ def import_model(job: Job, shapes: dict[str, list[int]]) -> tuple[Any, Layers]:
         raise OpmapError(f"--input-shapes: the model has no input {unknown[0]}; it has {', '.join(inputs)}")
     layers: Layers = []
     with _explained(job):
-        module = _tflite(given.data, shapes, layers) if graph.format == "tflite" else _onnx(job.model, shapes, layers)
+        module = (
+            _tflite(given.data[:], shapes, layers) if graph.format == "tflite" else _onnx(job.model, shapes, layers)
+        )
     return module, layers
 
 

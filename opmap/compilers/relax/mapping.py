@@ -3,9 +3,8 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from opmap.compilers.relax.findings import find_wrong_lowerings
 from opmap.compilers.relax.history import Course, History
-from opmap.compilers.relax.matching import match
+from opmap.compilers.relax.matching import completed, match
 from opmap.compilers.relax.record import CALLS, Refusal, Target, Value
 from opmap.errors import OpmapError
 from opmap.formats import relax
@@ -19,7 +18,7 @@ def map_history(history: History, scripts: tuple[str, str], names: dict[int, str
     """`scripts` are the text of its two ends. `names` are the front end's, by index into the source's outline."""
     source = relax.read(Input("<source module>", scripts[0].encode(errors="replace"), role="source"))
     final = relax.read(Input("<compiled module>", scripts[1].encode(errors="replace")))
-    mapping = Mapping(source, final, findings=find_wrong_lowerings)
+    mapping = completed(Mapping(source, final))
     sources, finals = _link(history.source, source), _link(history.final, final)
     for index, course in history.courses.items():
         node = sources.get(index)

@@ -2,7 +2,10 @@
 
 from opmap.compilers.relax.findings import find_wrong_lowerings
 from opmap.compilers.relax.kernels import KERNEL_RULES
+from opmap.formats.relax.inlining import WEIGHT
 from opmap.graph import Graph
+from opmap.inputs import Input
+from opmap.matching.alone import map_onto_itself
 from opmap.matching.kernels import match_kernels
 from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
@@ -17,5 +20,15 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
         mapping = match_structure(source, partitioned)
         check_operators(mapping)
     add_notes(mapping)
+    return completed(mapping)
+
+
+def map_alone(partitioned: Graph, side_files: list[Input]) -> Mapping | None:
+    return completed(map_onto_itself(partitioned)) if partitioned.is_partitioned else None
+
+
+def completed(mapping: Mapping) -> Mapping:
+    """With TVM's own findings, and the parameters that are weights, which no inference has to move."""
     mapping.findings = find_wrong_lowerings
+    mapping.bound.update(node for inputs in mapping.source.inputs.values() for node in inputs if node.attrs == WEIGHT)
     return mapping

@@ -7,5 +7,6 @@ COMPILER = Compiler(
     title="Relay",
     format="relay",
     match=Deferred(__name__, "matching:match"),
+    map_alone=Deferred(__name__, "matching:map_alone"),
     hook=Hook(("tvm.relay",), Deferred(__name__, "collector:collect")),
 )

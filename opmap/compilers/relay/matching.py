@@ -2,6 +2,8 @@
 
 from opmap.formats.relay.shapes import infer_types
 from opmap.graph import Graph, Node
+from opmap.inputs import Input
+from opmap.matching.alone import map_onto_itself
 from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
@@ -13,6 +15,14 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     check_operators(mapping)
     add_notes(mapping)
     infer_types(source, mapping.twins)
+    return mapping
+
+
+def map_alone(partitioned: Graph, side_files: list[Input]) -> Mapping | None:
+    if not partitioned.is_partitioned:
+        return None
+    mapping = map_onto_itself(partitioned)
+    infer_types(mapping.source, {})
     return mapping
 
 

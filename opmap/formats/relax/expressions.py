@@ -2,7 +2,9 @@
 
 import ast
 import json
+import re
 import warnings
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opmap.graph import TensorType
@@ -50,6 +52,10 @@ _RESULT_TYPES = frozenset({"out_ty", "out_sinfo", "ty_args", "sinfo_args"})
 _WRAPPERS = ("R.prim_value", "R.str", "R.dtype", "R.shape", "T.int", "T.uint", "T.float", "T.bfloat", "T.bool")
 _UNSET = ("None", '"void"')
 _LARGEST = 2**63
+_ATOM = r'(?:metadata\["[\w.]+"\]\[\d{1,9}\]|(?!None\b|True\b|False\b)[A-Za-z_]\w*)'
+_ATOMS = rf"{_ATOM}(?:, {_ATOM})*"
+# `f(a, b, ...)`, or `f(kernel, (a, b), ...)`
+_PLAIN_CALL = re.compile(rf'([\w.]+)\((?:(cls\.\w+|"[\w.]+"), \(({_ATOMS}),?\)|({_ATOMS}))((?:, .*)?)\)', re.ASCII)
 
 
 def parse(code: str, mode: str = "eval") -> Any:
@@ -61,6 +67,30 @@ def parse(code: str, mode: str = "eval") -> Any:
             return tree.body
     except (ValueError, MemoryError) as error:
         raise SyntaxError(str(error) or "too complex") from error
+
+
+def read_expression(code: str) -> Expression:
+    """Most calls differ only in their first operands, so Python's parser reads the rest once for all of them."""
+    if plain := _PLAIN_CALL.fullmatch(code):
+        callee, kernel, grouped, listed, rest = plain.groups()
+        operands: list[Expression] = [_atom(text) for text in (grouped or listed).split(", ")]
+        if kernel:
+            operands = [Static(kernel) if kernel[0] == '"' else kernel, operands]
+        if call := _template(callee, len(operands), rest):
+            return Call(callee, operands + call.arguments[len(operands) :], call.attrs, call.type)
+    return expression(parse(code))
+
+
+def _atom(text: str) -> Expression:
+    return Constant("", None, int(text[text.rindex("[") + 1 : -1])) if text[-1] == "]" else text
+
+
+@lru_cache(maxsize=4096)
+def _template(callee: str, operands: int, rest: str) -> Call | None:
+    call = expression(parse(f"{callee}({', '.join('_' * operands)}{rest})"))
+    if not isinstance(call, Call) or call.callee != callee or len(call.arguments) < operands:
+        return None
+    return call if all(isinstance(other, Static | Constant) for other in call.arguments[operands:]) else None
 
 
 def dotted(tree: ast.expr) -> str:

@@ -2,17 +2,17 @@
 
 from opmap import limits
 from opmap.formats.relax import names
+from opmap.formats.relax.calls import STEPS, TOO_LARGE, entries
 from opmap.formats.relax.expressions import UNTYPED, Call, Constant, Expression, Item, Leaf, Static, Type
 from opmap.formats.relax.placing import Placer
 from opmap.formats.relax.rules import RULES
 from opmap.formats.relax.statements import Binding, Branch, Function, Module, Statement
 from opmap.formats.relax.values import Buffer, Closure, Scope, Value, device_of, static_text, type_constants
 from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
-from opmap.graph.analyses import post_order
 from opmap.inputs import Input
 
 _SYMBOLIC = Static("?")
-_EXTRACTED = {"Codegen", "Composite", "Primitive"}  # attributes of the functions that a pass made
+WEIGHT = {"weight": "True"}  # the attributes of a parameter that its function declares to be no input of the model
 
 
 class Inliner:
@@ -22,7 +22,7 @@ class Inliner:
         self.graph = Graph("relax", given.name, RULES)
         self.graph.host = next((kind for kind in devices if kind in ("llvm", "c")), devices[0] if devices else None)
         self.graph.lines = module.lines
-        self.placer = Placer(module, given)
+        self.placer = Placer(module, given, self.graph)
         self.constants: dict[int, Node] = {}
         self.projections: dict[tuple[Node, int], Node] = {}
         self.nested: dict[int, int] = {}  # a call among another's arguments, by identity, to its line
@@ -31,32 +31,16 @@ class Inliner:
         self.at = Binding("", [], None, -1, 0)
 
     def inline_all(self) -> Graph:
-        """Add the model's own functions that no other calls, in file order."""
-        functions = list(self.module.functions.values())
-        own = [function for function in functions if _EXTRACTED.isdisjoint(function.attrs)]
-        if not own and self.module.whole:
-            cause = "no function calls the module's fused functions; the file is truncated"
-            raise self.given.error(cause, functions[-1].offset)
-        sizes: dict[Function, int] = {}  # in statements, once inlined; a recursive call is not, and counts as nothing
-        called: set[Function] = set()
-        for function in post_order(sorted(own or functions, key=lambda f: (f.name != "main", f.private)), self.callees):
-            inlined = [callee for callee in self.callees(function) if callee in sizes]
-            sizes[function] = function.size + sum(sizes[callee] for callee in inlined)
-            called.update(inlined)
-        entries = [function for function in own or functions if function not in called]
-        self.spend(4 * sum(sizes[function] for function in entries))
-        self.steps = 0
-        for function in entries:
+        for function in entries(self.module, self.given):
             self.add_entry(function)
         return self.graph
-
-    def callees(self, function: Function) -> list[Function]:
-        found = [self.module.functions.get(site) if isinstance(site, str) else site for site in function.callees]
-        return [callee for callee in found if callee]
 
     def add_entry(self, function: Function) -> None:
         arguments = [self.add_input(name, declared, function.name) for name, declared in function.parameters.items()]
         self.graph.inputs[function.name] = self.flatten(arguments)
+        if (inputs := function.attrs.get("num_input", "")).isdecimal():
+            for weight in self.flatten(arguments[int(inputs) :]):
+                weight.attrs = WEIGHT
         self.graph.outputs[function.name] = self.flatten(self.inline(Closure(function, None), arguments, ON_HOST))
 
     def add_input(self, name: str, declared: Type, function: str) -> Value:
@@ -88,8 +72,8 @@ class Inliner:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > 8 * limits.OPERATORS or len(self.graph) > 4 * limits.OPERATORS:
-            raise self.given.error(f"more than the limit of {limits.OPERATORS:,} operators once each call is inlined")
+        if self.steps > 2 * STEPS or len(self.graph) > 4 * limits.OPERATORS:
+            raise self.given.error(TOO_LARGE)
 
     def run(self, body: list[Statement], scope: Scope) -> str:
         """Returns the name that was bound last."""
@@ -211,7 +195,10 @@ class Inliner:
         if not callee.startswith("R."):
             found = self.look_up(callee, scope)
             if isinstance(found, Closure) and found.function not in self.active:
-                return self.inline(found, arguments, scope.placement)
+                self.placer.sites.append((binding or self.at).line)
+                result = self.inline(found, arguments, scope.placement)
+                self.placer.sites.pop()
+                return result
             if found is not None:
                 node = Node("structure", "call", self.flatten([found, arguments]), function=scope.function)
                 return self.results(self.graph.add(node), declared)
@@ -246,6 +233,7 @@ class Inliner:
             node.id, node.line = self.nest(call, op)
         if kernel:
             self.placer.attach(node, kernel, self.at.offset)
+        node.region_call = self.placer.region_calls[node.placement.region]
         return self.graph.add(node)
 
     def nest(self, call: Call, op: str) -> tuple[str, int]:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from opmap import limits
 from opmap.formats.relax.capture import Line
-from opmap.formats.relax.expressions import UNTYPED, Call, Expression, Type, expression, literal, parse, type_of
+from opmap.formats.relax.expressions import UNTYPED, Call, Expression, Type, literal, parse, read_expression, type_of
 from opmap.formats.relax.names import without_devices
 from opmap.formats.relax.primfuncs import PrimFunc, summarise, target_kind
 from opmap.inputs import Input
 
 _HEADING = re.compile(r"def (\w+)(?:\[([^\]]*)\])?\s*(\(.*):$")
-_BINDING = re.compile(r"(\w+)(?:: ?(.*?) = | ?= ?)(.*)")
+_BINDING = re.compile(r"(\w+)(?:: ?([^ ]*(?: (?!= )[^ ]*)*) = | ?= ?)(.*)")
 _SYMBOL = re.compile(r"^\W*(\w+) = TypeVar\(", re.MULTILINE)
 _FILLER = ("R.output(", "R.func_ret_", "pass", '"')
 
@@ -46,6 +46,7 @@ class Function:
     result: Binding | None = None
     callees: list["str | Function"] = field(default_factory=list)  # one for each call site; a global one by name
     size: int = 1  # in statements
+    operators: int = 0  # those of them that call one
 
 
 Statement = Binding | Branch | Function
@@ -77,6 +78,7 @@ class _Parser:
         self.last = Line(0, "", 0)
         self.module = Module()
         self.types: dict[str, Type] = {}
+        self.headings: dict[str, dict[str, Type]] = {}
         self.local: dict[str, Function] = {}
 
     def take(self) -> Line:
@@ -123,9 +125,12 @@ class _Parser:
         found = _HEADING.match(line.code)
         if not found:
             raise SyntaxError("expected `def NAME(...):` after the decorator")
-        tree = parse(f"def f{found[3]}: pass", "exec")[0]
-        types = {given.arg: type_of(given.annotation) if given.annotation else UNTYPED for given in tree.args.args}
-        return found[1], set(re.findall(r"\w+", found[2] or "")), types
+        if found[3] not in self.headings:  # most kernels and fused functions share theirs with others
+            given = parse(f"def f{found[3]}: pass", "exec")[0].args.args
+            self.headings[found[3]] = {
+                each.arg: type_of(each.annotation) if each.annotation else UNTYPED for each in given
+            }
+        return found[1], set(re.findall(r"\w+", found[2] or "")), self.headings[found[3]]
 
     def parse_function(self, decorator: Line, depth: int) -> Function:
         heading = self.take()
@@ -189,7 +194,9 @@ class _Parser:
         declared = None
         if annotation and (declared := self.types.get(annotation)) is None:
             declared = self.types[annotation] = type_of(parse(annotation))
-        value = expression(parse(code))
-        if isinstance(value, Call) and not value.callee.startswith("R."):
+        value = read_expression(code)
+        if isinstance(value, Call) and value.callee.startswith("R."):
+            function.operators += 1
+        elif isinstance(value, Call):
             function.callees.append(self.local.get(value.callee) or value.callee.rpartition(".")[2])
         return Binding(name, value, declared, at, line.offset)

@@ -28,7 +28,7 @@ class _Metadata(msgspec.Struct):
 
 def place_by_markers(graph: Graph, pinned: list[tuple[Node, str]], module: Module) -> None:
     """`pinned` holds the values that a function's header puts on a device."""
-    markers = [node for node in graph.operators if node.op in _DEVICE_MARKERS + _REGION_MARKERS and node.operands]
+    markers = [node for node in graph if node.op in _DEVICE_MARKERS + _REGION_MARKERS and node.operands]
     annotated = [node for node in markers if node.op == _REGION_MARKERS[1]]
     _spread(graph, [(n.operands[0], n.attrs.get("compiler", "").strip('"')) for n in annotated], _REGION_MARKERS)
     for node in markers:
@@ -45,6 +45,25 @@ def place_by_markers(graph: Graph, pinned: list[tuple[Node, str]], module: Modul
     hosts = [found[1] for found in map(_HOST_KIND.search, devices.values()) if found]
     graph.host = next(iter(hosts or [name for name in names.values() if name in _HOST_KINDS]), None)
     _spread(graph, [(node, names[text]) for node, text in pinned], _DEVICE_MARKERS)
+
+
+def drop_device_annotations(graph: Graph) -> None:
+    """`on_device` only tells where its operand is computed, so its users read that operand in its place."""
+    annotations = [node for node in graph if node.kind == "operator" and node.op == "on_device"]
+    if not annotations:
+        return
+    values: dict[Node, Node] = {}
+    for node in annotations:
+        node.kind = "structure"  # which it stays if it marks a tuple
+        if len(node.operands) == 1:
+            value = values[node] = values.get(node.operands[0], node.operands[0])
+            value.type = value.type or node.type
+    kept = [node for node in graph if node not in values]
+    graph.remove_nodes_from(values)
+    for node in kept:
+        node.operands = [values.get(operand, operand) for operand in node.operands]
+        graph.add(node)
+    graph.outputs = {name: [values.get(node, node) for node in nodes] for name, nodes in graph.outputs.items()}
 
 
 def _name(device: str) -> str:

@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 
 from opmap import limits
 from opmap.formats.relay.modules import Module
+from opmap.formats.relay.placing import Placer
 from opmap.formats.relay.syntax import Function, Statement, inlined_size
-from opmap.formats.relay.text import literal_type, parse_comments, parse_type
-from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
+from opmap.formats.relay.text import literal_type, module_path, parse_comments, parse_type
+from opmap.graph import ON_HOST, Graph, Node, Placement
 
 _REFERENCES = {"ref", "ref_read", "ref_write"}
-_TOO_LARGE = f"with each call inlined, more than the limit of {limits.OPERATORS:,} operators"
 _STEPS = 4 * limits.OPERATORS  # a region's calls, tuples and projections outnumber its operators
+_TOO_LARGE = f"with each call inlined, more than the limit of {limits.OPERATORS:,} operators or {_STEPS:,} statements"
 
 
 @dataclass(slots=True, eq=False)
@@ -44,13 +44,13 @@ class Inliner:
         self._active: list[_Closure] = []
         self._called: set[Function] = set()
         self._closures: list[_Closure] = []
-        self._groups = count()
-        self._unnamed_regions: dict[Function, int] = {}
+        self._placer = Placer(graph, set(functions))
         self._entry, self._steps, self._depth = "", 0, 0
 
     def inline_all(self) -> None:
         """`main`, then each function that it does not reach; but not those of TVM's prelude, or unused regions."""
-        if inlined_size(self._functions) > limits.OPERATORS:
+        operators, statements = inlined_size(self._functions)
+        if operators > limits.OPERATORS or statements > _STEPS:
             raise self._text.error(_TOO_LARGE, 0)
         if "@main" in self._functions:
             self._enter(self._functions["@main"])
@@ -60,11 +60,14 @@ class Inliner:
             for function in sorted(left, key=lambda function: f"@{function.owner}" in used):
                 if function not in self._called and not (self._called and "Primitive" in function.attrs):
                     self._enter(function)
+
+    def glue(self) -> dict[int, str]:
+        """The host's lines that are no operators, each to its function."""
         listed = {node.line for node in self._graph.operators}
-        self._graph.glue = {
+        return {
             line: function.owner
             for function in self._functions.values()
-            if function in self._called and "Compiler" not in function.attrs
+            if function in self._called and function.attrs.keys().isdisjoint(("Compiler", "Extern"))
             for line in function.lines
             if line not in listed
         }
@@ -97,26 +100,11 @@ class Inliner:
                 self.pinned += [(node, device) for node in self._flatten([argument])]
         self._called.add(function)
         self._active.append(closure)
-        result = self._run(function.body, frame, self._placement(function, placement), function.owner)
+        result = self._run(function.body, frame, self._placer.place(function, placement), function.owner)
         self._active.pop()
         if device := function.attrs.get("virtual_device"):
             self.pinned += [(node, device) for node in self._flatten([result])]
         return result
-
-    def _placement(self, function: Function, outer: Placement) -> Placement:
-        """The outermost region and the outermost composite count."""
-        attrs = function.attrs
-        target, composite = attrs.get("Compiler", "").strip('"'), attrs.get("Composite", "").strip('"')
-        if target not in ("", "default") and outer.region is None:
-            region = attrs.get("global_symbol", "").strip('"') or function.owner
-            if "global_symbol" not in attrs and self._functions[f"@{function.owner}"] is not function:
-                region = f"{target}#{self._unnamed_regions.setdefault(function, len(self._unnamed_regions))}"
-            outer = Placement(target, region, None, None)
-        if composite and outer.composite is None:
-            return Placement(outer.target, outer.region, composite, next(self._groups))
-        if outer == ON_HOST and attrs.get("Primitive", "0") != "0":
-            return Placement(HOST, None, None, next(self._groups))
-        return outer
 
     def _run(self, body: list[Statement], frame: _Frame, placement: Placement, owner: str) -> _Value:
         self._depth += 1
@@ -140,6 +128,7 @@ class Inliner:
                 value = Node(
                     "operator", op, operands, statement.attrs, type_, placement, owner, statement.name, line, name
                 )
+                value.path, value.region_call = module_path(name), self._placer.region_calls[placement.region]
                 add(value)
             frame[statement.name] = value
         self._depth -= 1
@@ -178,7 +167,10 @@ class Inliner:
         else:
             callee = frame.get(name) or self._shared.get(name) or self._resolve(name, frame, placement, statement)
         if isinstance(callee, _Closure):
-            return self._call(callee, values, placement, statement.offset)
+            self._placer.sites.append(statement.line)
+            result = self._call(callee, values, placement, statement.offset)
+            self._placer.sites.pop()
+            return result
         return self._graph.add(Node("structure", "call", self._flatten([callee, *values])))
 
     def _project(self, whole: _Value, index: str, statement: Statement) -> _Value:

@@ -145,7 +145,7 @@ def _pad(attrs: Attrs, shapes: Shapes) -> Sizes:
 
 def _squeeze(attrs: Attrs, shapes: Shapes) -> Sizes:
     axes = {axis % len(shapes[0]) for axis in integers(attrs, "axis")}
-    return [size for axis, size in enumerate(shapes[0]) if (axis not in axes if axes else size != 1)]
+    return [size for axis, size in enumerate(shapes[0]) if (axis not in axes if word(attrs, "axis") else size != 1)]
 
 
 def _expand(attrs: Attrs, shapes: Shapes) -> Sizes:
@@ -156,8 +156,8 @@ def _expand(attrs: Attrs, shapes: Shapes) -> Sizes:
 
 def _reduce(attrs: Attrs, shapes: Shapes) -> Sizes:
     every = set(range(len(shapes[0])))
-    axes = {axis % len(every) for axis in integers(attrs, "axis")} or every
-    axes = every - axes if flag(attrs, "exclude") else axes
+    axes = {axis % len(every) for axis in integers(attrs, "axis")}
+    axes = every - axes if axes and flag(attrs, "exclude") else axes or every
     kept = every if flag(attrs, "keepdims") else every - axes
     return [1 if axis in axes else size for axis, size in enumerate(shapes[0]) if axis in kept]
 

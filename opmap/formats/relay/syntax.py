@@ -1,5 +1,6 @@
 """A parsed Relay function. It is flat: every operand is an atom, which is a name or a constant's text."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -43,8 +44,8 @@ class Function:
                 yield from block.walk()
 
 
-def inlined_size(functions: Mapping[str, Function]) -> int:
-    """The most operators that one of the global functions has once its calls are inlined, without inlining them."""
+def inlined_size(functions: Mapping[str, Function]) -> tuple[int, int]:
+    """The most operators, and statements, that a global function has once its calls are inlined."""
     named = dict(functions)
     named.update(
         (s.name, s.blocks[0]) for function in functions.values() for s in function.walk() if s.kind == "function"
@@ -54,8 +55,9 @@ def inlined_size(functions: Mapping[str, Function]) -> int:
         arms = [arm for s in function.body if s.kind == "branch" for arm in s.blocks]
         return arms + [named[s.op] for s in function.body if s.kind == "call" and s.op in named]
 
-    sizes: dict[Function, int] = {}
+    operators, statements = Counter[Function](), Counter[Function]()
     for function in post_order([*functions.values()], callees):  # a recursive call is not inlined, and counts as none
-        own = sum(s.kind == "call" and s.op not in named for s in function.body)
-        sizes[function] = own + sum(sizes.get(callee, 0) for callee in callees(function))
-    return max(sizes.values())
+        own, inner = sum(s.kind == "call" and s.op not in named for s in function.body), callees(function)
+        operators[function] = own + sum(operators[callee] for callee in inner)
+        statements[function] = len(function.body) + sum(statements[callee] for callee in inner)
+    return max(operators.values()), max(statements.values())

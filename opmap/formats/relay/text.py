@@ -17,6 +17,7 @@ _CONSTANT = re.compile(r"(meta\[relay\.Constant\]\[\d+\])\s*/\*\s*(?:ty=)?(Tenso
 _TENSOR = re.compile(r"Tensor\[\s*\(([^()]*)\),\s*(\w+)\s*\]|(bool|(?:u?int|b?float)\d+)")
 _TYPE_START = re.compile(r"ty=|Tensor\[|\((?:Tensor\[|\))|fn \(|(?:bool|(?:u?int|b?float)\d+)(?: |$)")
 _SPAN_POSITION = re.compile(r":\d+:\d+$")
+_PYTORCH_SCOPE = re.compile(r"[A-Za-z_]\w*(?:\.\w+)+")
 _LITERAL = re.compile(r"-?(?:inf|nan|[\d.]+(?:e[+-]?\d+)?)(?:([fiu])(\d*))?")
 
 
@@ -75,6 +76,12 @@ def parse_comments(comments: str) -> tuple[TensorType | None, str | None]:
         if is_span:
             name = _SPAN_POSITION.sub("", span)
     return found_type, name if name != "from_string" else None  # TVM's parser gives every span this name
+
+
+@lru_cache(4096)
+def module_path(name: str | None) -> tuple[str, ...]:
+    """With `preserve_pytorch_scopes`, a span names the module that made the call: `encoder.layer.3.output`."""
+    return tuple(name.split(".")) if name and _PYTORCH_SCOPE.fullmatch(name) else ()
 
 
 def literal_type(text: str) -> TensorType | None:
