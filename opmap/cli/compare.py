@@ -153,9 +153,16 @@ def compare(
     _check_output(output, files)
     if len(files) < 2:
         raise opmap.OpmapError("give two or more reports to compare; `opmap report` shows one")
-    stems = [Path(file).name.removesuffix(".gz").removesuffix(".json") for file in files]
-    names = stems if len(set(stems)) == len(stems) else files
-    deliver(render_builds(dict(zip(names, map(opmap.load, files), strict=True)), name), output)
+    deliver(render_builds(dict(zip(_short_names(files), map(opmap.load, files), strict=True)), name), output)
+
+
+def _short_names(files: list[str]) -> list[str]:
+    """As little of each path's end as tells them apart."""
+    paths = [Path(file.removesuffix(".gz").removesuffix(".json")).parts for file in files]
+    for depth in range(1, max(map(len, paths)) + 1):
+        if len(set(names := [str(Path(*path[-depth:])) for path in paths])) == len(files):
+            return names
+    return [f"{file} ({number})" for number, file in enumerate(files, 1)]
 
 
 def _files(given: list[str]) -> list[str]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from opmap.reports.model import Build, Report
 
-_LONGEST_PART = 60
+_LONGEST_PART = 60  # characters
+_DEEPEST = 4  # folders in a name
 
 
 class Partitioning(NamedTuple):
@@ -45,20 +46,25 @@ def name_reports(made: Iterable[Partitioning], saved: Collection[str]) -> dict[s
     for each in made:
         by_model[each.model].append(each)
     named: dict[str, Partitioning] = {}
-    for model, builds in sorted(by_model.items()):
+    for _, builds in sorted(by_model.items()):
         builds = _latest([each for each in builds if not each.is_load] or builds)
         folders, targets = {each.folder for each in builds}, {each.build.target for each in builds}
         for each in sorted(builds, key=lambda each: (each.folder, each.arguments)):
-            folder, target = safe_name(_distinct_end(each.folder, folders)), safe_name(each.build.target or "")
-            needed = [folder] * (len(folders) > 1) + [target] * (len(targets) > 1)
-            longer = [parts for parts in ([folder, target], [folder], [target]) if {*needed} <= {*parts}]
-            parts = next((parts for parts in longer if ".".join([model, *parts]) in saved), needed)
-            name = first = ".".join([model, *parts])
+            names = _candidates(each, folders, by_target=len(targets) > 1)
+            name = first = next((name for name in reversed(names) if name in saved), names[0])
             number = 1
             while name in named:
                 name = f"{first}.{(number := number + 1)}"
             named[name] = each
     return named
+
+
+def _candidates(build: Partitioning, folders: set[Path], by_target: bool) -> list[str]:
+    """The names that tell a build from the others of its model, the shortest first."""
+    ends = ["." + safe_name("-".join(build.folder.parts[-depth:])) for depth in range(1, _DEEPEST + 1)]
+    ends = ends[_shared_depth(build.folder, folders) :] if len(folders) > 1 else ["", *ends]
+    targets = [""] * (not by_target) + ["." + safe_name(build.build.target or "")]
+    return [build.model + end + target for end in ends for target in targets]
 
 
 def _latest(builds: list[Partitioning]) -> list[Partitioning]:
@@ -75,9 +81,7 @@ def _latest(builds: list[Partitioning]) -> list[Partitioning]:
     return kept
 
 
-def _distinct_end(folder: Path, folders: set[Path]) -> str:
-    """The last names of a folder's path, as few as tell it from the others."""
-    for length in range(1, len(folder.parts)):
-        if sum(other.parts[-length:] == folder.parts[-length:] for other in folders) == 1:
-            return "-".join(folder.parts[-length:])
-    return "-".join(folder.parts)
+def _shared_depth(folder: Path, folders: set[Path]) -> int:
+    """How many of the last names of a folder's path another has too."""
+    others = folders - {folder}
+    return sum(any(other.parts[-depth:] == folder.parts[-depth:] for other in others) for depth in range(1, _DEEPEST))

@@ -61,7 +61,7 @@ def test_check_holds_each_model_to_the_budgets(cli, folders):
 
 
 def test_compare_tells_reports_of_one_name_apart(cli, folders):
-    assert cli("compare", "old/bell.json", "new/bell.json").stdout.split()[:2] == ["old/bell.json", "new/bell.json"]
+    assert cli("compare", "old/bell.json", "new/bell.json").stdout.split()[:2] == ["old/bell", "new/bell"]
 
 
 @pytest.mark.parametrize("models", [1, 5, 400])

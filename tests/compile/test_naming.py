@@ -33,7 +33,7 @@ def test_a_name_does_not_depend_on_the_order_of_the_builds(expected):
 
 def test_one_of_several_builds_keeps_its_name_when_it_alone_is_rebuilt():
     assert list(name_reports([made("kws", target="u85")], {"kws.u55", "kws.u85"})) == ["kws.u85"]
-    assert list(name_reports([made("model", "/repo/b")], {"model.a", "model.b"})) == ["model.b"]
+    assert list(name_reports([made("m", "/repo/b/int8")], {"m.a-int8", "m.b-int8"})) == ["m.b-int8"]
 
 
 def test_a_repeat_or_a_runtimes_load_adds_no_report():
