@@ -1,6 +1,9 @@
 """Time, cycles, memory and the build, in `diff`, `check` and `compare`."""
 
 import json
+import re
+from contextlib import suppress
+from random import Random
 
 import pytest
 from msgspec.structs import replace
@@ -11,6 +14,7 @@ from opmap.diffing.model import Edit
 from opmap.graph import Placement
 from opmap.render import diff_markdown, diff_text
 from opmap.render.diff_builds import render_builds
+from opmap.reports.codec import to_json
 from opmap.reports.model import Build, Estimate, Finding, Timing
 from tests.analysis.models import chain, report_of
 
@@ -165,3 +169,21 @@ def test_compare_sets_builds_of_any_format_side_by_side():
         assert line in lines
     assert render_builds(reports, "markdown").startswith("|  | a | b\\|c |")
     assert json.loads(render_builds(reports, "json"))["builds"][1]["on_host"] == {"erf": 2}
+
+
+def test_a_report_with_odd_figures_is_gated_and_rendered_or_refused():
+    whole = replace(built(build=Build("m", "c", "t", {"o": "1"})), timings=timed((3, 0, 1), (2, 3), (1,)).timings)
+    random, saved, opened = Random(0), to_json(whole).decode(), 0
+    places = list(re.finditer(r'(?<=[:\[]) ?(\d+(\.\d+)?|"[^"]*")', saved))
+    for place in random.sample(places, 150):
+        odd = random.choice(["0", "null", "-1", "1e-9", "1e300", str(10**30), str(10**400), '""', '"|\\n<b>"'])
+        with suppress(opmap.OpmapError):
+            report = opmap.load(saved[: place.start()] + odd + saved[place.end() :])
+            opened += 1
+            render_builds({"a": report, "b": whole}, random.choice(["text", "markdown", "json"]))
+            for pair in ((whole, report), (report, whole)):
+                found = opmap.diff(*pair, max_slowdown=0, max_memory_growth=0)
+                assert json.loads(found.to_json())["costs"]
+                assert "\n<b>" not in diff_text.render_diff(found) + diff_markdown.render_diff(found)
+            opmap.check(report, max_cycles=1, max_time=0, max_memory="sram=1")
+    assert opened > 30
