@@ -175,7 +175,7 @@ def test_a_report_with_odd_figures_is_gated_and_rendered_or_refused():
     whole = replace(built(build=Build("m", "c", "t", {"o": "1"})), timings=timed((3, 0, 1), (2, 3), (1,)).timings)
     random, saved, opened = Random(0), to_json(whole).decode(), 0
     places = list(re.finditer(r'(?<=[:\[]) ?(\d+(\.\d+)?|"[^"]*")', saved))
-    for place in random.sample(places, 150):
+    for place in places * 2:
         odd = random.choice(["0", "null", "-1", "1e-9", "1e300", str(10**30), str(10**400), '""', '"|\\n<b>"'])
         with suppress(opmap.OpmapError):
             report = opmap.load(saved[: place.start()] + odd + saved[place.end() :])
