@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 import opmap
+from opmap.reports.model import Timing
 from tests.tflite.models import Model
 
 LAPTOP = {"width": 1440, "height": 900}
@@ -68,20 +69,32 @@ def go_to(page, link):
     settle(page)
 
 
-def fragmented(blocks):
+def fragmented(blocks, names=("a{}", "b{}", "c{}")):
     """Two operators in a region and one on the host, over and over."""
     source, partitioned = Model(), Model("Vela 4")
     first, second = source.input("x"), partitioned.input("x")
     for block in range(blocks):
-        for op, name in (("RELU", f"a{block}"), ("TANH", f"b{block}"), ("SIN", f"c{block}")):
+        own = [name.format(block) for name in names]
+        for op, name in zip(("RELU", "TANH", "SIN"), own, strict=True):
             first = source.add(op, [first], [source.tensor(name)])
-        second = partitioned.region([second], [partitioned.tensor(f"b{block}")])
-        second = partitioned.add("SIN", [second], [partitioned.tensor(f"c{block}")])
+        second = partitioned.region([second], [partitioned.tensor(own[1])])
+        second = partitioned.add("SIN", [second], [partitioned.tensor(own[2])])
     source.outputs, partitioned.outputs = [first], [second]
     return opmap.report(source.bytes(), partitioned.bytes())
 
 
-def with_markup(report):
+def profiled(blocks=4):
+    """`fragmented` in layers. A region takes 30 us and a host operator 10 us; 10 us a block are unexplained."""
+    report = fragmented(blocks, ("net/block_{}/mix/a/relu", "net/block_{}/mix/b/tanh", "net/block_{}/gate/sin"))
+    for block in range(blocks):
+        report.timings.append(Timing(f"ethos-u#{block}", "ethos-u", 30, (3 * block, 3 * block + 1)))
+        report.timings.append(Timing(f"SIN_{block}", "host", 10, (3 * block + 2,)))
+    report.timings.append(Timing("Reorder", "host", 10 * blocks, ()))
+    report.runs = 20
+    return report
+
+
+def with_markup(report, markup=MARKUP):
     """The report with MARKUP at the end of every text that a model or compiler can write."""
     fixed = {"status", "evidence", "kind", "format"}
 
@@ -90,6 +103,6 @@ def with_markup(report):
             return {key: item if key in fixed else marked(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [marked(item) for item in value]
-        return value + MARKUP if isinstance(value, str) and value != "host" else value
+        return value + markup if isinstance(value, str) and value != "host" else value
 
     return msgspec.convert(marked(msgspec.to_builtins(report)), type(report))

@@ -4,9 +4,12 @@ import json
 import os
 import re
 
+from msgspec.structs import replace
+
 import opmap
 from opmap.render.html import render
-from tests.explorer.support import with_markup
+from opmap.reports.model import Estimate
+from tests.explorer.support import MARKUP, fragmented, with_markup
 from tests.support import EXAMPLES, pair
 from tests.torch.archives import call, delegate, saved
 
@@ -39,7 +42,9 @@ def test_each_part_of_a_split_operator_shows_its_own_target():
 
 
 def test_no_text_of_a_model_opens_a_tag(doorbell):
-    assert render(with_markup(doorbell)).count("<") == render(doorbell).count("<")
+    assert render(with_markup(doorbell)).count("<") == render(with_markup(doorbell, MARKUP.replace("<", "("))).count(
+        "<"
+    )
 
 
 def test_the_dataflow_holds_each_region_once_and_runs_forwards(corpus):
@@ -51,3 +56,10 @@ def test_the_dataflow_holds_each_region_once_and_runs_forwards(corpus):
         regions = [block["region"] for block in flow["blocks"] if "region" in block]
         assert sorted(regions) == sorted(region.name for region in report.regions if region.operators)
         assert all(producer < consumer for producer, consumer, _, _ in flow["edges"])
+
+
+def test_cycles_add_up_to_the_compilers_total_and_a_region_is_not_divided():
+    report = replace(fragmented(2), estimate=Estimate(1000))
+    report.operators[0].cycles, report.regions[0].cycles, report.regions[1].cycles = 300, 350, 600
+    pieces = [(kernel["amount"], kernel["members"]) for kernel in data_of(report)["costs"]["kernels"]]
+    assert pieces == [(300, [0]), (600, [3, 4]), (100, [])]

@@ -1,4 +1,4 @@
-// The address holds the choice and the filter, so that it can be copied at any time. Each step is an entry in the history.
+// The address holds the choice and the filter, so that it can be copied at any time. Back undoes one step.
 
 const FILTER_PARAMETERS = ["q", "only", "hide"];
 const MOVING_KEYS = ["ArrowDown", "ArrowUp", "PageDown", "PageUp", "j", "k", "n", "p"];

@@ -61,11 +61,7 @@ function fixFacts({ causes, gain }) {
   const { regions: fewer, bytes, macs, microseconds } = gain ?? {};
   return [
     [causes.length > 1 ? "Causes" : "Cause", causes.length > 0 && expandable(causes, 8, cause)],
-    [
-      "Regions",
-      fewer &&
-        `${digits(Math.abs(fewer))} ${fewer > 0 ? "fewer" : "more"}, ${digits(regions.size)} \u2192 ${digits(regions.size - fewer)}`,
-    ],
+    ["Regions", fewer && `${digits(regions.size)} \u2192 ${digits(regions.size - fewer)}`],
     ["Bytes", bytes && `${size(Math.abs(bytes))} ${bytes > 0 ? "no longer" : "more"} moved`],
     ["MACs", macs && `${quantity(macs)} would leave the host`],
     ["Time", microseconds && `${duration(microseconds)} would leave the host`],

@@ -11,7 +11,7 @@ const filter = {
 
   isOn: () => filter.words.length > 0 || filter.only.size > 0 || filter.hides,
 
-  /** A test of an operator's tags. Each of `families` is a list of names that narrows the others; the rest is one more. */
+  /** A test of an operator's tags. It needs one chosen name from each of `families`, and one of any other names. */
   tagTest(...families) {
     const wanted = Map.groupBy(filter.only, (name) => families.findIndex((family) => family.includes(name)));
     const lists = [...wanted.values()];

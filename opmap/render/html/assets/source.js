@@ -6,10 +6,10 @@ function sourcePane(choose) {
     const [kind, text] = row;
     return { kind, text, place: kind === "heading" && build.placesOf(operators[data.rows[position + 1]])[0] };
   });
-  let listsChoice = false; // whether the filter hides all of the choice
+  let listsChoice = false; // in spite of the filter, which would hide all of it
   const isMember = (operator) => (build.places[operator.places[0]]?.group ?? null) !== null;
 
-  /** A function's or composite's heading stays if any of its operators does. A choice is listed in spite of the filter. */
+  /** A function's or composite's heading stays if any of its operators does. */
   function passing() {
     const rows = [];
     let [title, heading] = [null, null];
