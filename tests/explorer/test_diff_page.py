@@ -1,9 +1,12 @@
 """A diff's page, used in a browser."""
 
 import pytest
+from msgspec.structs import replace
 
 import opmap
+from opmap.graph import Placement
 from opmap.render.html import render_diff
+from opmap.reports.model import Build
 from tests.explorer.support import (
     MARKUP,
     PHONE,
@@ -13,6 +16,7 @@ from tests.explorer.support import (
     chosen,
     details,
     in_both_browsers,
+    profiled,
     row,
     rows,
     with_markup,
@@ -94,3 +98,57 @@ def test_markup_from_a_model_stays_text(visit, earlier, doorbell):
     assert f"Layer gate{MARKUP}" in details(page)
     assert MARKUP in page.inner_text("#verdict")
     assert page.locator("img").count() == 0
+
+
+def test_a_target_is_that_of_the_new_build(page, visit, earlier, doorbell):
+    assert chip(page, "ethos-u").inner_text() == "ethos-u22"
+    chip(page, "moved").click()
+    chip(page, "ethos-u").click()
+    assert page.inner_text("#matches") == "0 of 32 operators"
+    chip(page, "ethos-u").click()
+    chip(page, "from ethos-u").click()
+    assert page.inner_text("#matches") == "4 of 32 operators"
+    page = visit(render_diff(opmap.diff(doorbell, doorbell)), "#only=regression")
+    assert (page.inner_text("#matches"), rows(page, "both")) == ("0 of 32 operators", [])
+
+
+def test_a_regression_opens_to_all_of_its_operators(page):
+    page.locator("#verdict a", has_text="added on host").click()
+    assert begin(rows(page, "changes"), "%13", "%14", "%15")
+    page.locator("#verdict a", has_text="went from 1 region").click()
+    assert address(page) == "#only=ethos-u"
+
+
+def test_a_kind_of_change_is_searched_and_an_exact_id_wins(page):
+    page.fill("#search", "moved")
+    assert len(rows(page, "changes")) == 4
+    page.fill("#search", "%14")
+    page.keyboard.press("Enter")
+    assert address(page) == "#new=14&q=%2514"
+
+
+def test_all_composites_of_an_operator_are_named_and_no_evidence_is_no_doubt(visit, earlier):
+    def placed(composite):
+        places = (Placement("host", None, None, None), Placement("host", None, composite, 99))
+        first = replace(earlier.operators[0], placements=places, evidence=None)
+        return replace(earlier, operators=[first, *earlier.operators[1:]])
+
+    page = visit(render_diff(opmap.diff(placed("npu.a"), placed("npu.b"))), "#new=0")
+    assert "no composite and npu.a → no composite and npu.b" in chosen(page, "changes")[0]
+    assert "settles" not in details(page)
+
+
+def test_both_builds_are_named_with_what_got_slower_and_faster(visit):
+    old, new = (replace(profiled(), build=Build("kws", version, "ethos-u55-128")) for version in ("Vela 4", "Vela 5"))
+    new.timings[2].microseconds, new.timings[1].microseconds = 90, 4
+    page = visit(render_diff(opmap.diff(old, new)))
+    assert "Old kws, Vela 4 for ethos-u55-128" in page.inner_text("#title")
+    assert "New kws, Vela 5 for ethos-u55-128" in page.inner_text("#title")
+    assert "200.0 us → 254.0 us (+27%)" in page.inner_text("#totals")
+    slower, faster = rows(page, "growth", ".change")
+    assert slower.endswith("+60.0 us 30.0 us → 90.0 us")
+    assert faster.endswith("\N{MINUS SIGN}6.0 us 10.0 us → 4.0 us")
+    page.keyboard.press("ArrowDown")
+    assert begin(chosen(page, "both"), "ethos-u %3:", "ethos-u %4:")
+    chip(page, "faster").click()
+    assert begin(rows(page, "both"), "host %2:")

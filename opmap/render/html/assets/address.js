@@ -7,6 +7,9 @@ const address = (parameters) => `#${new URLSearchParams(parameters)}`;
 const choiceIn = (hash) => [...new URLSearchParams(hash.slice(1))].filter(([key]) => !FILTER_PARAMETERS.includes(key));
 const withFilter = (choice) => address([...choice, ...filter.parameters()]);
 
+/** An address counts from 1. */
+const nth = (items, number) => (/^\d+$/.test(number) ? items[number - 1] : undefined);
+
 /** A link that makes a choice, and leaves the filter as it is. */
 const linkTo = (parameters, ...content) => el("a", { href: withFilter(Object.entries(parameters)) }, content);
 

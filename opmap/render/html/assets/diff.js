@@ -1,58 +1,79 @@
-// A diff's page: the changes, beside both builds in step.
+// A diff's page: the changes and what they cost, beside both builds in step.
 
-const state = { chosen: null, shown: new Uint8Array(pairs.length) };
+/** A `choice` has `parameters` for the address and its `pairs`; and a `part`, if it is a change in cost. */
+const state = { choice: null, shown: new Uint8Array(pairs.length) };
 const isAuxiliary = (pair) => pair.sides.every((side) => pair[side].auxiliary);
 const isShown = (pair) => state.shown[pair.place] === 1;
+const isChosen = (pair) => state.choice?.pairs.has(pair) ?? false;
+const isHidden = (choice) => choice && choice.pairs.size > 0 && ![...choice.pairs].some(isShown);
 
+const pairChoice = (pair) => {
+  const side = pair.sides.at(-1);
+  return { parameters: { [side]: pair[side].key }, pairs: new Set([pair]), pair };
+};
+const costChoice = (part) => ({
+  parameters: { cost: part.number },
+  pairs: new Set(part.pairs),
+  part,
+  pair: part.pairs.length === 1 && part.pairs[0],
+});
+
+const growth = growthPane(choose);
 const changes = new List($("changes"), {
   draw: drawChange,
   height: () => 2 * LINE_HEIGHT + 6,
-  choose: (pair) => choose(pair, changes),
+  choose: (pair) => choose(pairChoice(pair), changes),
   empty: data.changes.length ? "No change passes the search and filters." : "No operator changed.",
 });
 const both = new List($("both"), {
   draw: drawPair,
   height: (pair) => LINE_HEIGHT * (narrow.matches && pair.change ? pair.sides.length : 1),
-  choose: (pair) => choose(pair, both),
+  choose: (pair) => choose(pairChoice(pair), both),
   empty: pairs.length ? "No operator passes the search and filters." : "Neither build has operators.",
 });
 const strips = SIDES.map((side) => {
   const describe = ({ pair }) => `${pair[side].id} ${pair[side].op}`;
-  const strip = new Strip({ choose: ({ pair }) => choose(pair), describe, title: side });
+  const strip = new Strip({ choose: ({ pair }) => choose(pairChoice(pair)), describe, title: side });
   const regionOf = (operator) => operator && builds[side].placesOf(operator)[0]?.region;
   strip.setSlots(pairs.map((pair) => ({ pair, target: pair[side]?.target, region: regionOf(pair[side]) })));
   return strip;
 });
 
-/** `origin` is the pane that it was made in, which stays where it is. A choice is listed in spite of the filter. */
-function choose(pair, origin) {
-  const needsListing = [state.chosen, pair].some((each) => each && !isShown(each));
-  state.chosen = pair ?? null;
+/** `origin` is the pane that it was made in, which stays where it is. */
+function choose(chosen, origin) {
+  const needsListing = isHidden(state.choice) || isHidden(chosen);
+  state.choice = chosen || null;
   if (needsListing) listPairs();
-  showDetails(page, ...(pair ? describe(pair) : [null]));
+  showDetails(
+    page,
+    ...(!chosen ? [null] : chosen.pair ? describePair(chosen.pair) : describeContribution(chosen.part)),
+  );
   showState(origin);
 }
 
 function showState(origin) {
-  for (const list of [changes, both]) list.mark((pair) => pair === state.chosen, list !== origin);
+  const chosenPart = state.choice?.part;
+  growth.mark((part) => (chosenPart ? part === chosenPart : part.pairs?.some(isChosen)), growth !== origin);
+  for (const list of [changes, both]) list.mark(isChosen, list !== origin);
   for (const strip of strips)
     strip.show(
-      ({ pair }) => pair === state.chosen,
+      ({ pair }) => isChosen(pair),
       ({ pair }) => isShown(pair),
     );
   page.address.save();
 }
 
+/** A choice is listed in spite of the filter, if that would hide all of it. */
 function listPairs() {
-  const listed = pairs.filter((pair) => isShown(pair) || pair === state.chosen);
-  const changed = listed.filter((pair) => pair.change);
+  const listsChoice = isHidden(state.choice);
+  const listed = pairs.filter((pair) => isShown(pair) || (listsChoice && isChosen(pair)));
   both.setItems(listed);
-  changes.setItems(changed.sort((a, b) => b.change.regression - a.change.regression));
-  for (const list of [changes, both]) list.cursor = list.items.indexOf(state.chosen);
+  changes.setItems(listed.filter((pair) => pair.change).sort((a, b) => b.change.regression - a.change.regression));
+  for (const list of [changes, both]) list.cursor = list.items.findIndex(isChosen);
 }
 
 function refilter() {
-  const hasTags = filter.tagTest(["regression"], data.kinds, ORIGINS, PLACES);
+  const hasTags = filter.tagTest(["regression"], SPEEDS, data.kinds, ORIGINS, PLACES);
   const passes = (pair) =>
     !(filter.hides && isAuxiliary(pair)) &&
     hasTags(pair.tags) &&
@@ -60,27 +81,37 @@ function refilter() {
   let matches = 0;
   for (const pair of pairs) matches += state.shown[pair.place] = passes(pair) ? 1 : 0;
   showMatches(matches, pairs.length);
+  if (isHidden(state.choice)) state.choice = null;
   listPairs();
-  for (const list of [changes, both]) list.element.scrollTop = 0;
+  growth.refilter();
+  for (const list of [growth, changes, both]) list.element.scrollTop = 0;
   if (changes.items.length) both.centre(both.items.findIndex((pair) => pair.change));
-  if (state.chosen && !isShown(state.chosen)) choose(null);
-  else showState();
+  if (state.choice) showState();
+  else choose(null);
 }
 
 function seekChange(step) {
-  let place = state.chosen?.place ?? (step > 0 ? -1 : pairs.length);
+  let place = state.choice?.pair?.place ?? (step > 0 ? -1 : pairs.length);
   do place += step;
   while (pairs[place] && !(pairs[place].change && isShown(pairs[place])));
-  if (pairs[place]) choose(pairs[place]);
+  if (pairs[place]) choose(pairChoice(pairs[place]));
+}
+
+/** Where only costs changed, they take the place of the empty list of changes. */
+function arrangePanes() {
+  $("growth").hidden = contributions.length === 0;
+  if (contributions.length === 0 || data.changes.length > 0) return;
+  $("changes").classList.replace("current", "closed");
+  $("growth").classList.add("current");
 }
 
 const page = {
   get list() {
-    return changes.items.length && changes.element.checkVisibility() ? changes : both;
+    return [changes, growth, both].find((list) => list.items.length && list.element.checkVisibility()) ?? both;
   },
   tags: countTags(
     pairs.map((pair) => pair.tags),
-    ["regression", ...data.kinds, ...PLACES, ...ORIGINS],
+    ["regression", ...data.kinds, ...SPEEDS, ...PLACES, ...ORIGINS],
   ),
   auxiliary: pairs.filter(isAuxiliary).length,
   keys: { n: () => seekChange(1), p: () => seekChange(-1) },
@@ -90,17 +121,16 @@ const page = {
     const score = (pair) =>
       Math.max(...pair.sides.map((side) => 2 * builds[side].score(pair[side]) + (side === "new")));
     const found = best([...changes.items, ...both.items].filter(isShown), score);
-    if (found) choose(found);
+    if (found) choose(pairChoice(found));
   },
-  choice() {
-    const side = state.chosen?.sides.at(-1);
-    return side && { [side]: state.chosen[side].key };
-  },
-  open(side, key) {
-    const build = SIDES.includes(side) ? builds[side] : null;
-    choose(build?.operators[build.indexOf.get(key.replace(/^%/, ""))]?.pair);
-    return state.chosen !== null;
+  choice: () => state.choice?.parameters,
+  open(kind, name) {
+    const part = kind === "cost" && nth(contributions, name);
+    const pair = SIDES.includes(kind) && builds[kind].operatorNamed(name)?.pair;
+    choose(part ? costChoice(part) : pair && pairChoice(pair));
+    return state.choice !== null;
   },
 };
 narrow.addEventListener("change", refilter);
+arrangePanes();
 startControls(page);

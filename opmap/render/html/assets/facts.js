@@ -24,6 +24,11 @@ class Build {
     });
   }
 
+  /** The operator that an address names, with or without its `%`. */
+  operatorNamed(key) {
+    return this.operators[this.indexOf.get(key) ?? this.indexOf.get(key.replace(/^%/, ""))];
+  }
+
   placesOf(operator) {
     return operator.places.map((place) => this.places[place]);
   }

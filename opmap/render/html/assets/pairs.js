@@ -2,7 +2,7 @@
 
 const builds = { old: new Build(data.old, "old"), new: new Build(data.new, "new") };
 const SIDES = ["old", "new"];
-const SIGNS = { added: "+", deleted: "\u2212", moved: "\u2192", regrouped: "\u2248", edited: "~" };
+const SIGNS = { added: "+", deleted: "\u2212", moved: "\u2192", reordered: "\u2195", regrouped: "\u2248", edited: "~" };
 
 const changeOf = new Map(data.changes.map((change) => [`${change.old} ${change.new}`, change]));
 const pairs = data.pairs.map(([before, after], place) => {
@@ -16,6 +16,10 @@ const pairs = data.pairs.map(([before, after], place) => {
   const kinds = change ? [change.kind, ...(change.regression ? ["regression"] : [])] : [];
   return Object.assign(pair, { sides, kinds, tags: [...now, ...left, ...kinds] });
 });
+data.regressed.forEach((indices, place) => {
+  for (const index of indices) builds.new.operators[index].pair.tags.push(`regression ${place + 1}`);
+});
+const SPEEDS = ["slower", "faster"];
 const ORIGINS = data.targets.map((target) => `from ${target}`);
 
 /** All that a search looks in. */
@@ -76,7 +80,7 @@ function drawPair(pair) {
 }
 
 /** A title, and the columns below it. */
-function describe(pair) {
+function describePair(pair) {
   const { change } = pair;
   const operator = pair.new ?? pair.old;
   const column = (side, title) => {
@@ -94,6 +98,11 @@ function describe(pair) {
   const edits = (change?.edits ?? []).map((edit) => [el("code", edit.attribute), el("code", editText(edit))]);
   return [
     el("span", el("b", operator.op), " ", change ? kindBadge(change) : el("span.dim", "unchanged")),
-    [facts("Attributes", edits), column("old", "Old"), column("new", "New")],
+    [
+      facts("Attributes", edits),
+      facts("Cost", (pair.contributions ?? []).map(costFact)),
+      column("old", "Old"),
+      column("new", "New"),
+    ],
   ];
 }

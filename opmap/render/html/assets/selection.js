@@ -7,14 +7,11 @@ function choice(kind, parameters, indices, extra = {}) {
   return { kind, parameters, indices, members: new Set(indices), lines, ...extra };
 }
 
-/** An address counts from 1. */
-const nth = (items, number) => (/^\d+$/.test(number) ? items[number - 1] : undefined);
-
 /** For each parameter of an address, what makes a choice of its value. Each gives a false value if there is none. */
 const choices = {
   op(given) {
-    const key = given.replace(/^%/, "");
-    return build.indexOf.has(key) && choice("operator", { op: key }, [build.indexOf.get(key)]);
+    const operator = build.operatorNamed(given);
+    return operator && operatorChoice(operator.index);
   },
   region(given) {
     const region = regions.has(given) ? given : [...build.labels].find(([, label]) => label === given)?.[0];
@@ -49,7 +46,7 @@ const choices = {
   },
   line: (number) => nth(data.program, number) && lineChoice(number - 1),
 };
-const operatorChoice = (index) => choices.op(operators[index].key);
+const operatorChoice = (index) => choice("operator", { op: operators[index].key }, [index]);
 const kernelChoice = ({ members, number }) =>
   members.length === 1 ? operatorChoice(members[0]) : choices.kernel(number + 1);
 
