@@ -15,7 +15,7 @@ from contextlib import suppress
 from opmap.compilers.session import STOP_SIGNALS
 from opmap.errors import OpmapError
 
-_SECONDS_TO_NOTICE = 0.5
+_SECONDS_TO_NOTICE = 1  # for the witness to die, even on a busy machine
 
 
 def run_command(command: Sequence[str], environment: dict[str, str]) -> tuple[int, int | None]:
