@@ -10,6 +10,7 @@ import typer
 
 import opmap
 from opmap.cli.common import OutputOption, abandon, app, choose_format, deliver, is_terminal, progress, warn
+from opmap.cli.help import Command
 from opmap.outputs import check_destination
 
 if TYPE_CHECKING:
@@ -23,7 +24,9 @@ class Gate(str, Enum):
     change = "change"
 
 
-@app.command(epilog="Example: opmap diff baseline.json build.json --fail-on regression --max-slowdown 5 -o diff.md")
+@app.command(
+    cls=Command, epilog="Example: opmap diff baseline.json build.json --fail-on regression --max-slowdown 5 -o diff.md"
+)
 def diff(
     old: Annotated[
         str, typer.Argument(metavar="OLD", help="A saved report, a folder of them, or a tvmc --dump-offloads listing.")
@@ -85,7 +88,9 @@ def diff(
         raise typer.Exit(1)
 
 
-@app.command(epilog="Example: opmap check build.json --min-offloaded 90 --max-memory sram=256KiB --max-cycles 2M")
+@app.command(
+    cls=Command, epilog="Example: opmap check build.json --min-offloaded 90 --max-memory sram=256KiB --max-cycles 2M"
+)
 def check(
     report: Annotated[
         str, typer.Argument(metavar="REPORT", help="A saved report, or a folder of them. - reads stdin.")
@@ -138,7 +143,7 @@ def check(
     raise typer.Exit(1 if breaches else 0)
 
 
-@app.command(epilog="Example: opmap compare u55.json u65.json u85.json")
+@app.command(cls=Command, epilog="Example: opmap compare u55.json u65.json u85.json")
 def compare(
     reports: Annotated[
         list[str], typer.Argument(metavar="REPORT...", help="Saved reports of any formats, or folders of them.")

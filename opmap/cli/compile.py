@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from opmap.cli.common import HostTargetOption, app, progress
 from opmap.cli.destinations import CONSOLE, Destinations, as_folder
+from opmap.cli.help import Command
 from opmap.errors import OpmapError
 from opmap.wording import count
 
@@ -27,7 +27,7 @@ DumpOption = Annotated[
 _OPTIONS = "compiler options"
 
 
-class _WithCompilerOptions(TyperCommand):
+class _WithCompilerOptions(Command):
     """Sets aside what follows `--`, which the parser would mix with the models."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -121,7 +121,9 @@ def _check_several(names: list[str], artifact: str | None, wanted: Destinations)
 
 
 @app.command(
-    context_settings={"allow_interspersed_args": False}, epilog="Example: opmap run --report reports/ -- make -j4"
+    cls=Command,
+    context_settings={"allow_interspersed_args": False},
+    epilog="Example: opmap run --report reports/ -- make -j4",
 )
 def run(
     command: Annotated[

@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
 
 import opmap
+from opmap.cli import app
 from opmap.render import diff_markdown, diff_text, render
 from tests.analysis.models import chain, report_of
 from tests.support import EXAMPLES
@@ -107,3 +109,10 @@ def test_check(cli):
     assert cli("check", "v1.json", *budgets).stdout.startswith("passed")
     assert cli("check", "v2.json", *budgets, status=1).stdout.count("FAILED") == 4
     assert "expected a percentage" in cli("check", "v1.json", "--min-offloaded", "most", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["compile", "run", "diff", "check", "compare"])
+def test_help_has_an_example_and_no_python_types(command):
+    shown = CliRunner().invoke(app, [command, "--help"]).stdout
+    assert f"\nExample: opmap {command} " in shown
+    assert "<" not in shown
