@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 import opmap
 from opmap.render.html import render, render_diff
 from tests.benchmarks import relay
-from tests.explorer.support import LAPTOP
+from tests.explorer.support import LAPTOP, profiled
 
 _DRAWN = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 # The page's script is a module, so it has run by the time of this event.
@@ -24,7 +24,7 @@ _TYPE = 'const box = document.getElementById("search"); box.value = "%s"; box.di
 _ACTIONS = {
     "Search": _TYPE % "relu",
     "Clear": _TYPE % "",
-    "Filter": '[...document.querySelectorAll("#filters button")].at(-1).click()',
+    "Filter": '[...document.querySelectorAll("#filters button:has(.target)")].at(-1).click()',
     "Choose": 'document.querySelector("#source [role=option], #both [role=option]").click()',
 }
 
@@ -58,10 +58,12 @@ def main():
     regions, chain, fanout = (
         opmap.report(*relay.pair(shape, options.operators)) for shape in ("regions", "chain", "fanout")
     )
+    timed = profiled(options.operators // 3)
     pages = [
         ("Small report", render(small), small),
         ("A region in every block", render(regions), regions),
         ("One wide fan-out", render(fanout), fanout),
+        ("Layers and a profile", render(timed), timed),
         ("Diff, a fifth moved", render_diff(opmap.diff(chain, regions)), regions),
     ]
     columns = ["Page", "Operators", "File", "Open", *_ACTIONS]

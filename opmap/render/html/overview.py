@@ -46,11 +46,11 @@ def _table(report: Report, targets: Targets) -> str:
         whole = sum(times.values())
         for target in times.keys() - rows.keys():
             rows[target] = [targets.link(target, target), "0", *[""] * len(heading[2:])]
-        heading = [*heading, "Time"]
+        heading.insert(1, "Time")
         for target, cells in rows.items():
             time = times.get(target)
-            cells.append(
-                f"{spell_time(report, time)} ({text(percent(time, whole))}){_bar(time, whole)}" if time else ""
+            cells.insert(
+                1, f"{spell_time(report, time)} ({text(percent(time, whole))}){_bar(time, whole)}" if time else ""
             )
     return table(heading, sorted((targets.number[target], cells) for target, cells in rows.items()))
 

@@ -31,11 +31,12 @@ const both = new List($("both"), {
   choose: (pair) => choose(pairChoice(pair), both),
   empty: pairs.length ? "No operator passes the search and filters." : "Neither build has operators.",
 });
+const running = pairs.filter((pair) => pair.sides.some((side) => pair[side].status !== "removed"));
 const strips = SIDES.map((side) => {
   const describe = ({ pair }) => `${pair[side].id} ${pair[side].op}`;
   const strip = new Strip({ choose: ({ pair }) => choose(pairChoice(pair)), describe, title: side });
   const regionOf = (operator) => operator && builds[side].placesOf(operator)[0]?.region;
-  strip.setSlots(pairs.map((pair) => ({ pair, target: pair[side]?.target, region: regionOf(pair[side]) })));
+  strip.setSlots(running.map((pair) => ({ pair, target: pair[side]?.target, region: regionOf(pair[side]) })));
   return strip;
 });
 
@@ -77,7 +78,7 @@ function refilter() {
   const passes = (pair) =>
     !(filter.hides && isAuxiliary(pair)) &&
     hasTags(pair.tags) &&
-    (filter.words.length === 0 || filter.hasWords(wordsOf(pair)));
+    (filter.words.length === 0 || filter.hasWords(...wordsOf(pair)));
   let matches = 0;
   for (const pair of pairs) matches += state.shown[pair.place] = passes(pair) ? 1 : 0;
   showMatches(matches, pairs.length);

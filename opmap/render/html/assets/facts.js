@@ -142,11 +142,17 @@ function facts(title, rows) {
   return given.length > 0 && el("section", el("h3", title), el("dl", given));
 }
 
-/** A line of a program, with its result and callee picked out, and the words searched for. */
+/** A line of a program, with its result, type and callee picked out, and the words searched for. */
 function code(text, limit = LONGEST_LINE) {
   const cut = text.length > limit ? `${text.slice(0, limit)}\u2026` : text;
   const [, result, callee, rest] = CALL.exec(cut) ?? [cut, "", "", cut];
-  return el("span.code", el("i", found(result)), el("b", found(callee)), found(rest));
+  const [, id, type, equals] = /^([^:]*)(: .*)( = )$/s.exec(result) ?? [result, result, "", ""];
+  return el(
+    "span.code",
+    el("i", found(id), type && el("span.type", found(type)), equals),
+    el("b", found(callee)),
+    found(rest),
+  );
 }
 
 /** A name that is cut at its start if it does not fit, since a model's names tend to begin alike. */

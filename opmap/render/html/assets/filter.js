@@ -18,7 +18,7 @@ const filter = {
     return (tags) => lists.every((names) => names.some((name) => tags.includes(name)));
   },
 
-  hasWords: (text) => filter.words.every((word) => text.includes(word)),
+  hasWords: (...texts) => filter.words.every((word) => texts.some((text) => text.includes(word))),
 
   /** The filter as an address gives it. */
   parameters: () => [

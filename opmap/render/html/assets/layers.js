@@ -10,6 +10,7 @@ function layersPane(choose) {
   const rowsIn = (parent) =>
     (parent.rows ??= parent.make().map((row) => Object.assign(row, { parent, depth: parent.depth + 1 })));
   const root = { ...layerRow(rootLayer), depth: -1, open: true };
+  if (rootLayer.children.length === 0) root.rows = []; // the pane is not offered
 
   function contents(layer) {
     const { own, children, instances } = layer;
@@ -45,19 +46,19 @@ function layersPane(choose) {
     }
   }
 
-  /** Its cost, if any lies wholly within it; without a profile or cycles, its MACs. */
-  function cost(row) {
+  /** That of the kernels wholly within some operators; without a profile or cycles, their MACs. */
+  function cost(indices) {
     if (!data.costs) {
-      const macs = total(row.indices.map((index) => operators[index].macs));
+      const macs = total(indices.map((index) => operators[index].macs));
       return macs ? quantity(macs) : "";
     }
-    const { within } = kernelsAmong(row.indices);
+    const { within } = kernelsAmong(indices);
     return within.length > 0 ? spellCost(costOf(within), true) : "";
   }
 
   function draw(row) {
     const { layer, operator, title, isRepeats } = row;
-    const shown = row.indices.filter(isShown).map((index) => operators[index]);
+    const shown = row.indices.filter(isShown);
     const name = operator
       ? [el("i", operator.id), " ", el("b", found(operator.op))]
       : (title ?? el("b", found(layer.name)));
@@ -71,8 +72,10 @@ function layersPane(choose) {
       el("span.code", name, layer && !opens(row) && ` ${operators[row.indices[0]].op}`),
       !isRepeats && [
         el("span.figure.operators", opens(row) && digits(shown.length)),
-        shares([...Map.groupBy(shown, (each) => each.target)].map(([target, some]) => [target, some.length])),
-        el("span.figure", (row.cost ??= cost(row))),
+        shares(
+          [...Map.groupBy(shown, (index) => operators[index].target)].map(([target, some]) => [target, some.length]),
+        ),
+        el("span.figure", cost(shown)),
       ],
     );
     line.style.setProperty("--depth", row.depth);

@@ -94,9 +94,8 @@ function kernelKind(kernel) {
     return names.size === 1 && [...names][0];
   };
   const kinds = [...new Set(members.map((operator) => operator.op))];
-  return (
-    shared("composite") || build.label(shared("region")) || kinds.slice(0, 3).join("+") + (kinds[3] ? "+\u2026" : "")
-  );
+  const region = regions.has(kernel.name) ? kernel.name : kinds.length > 3 && shared("region");
+  return shared("composite") || build.label(region) || kinds.slice(0, 3).join("+") + (kinds[3] ? "+\u2026" : "");
 }
 
 /** Kernels of one kind and target in one layer are a `pool`, which is one cell of the icicle. */

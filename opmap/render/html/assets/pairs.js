@@ -22,12 +22,10 @@ data.regressed.forEach((indices, place) => {
 const SPEEDS = ["slower", "faster"];
 const ORIGINS = data.targets.map((target) => `from ${target}`);
 
-/** All that a search looks in. */
-function wordsOf(pair) {
-  const edits = (pair.change?.edits ?? []).map((edit) => `${edit.attribute} ${editText(edit)}`.toLowerCase());
-  return (pair.words ??= [...pair.sides.map((side) => builds[side].wordsOf(pair[side])), ...pair.kinds, ...edits].join(
-    " ",
-  ));
+/** The texts that a search looks in. */
+function wordsOf({ old, new: now, kinds, change }) {
+  const edits = change?.edits.map((edit) => `${edit.attribute} ${editText(edit)}`.toLowerCase()) ?? [];
+  return [old ? builds.old.wordsOf(old) : "", now ? builds.new.wordsOf(now) : "", ...kinds, ...edits];
 }
 
 function compositeOf(pair, side) {

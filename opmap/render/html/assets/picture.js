@@ -42,12 +42,11 @@ function picture(choose) {
     strip.setSlots(
       mode === "weighted" ? byCost() : byOperator.filter(({ members }) => !hid || !operators[members[0]].auxiliary),
     );
-    show();
   }
 
-  function show() {
-    if (hid !== filter.hides) setMode(mode);
-    else if (mode === "icicle") icicle.show();
+  function show(wanted = mode) {
+    if (wanted !== mode || hid !== filter.hides) setMode(wanted);
+    if (mode === "icicle") icicle.show();
     else
       strip.show(
         (slot) => slot.members.some(isChosen) || state.choice?.kernels?.includes(slot.kernel),
@@ -57,10 +56,10 @@ function picture(choose) {
 
   if (icicle) {
     for (const [name, label] of Object.entries(MODES))
-      buttons.set(name, modes.appendChild(button(label, {}, () => setMode(name))));
+      buttons.set(name, modes.appendChild(button(label, {}, () => show(name))));
     const caption = el("p", el("b", spellCost(wholeCost)), el("span.dim", `, ${data.costs.basis}`), crumbs);
     $("picture").prepend(el("header", caption, modes), icicle.element);
   }
   setMode(icicle ? "icicle" : "strip");
-  return { show };
+  return { show: () => show() };
 }

@@ -66,7 +66,7 @@ class Strip {
     const { slots, starts, lanes } = this;
     const [width, height] = [this.svg.getBoundingClientRect().width, lanes.length * LANE_HEIGHT];
     if (width === 0) return;
-    const [bars, shades, veil, marks] = [lanes.map(() => []), lanes.map(() => []), [], []];
+    const [bars, shades, floor, veil, marks] = [lanes.map(() => []), lanes.map(() => []), [], [], []];
     const laneOf = new Map(lanes.map((target, lane) => [target, lane]));
     const scale = width / starts.at(-1);
     for (const [start, end] of this.columns(scale)) {
@@ -88,11 +88,13 @@ class Strip {
         bars[lane].push(block((lane + 1) * LANE_HEIGHT - tall, tall));
         if (share > 0.999) shades[lane].push(block(0, height));
       }
+      if (shares.size > 0) floor.push(block(0, height)); // so that the background shows only in gaps
       if (!shown) veil.push(block(0, height));
       if (chosen) marks.push(block(-5, 3), block(height + 2, 3));
     }
     const path = (kind, blocks) => el(`path.${kind}`, { d: blocks.join("") });
     this.svg.replaceChildren(
+      path("floor", floor),
       ...lanes.map((target, lane) => path(`shade.t${target}`, shades[lane])),
       ...lanes.map((target, lane) => path(`t${target}`, bars[lane])),
       path("veil", veil),
