@@ -55,11 +55,12 @@ def true_kernels(source, optimised, sizes=None):
     for index, node in enumerate(nodes):
         for number in {before.get(name) for name in node.output} - {None, *map(before.get, node.input)}:
             makers.setdefault(number, []).append(index)
-    truth = {}
+    truth, kept = {}, set(after.values())
     for position, kernel in enumerate(kernels):
         given = {after[name] for name in kernel.input if name in after}
         pending, members = [after[name] for name in kernel.output if name in after], set()
-        while pending and None not in (*given, *pending) and (pending[-1] in given or pending[-1] in makers):
+        ends = given | (makers.keys() - kept) | (makers.keys() & set(pending))
+        while pending and None not in given and pending[-1] in ends:
             if (number := pending.pop()) not in given and makers[number][0] not in members:
                 members.add(index := makers[number][0])
                 pending += [before[name] for name in nodes[index].input if name in before]

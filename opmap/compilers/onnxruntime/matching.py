@@ -1,29 +1,89 @@
 """From the two saved models to a mapping."""
 
-from opmap.compilers.onnxruntime.optimiser import predict_rewrites
+from functools import partial
+
+from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.partitioner import fill_greedily, recount_copies
+from opmap.compilers.onnxruntime.tracing import Traced, trace
 from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
-from opmap.formats.onnx.graph import OnnxGraph
+from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Graph
 from opmap.graph.analyses import producer
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import place_by_claims
 from opmap.matching.mapping import Mapping, Match
+from opmap.matching.pairing import check_pair, different_models
 
 
 def match(source: Graph, partitioned: Graph) -> Mapping:
-    mapping = match_boundaries(fix_dimensions(source, fixed_sizes(source, partitioned)), partitioned, _place)
-    assert isinstance(mapping.source, OnnxGraph)
-    mapping.matches.update({call: Match("inferred", note="inlined") for call in mapping.source.inlined})
+    """The mapping's source is another graph if the partitioned model shows that symbolic dimensions were fixed."""
+    source = fix_dimensions(source, fixed_sizes(source, partitioned))
+    assert isinstance(source, OnnxGraph) and isinstance(partitioned, OnnxGraph)
+    check_pair(source, partitioned, keeps_interface=True)
+    traced = trace(source, partitioned)
+    if any(node.kind == "opaque" for node in partitioned):
+        mapping = match_boundaries(source, partitioned, partial(_place_regions, traced))
+    else:
+        mapping = _match_kernels(traced)
+    _place_bodies(mapping, source, partitioned)
+    mapping.mismatches += traced.mismatches
+    for mismatch in mapping.mismatches:
+        for operator in mismatch.operators:
+            mapping.matches.pop(operator, None)
     mapping.can_probe, mapping.fix_sizes = True, "--dimension {name}=N"
     return mapping
 
 
-def _place(mapping: Mapping, anchors: Anchors) -> None:
-    rewrites = predict_rewrites(mapping.source, {*anchors.on_host, *map(producer, mapping.twins)})
+def remove_unplaced(mapping: Mapping) -> None:
+    """Mark as removed the operators without a match that the optimiser folds, merges, inlines or leaves out."""
+    source = mapping.source
+    assert isinstance(source, OnnxGraph)
+    rewrites = predict_rewrites(source, {node for node, found in mapping.matches.items() if found.placements})
+    remove_absent(source, mapping.matches, rewrites)
+
+
+def _match_kernels(traced: Traced) -> Mapping:
+    """For a model without regions, in which each operator that runs is in some kernel."""
+    origins = traced.origins
+    source, optimised = origins.source, origins.optimised
+    for noun in ("inputs", "outputs") if 2 * len(traced.matches) <= len(origins.kernels) else ():
+        ours, theirs = ({node.tensor for node in getattr(graph, noun)[MAIN]} for graph in (source, optimised))
+        if ours and not ours & theirs:
+            raise different_models(source, optimised, f"their {noun} have other names")
+    twins = {origins[value]: value for value in origins if value in origins.named}
+    mapping = Mapping(source, optimised, traced.matches, traced.inserted, twins)
+    remove_absent(source, mapping.matches, origins.rewrites, traced.skipped, traced.doubted)
+    if not optimised.is_partitioned:
+        mapping.notes.append(
+            "The second file has no offloaded region: the compiler offloaded nothing, or this is not its output."
+        )
+    return mapping
+
+
+def _place_regions(traced: Traced, mapping: Mapping, anchors: Anchors) -> None:
+    source, matches = traced.origins.source, mapping.matches
+    rewrites = predict_rewrites(source, {*anchors.on_host, *map(producer, mapping.twins)})
     barred = place_by_claims(mapping, anchors, rewrites)
-    if len(mapping.matches) < len(mapping.source.operators):
-        on_host = {node for node, to in mapping.matches.items() if to.placements and not to.placements[0].region}
+    for operator, found in traced.matches.items():
+        if operator not in matches or not any(place.region for place in matches[operator].placements):
+            matches[operator] = found
+    mapping.inserted = [node for node in mapping.inserted if traced.origins.roots.get(node) not in traced.matches]
+    if len(matches) < len(source.operators):
+        on_host = {node for node, to in matches.items() if to.placements and not to.placements[0].region}
         fill_greedily(mapping, anchors, rewrites, barred | on_host)
     recount_copies(mapping, anchors, rewrites)
+
+
+def _place_bodies(mapping: Mapping, source: OnnxGraph, partitioned: OnnxGraph) -> None:
+    """A region that holds an If, a Loop or a Scan holds its bodies. What is inlined or never reached does not run."""
+    matches = mapping.matches
+    for operator, inside in reversed(source.bodies.items()):
+        if (found := matches.get(operator)) and found.placements and found.placements[0].region:
+            for node in inside:
+                matches.setdefault(node, Match("inferred", found.placements, found.counterparts))
+    kept = {(node.function, node.name or node.id): node for node in partitioned.inlined if node.op == "If"}
+    for node in source.inlined:
+        twin = kept.get((node.function, node.name or node.id)) if node.op == "If" else None
+        matches[node] = Match.onto("boundary", twin) if twin else Match("inferred", note="inlined")
+    matches.update({node: Match("inferred", note="its branch is never taken") for node in source.unreachable})

@@ -14,3 +14,17 @@ def read(given: Input, dimensions: Mapping[str, int] | None = None) -> OnnxGraph
     from opmap.formats.onnx.model import read_model
 
     return read_model(given, dimensions or {})
+
+
+def is_standard(op: str) -> bool:
+    """Whether ONNX itself defines an operator."""
+    import onnx
+
+    return bool(onnx.defs.has(op))
+
+
+def default_attribute(op: str, version: int, name: str) -> str | None:
+    """What a standard operator's attribute is where it is left out; None if ONNX states no one value."""
+    from opmap.formats.onnx.attributes import default_text
+
+    return default_text(op, version, name)

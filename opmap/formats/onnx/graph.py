@@ -1,5 +1,7 @@
 """The graph of an ONNX model."""
 
+from typing import Any
+
 from opmap.formats.onnx.rules import RULES
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
@@ -18,6 +20,7 @@ class OnnxGraph(Graph):
         super().__init__("onnx", given.name if given else "", RULES)
         self.given = given  # to read it again with other sizes
         self.dimensions: dict[str, int] = {}  # the symbolic ones that were fixed
+        self.contents: dict[Node, tuple[Any, ...]] = {}  # the elements of small values that are constant
         self.bodies: dict[Node, list[Node]] = {}  # the operators inside each, at any depth
         self.inlined: set[Node] = set()
         self.unreachable: set[Node] = set()  # the operators in a branch that is never taken

@@ -102,7 +102,7 @@ class Inference:
             schema,
             asked,
             {name: _type(value, names) for name, value in given.items()},
-            {name: _tensor(value) for name, value in given.items() if _is_constant(value)},
+            {name: _tensor(value) for name, value in given.items() if value.is_constant},
             opset_imports=self._imports,
         )
         named = {name: size for size, name in names.items()}
@@ -145,10 +145,6 @@ def _constant(attribute: Any) -> Value:
 
 def _valid(size: Any) -> Size | None:
     return size if isinstance(size, Symbolic) or (isinstance(size, int) and 0 <= size < 2**63) else None
-
-
-def _is_constant(value: Value) -> bool:
-    return value.content is not None and all(isinstance(item, int | float) for item in value.content)
 
 
 def _type(value: Value, names: Mapping[Symbolic, str]) -> Any:

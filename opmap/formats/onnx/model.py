@@ -72,6 +72,9 @@ class _Reader:
         for node in graph:
             if node.type and len(node.type.shape or ()) > limits.NESTING:
                 raise self._damaged(f"the tensor {node.tensor!r} has more than {limits.NESTING} dimensions")
+        for key, node in self.builder.values.items():
+            if key is not None and (value := self.tensors[key]).is_constant and node not in graph.overridable:
+                graph.contents[node] = value.content or ()
         if self.callees:
             graph.rules = replace(graph.rules, macs=graph.rules.macs.with_free(text(op) for _, op, _ in self.callees))
         self.builder.finish()

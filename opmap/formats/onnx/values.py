@@ -40,6 +40,10 @@ class Value(NamedTuple):
         return self.shape is not None and all(isinstance(size, int) for size in self.shape)
 
     @property
+    def is_constant(self) -> bool:
+        return self.content is not None and all(isinstance(item, int | float) for item in self.content)
+
+    @property
     def elements(self) -> tuple[Any, ...] | None:
         """The content of a small tensor, even if none of it is known."""
         if self.content is not None:

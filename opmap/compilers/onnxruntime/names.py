@@ -1,0 +1,79 @@
+"""Which source operator or tensor a name in the optimised graph comes from."""
+
+import re
+from collections.abc import Iterable
+
+from opmap.compilers.onnxruntime.fusions import HELPERS, may_hold
+from opmap.graph import Graph, Node
+from opmap.graph.analyses import producer
+
+# What a rewrite appends to the name of a node that it replaces. A token makes the new name unique.
+_SUFFIX = re.compile(r"(?:_token_\d+|/\w+Fusion/?|/duplicated|_new_reshape|_transformed)$")
+_PREFIX = re.compile(r"^(?:_if_(?:then|else)_branch_|fused )+")
+_BLOCKED = re.compile(r"(?:_bn|_mul)?_nchwc$")  # after the name of a tensor that the node computes
+_MOST_SUFFIXES = 8
+
+
+class Names:
+    """A name is unique only within its function, and one that several inlined copies have settles nothing."""
+
+    def __init__(self, source: Graph) -> None:
+        named = [node for node in source.operators if node.name]
+        self._operators = _Index((node.name or "", node) for node in named)
+        self._inlined = _Index((f"_inlfunc_{n.function}_{n.name}", n) for n in named if n.function != "main")
+        self._tensors = _Index((node.tensor, node) for node in source if node.tensor and node.kind != "constant")
+
+    def value(self, tensor: str | None, function: str = "") -> Node | None:
+        """The source value that a tensor of this name is."""
+        return self._tensors.find(tensor, function) if tensor else None
+
+    def find(self, name: str | None, op: str, function: str = "") -> Node | None:
+        """The source operator that a node of this name and type is named after. It is one of the node's members."""
+        for stem in _stems(name or ""):
+            if (blocked := _BLOCKED.search(stem)) and (value := self._blocked(stem, blocked.start(), function)):
+                return producer(value)
+            if found := self._operators.find(stem, function) or self._inlined.find(stem, function):
+                # The optimiser names a node of its own after its type, and an exporter may have done the same.
+                is_generated = stem == op or op in HELPERS
+                return found if found.op == op or not is_generated or may_hold(op, found.op) else None
+        return None
+
+    def is_generated(self, name: str | None) -> bool:
+        """Whether a node's name comes from no source node's, not even from an empty or a repeated one."""
+        return all(stem and stem not in self._operators and stem not in self._inlined for stem in _stems(name or ""))
+
+    def _blocked(self, stem: str, end: int, function: str) -> Node | None:
+        """The tensor's own name may end in `_bn`."""
+        tensors = stem.removesuffix("_nchwc"), stem[:end]
+        return next(filter(None, [self.value(tensor, function) for tensor in tensors]), None)
+
+
+def stem(name: str) -> str:
+    """A node's name without all that the optimiser may have added."""
+    return _stems(name)[-1]
+
+
+def _stems(name: str) -> list[str]:
+    """The name, and what is left as each addition is taken off."""
+    stems = [name]
+    while len(stems) <= _MOST_SUFFIXES and (suffix := _SUFFIX.search(stems[-1])):
+        stems.append(stems[-1][: suffix.start()])
+    return stems + [_PREFIX.sub("", each) for each in stems] if _PREFIX.match(name) else stems
+
+
+class _Index(dict[str, Node | None]):
+    """None for a name that several nodes have."""
+
+    def __init__(self, named: Iterable[tuple[str, Node]]) -> None:
+        self._repeated: dict[tuple[str, str], Node | None] = {}
+        for name, node in named:
+            if name not in self:
+                self[name] = node
+                continue
+            for each in filter(None, (self[name], node)):
+                key = each.function, name
+                self._repeated[key] = None if key in self._repeated else each
+            self[name] = None
+
+    def find(self, name: str, function: str) -> Node | None:
+        return self.get(name) or self._repeated.get((function, name))

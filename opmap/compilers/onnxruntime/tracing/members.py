@@ -1,0 +1,133 @@
+"""The members of each kernel: the source operators between the origins of its operands and those of its results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from networkx.utils import UnionFind
+
+from opmap.compilers.onnxruntime.fusions import CONVERSIONS, fusion, may_hold
+from opmap.compilers.onnxruntime.optimiser import COPIED
+from opmap.compilers.onnxruntime.tracing.origins import Origins
+from opmap.graph import Node
+from opmap.graph.analyses import producer
+
+_MOST_MEMBERS = 500  # far above any fusion; it keeps the work linear
+
+
+@dataclass(slots=True)
+class Trace:
+    """What one kernel stands for. There are several if the tensors between them are not the source's."""
+
+    kernels: list[Node]
+    helpers: list[Node]  # those between them that only convert
+    is_exact: bool  # whether names settle all their operands and results
+    members: list[Node] = field(default_factory=list)
+    skipped: list[Node] = field(default_factory=list)  # conversions and operators with no effect, which are gone
+    strays: list[Node] = field(default_factory=list)  # operators or inputs in the way that no rewrite accounts for
+
+
+def trace_kernels(origins: Origins) -> Iterator[Trace]:
+    for units in _clusters(origins):
+        if all(unit.kind == "operator" for unit in units):
+            yield _Walk(origins, units).run()
+
+
+def _clusters(origins: Origins) -> list[list[Node]]:
+    """Each kernel or region by itself, except that it goes with the users of a result that has no origin.
+
+    A kernel may add a result of its own to those that have one, as EmbedLayerNormalization does for its mask.
+    """
+    graph = origins.optimised
+    joined: UnionFind[Node] = UnionFind()
+    units = [node for node in graph if node.kind in ("operator", "opaque") and node not in graph.inlined]
+    for unit in units:
+        for maker in [
+            producer(value) for value in unit.operands if value not in origins and value not in origins.constant
+        ]:
+            has_none = maker.kind == "operator" and not any(result in origins for result in graph.results(maker))
+            if has_none or maker.kind == "opaque":
+                joined.union(unit, maker)
+    clusters: dict[Node, list[Node]] = {}
+    for unit in units:
+        clusters.setdefault(joined[unit] if unit in joined.parents else unit, []).append(unit)
+    return list(clusters.values())
+
+
+class _Walk:
+    """From the origins of some kernels' results back to those of their operands."""
+
+    def __init__(self, origins: Origins, units: list[Node]) -> None:
+        self.origins, self.rewrites = origins, origins.rewrites
+        made = dict.fromkeys(value for unit in units for value in origins.optimised.results(unit))
+        read = [value for unit in units for value in unit.operands if value.kind != "constant" and value not in made]
+        self.given = [origins[value] for value in read if value in origins]
+        self.numbers = set(map(self.rewrites.number, self.given))
+        self.bases = set(map(origins.base, self.given))
+        self.results = [origins[value] for value in made if value in origins]
+        self.last = set(map(producer, self.results))
+        self.roots = {origins.roots[unit]: None for unit in units if unit in origins.roots}
+        kernels = {unit: None for unit in units if not origins.is_helper(unit)} or {units[-1]: None}
+        is_exact = origins.named.issuperset([value for value in made if value.tensor] + read)
+        self.trace = Trace(list(kernels), [unit for unit in units if unit not in kernels], is_exact)
+        self.op = self.trace.kernels[0].op
+        # A kernel without a known pattern holds whatever no other kernel has, unless the source has it as it is.
+        self.is_open = fusion(self.op) is None and not any(root.op == self.op for root in self.roots)
+
+    def run(self) -> Trace:
+        trace, seen = self.trace, set[Node]()
+        pending = [*self.results, *self.roots]
+        while pending:
+            value = pending.pop()
+            node = producer(value)
+            if node in seen or node.kind == "constant" or (node not in self.roots and self._is_given(value)):
+                continue
+            seen.add(node)
+            kept = self._classify(node) if len(seen) <= _MOST_MEMBERS else trace.strays
+            if kept is not None:
+                kept.append(node)
+            if kept is trace.skipped:
+                pending += filter(None, [self.origins.converted(node)])
+            elif kept is trace.members and node.op not in self.origins.source.rules.shape_readers:
+                pending += node.operands
+        return trace
+
+    def _is_given(self, value: Node) -> bool:
+        """A kernel may also read a later conversion of the value."""
+        number = self.rewrites.number(value)
+        return number in self.numbers or number in self.bases
+
+    def _classify(self, node: Node) -> list[Node] | None:
+        """The list of the trace that a node on the way belongs in, if any."""
+        trace, rewrites = self.trace, self.rewrites
+        if node in self.roots and node.op == self.op:
+            return trace.members
+        if node.kind != "operator":
+            return None if self.is_open else trace.strays
+        is_known = fusion(self.op) is not None
+        holds = self.is_open or (is_known and may_hold(self.op, node.op))
+        if node not in self.last and node not in self.roots:
+            is_elsewhere = node in self.origins.taken and node.op not in COPIED
+            if self.is_open and is_elsewhere:
+                return None
+            # What follows from constants and shapes may have been folded, or be computed in another way.
+            if node in rewrites.constant or node in rewrites.of_shapes:
+                is_float = node.op in COPIED or (node.type and "float" in node.type.dtype)
+                if is_elsewhere or node in rewrites.folded or not is_float or not (holds or node.op in CONVERSIONS):
+                    return None
+        if node in rewrites.identities:
+            return trace.skipped
+        if holds or (node in self.last and len(trace.kernels) > 1):
+            return trace.members
+        if node.op in CONVERSIONS:
+            return trace.skipped
+        return None if self._is_duplicate(node) else trace.strays
+
+    def _is_duplicate(self, node: Node) -> bool:
+        """Whether an operand's origin is the same operator on the same data, if not on constants known to be equal."""
+        origins = self.origins
+
+        def look(operator: Node) -> object:
+            return operator.op, operator.type, [*map(origins.base, origins.data(operator))]
+
+        is_free = node not in origins.taken and node not in self.last
+        return is_free and look(node) in [look(producer(value)) for value in self.given[:_MOST_MEMBERS]]
