@@ -17,10 +17,13 @@ from opmap.graph import Graph
 _QUANTISERS = ("torch.ao.quantization.fx._decomposed", "torchao.quantization")
 
 
-def read_source(job: Job, advice: str = "") -> Graph:
-    """Refuse bad usage and bad files before PyTorch is imported, which takes seconds."""
+def refuse_options(job: Job, advice: str = "") -> None:
     if job.options:
         raise OpmapError(f"the target {job.target} takes no options after `--`{advice}")
+
+
+def read_source(job: Job) -> Graph:
+    """Refuse bad files before PyTorch is imported, which takes seconds."""
     source = job.source()
     graph = formats.read(source)
     if graph.is_partitioned:

@@ -118,6 +118,7 @@ class Graph(_DiGraph):
         self.outputs: dict[str, list[Node]] = {}
         self.lines: list[str] = []  # the program as text, one statement a line, without comments
         self.glue: dict[int, str] = {}  # lines to list that are no operators, each to its function
+        self.calls: dict[str, int] = {}  # how often a function runs in one inference, if not once
         self.call_sites: dict[int, tuple[int, ...]] = {}  # by group, the lines that call it, outermost first
         self.host: str | None = None  # the device that is the host, if the graph names devices
         self.graph_names: dict[str, str] = {}  # the file's own name for each function, if it differs

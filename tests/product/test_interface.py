@@ -1,8 +1,11 @@
 """The promise to programs: these names, arguments, commands and flags stay. Add to the lists; never take away."""
 
 import inspect
+import re
 
+import pytest
 import typer
+from typer.testing import CliRunner
 
 import opmap
 from opmap.cli import app
@@ -49,3 +52,10 @@ def test_the_commands():
 
 def test_version(cli):
     assert cli("--version").stdout.startswith("opmap 0.")
+
+
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
+def test_help_has_an_example_and_no_python_types(command):
+    shown = CliRunner().invoke(app, [command, "--help"]).stdout
+    assert re.search(rf"Examples?:\s+opmap {command}", shown)
+    assert not re.search(r"<\w+>", shown)

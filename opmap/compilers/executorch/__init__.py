@@ -11,11 +11,11 @@ COMPILER = Compiler(
     driver=Driver(
         build=Deferred(__name__, "driver:build"),
         formats=("pt2",),
-        targets="xnnpack",
-        known="xnnpack",
+        targets=r"xnnpack|ethos-u(55|65|85)-\d+",
+        known="xnnpack, or an Ethos-U such as ethos-u55-128",
         module="executorch",
         install="pip install 'opmap[executorch]'",
         suffix=".pte",
     ),
-    hook=Hook(("executorch.exir",), Deferred(__name__, "collector:collect")),
+    hook=Hook(("executorch.exir", "executorch.backends.arm.ethosu.backend"), Deferred(__name__, "collector:collect")),
 )

@@ -1,26 +1,57 @@
-"""`opmap compile` for XNNPACK: ExecuTorch's own lowering, watched by the hook."""
+"""`opmap compile` for XNNPACK and the Ethos-U: ExecuTorch's own lowering, watched by the hook."""
+
+import argparse
+from importlib import import_module
+from typing import Any
 
 from opmap.compilers.executorch import collector, hook
-from opmap.compilers.exported import load_program, read_source
+from opmap.compilers.executorch.ethos_u_hook import BACKEND
+from opmap.compilers.exported import load_program, read_source, refuse_options
 from opmap.compilers.job import Job
 from opmap.compilers.session import read_text
 from opmap.compilers.startup.sitecustomize import PROBLEMS, Captures
+from opmap.errors import OpmapError
 
 
 def build(job: Job) -> None:
-    read_source(job, "; for another partitioner or its options, put your own script after `opmap run --`")
+    if job.target == "xnnpack":
+        refuse_options(job, "; for another partitioner or its options, put your own script after `opmap run --`")
+    read_source(job)
     program = load_program(job)
 
     from executorch import exir
-    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 
+    partitioner = _xnnpack() if job.target == "xnnpack" else _ethos_u(job)
     if job.wants_report:
-        hook.install(exir, Captures(job.folder, "ExecuTorch"))
-    edge = exir.to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
+        for module in ("executorch.exir", *([] if job.target == "xnnpack" else [BACKEND])):
+            hook.install(import_module(module), Captures(job.folder, "ExecuTorch"))
+    edge = exir.to_edge_transform_and_lower(program, partitioner=[partitioner])
     for capture in job.folder.glob("*@ExecuTorch"):
         if mapping := collector.collect(capture):
+            mapping.integer_only = job.target != "xnnpack"
             job.publish(mapping)
     if problems := read_text(job.folder / PROBLEMS):
         job.warn(problems.strip())
     with job.artifact.open("wb") as stream:
         edge.to_executorch().write_to_file(stream)
+
+
+def _xnnpack() -> Any:
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+    return XnnpackPartitioner()
+
+
+def _ethos_u(job: Job) -> Any:
+    """The options are Vela's. ExecuTorch takes three of them as arguments of its own."""
+    from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--system-config")
+    parser.add_argument("--memory-mode")
+    parser.add_argument("--config", dest="config_ini")
+    try:
+        named, others = parser.parse_known_args(job.options)
+    except argparse.ArgumentError as error:
+        raise OpmapError(f"after `--`: {error}") from None
+    return EthosUPartitioner(EthosUCompileSpec(job.target, extra_flags=others, **vars(named)))

@@ -5,16 +5,19 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, wraps
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from .ethos_u_hook import BACKEND, Delegates
 from .snapshot import snapshot
 
 if TYPE_CHECKING:
     from opmap.compilers.startup.sitecustomize import Captures
 
-SOURCE, PARTITIONED, METHOD = "source.json", "partitioned.json", "method"
+SOURCE, PARTITIONED, METHOD, VERSION = "source.json", "partitioned.json", "method", "version"
+DELEGATES = "delegates"  # a line of JSON for each run of Vela
 
 _Refusals = dict[tuple[object, ...], dict[str, None]]
 
@@ -47,7 +50,7 @@ class _State(threading.local):
 
 class _Observer:
     def __init__(self, captures: "Captures") -> None:
-        self.captures, self.state = captures, _State()
+        self.captures, self.state, self.delegates = captures, _State(), Delegates(captures)
         self.descents: WeakKeyDictionary[Any, _Descent] = WeakKeyDictionary()
 
     def step(self, partitions: bool, call: "partial[Any]") -> Any:
@@ -68,20 +71,23 @@ class _Observer:
         finally:
             self.state.refusals = None
         with self.captures.guard():
+            delegates = self.delegates.take()
             for method, program in _programs(result).items():
-                if method in before:
-                    self._follow(method, before[method], program, refusals if partitions else None)
+                if method in before and partitions:
+                    self._save(method, before[method], program, refusals, delegates)
+                elif method in before:
+                    self.descents[program] = before[method]
         return result
 
-    def _follow(self, method: str, earlier: _Descent, program: Any, refusals: _Refusals | None) -> None:
-        if refusals is None:
-            self.descents[program] = earlier
-            return
+    def _save(self, method: str, earlier: _Descent, program: Any, refusals: _Refusals, delegates: list[str]) -> None:
         merged = {key: {**earlier.refusals.get(key, {}), **reasons} for key, reasons in refusals.items()}
         # One back end after another is one partitioning; two from the same program are two.
         folder = earlier.folders.pop() if earlier.folders else self.captures.new()
         descent = self.descents[program] = _Descent(earlier.source, {**earlier.refusals, **merged}, [folder])
         self.captures.write(folder / METHOD, method)
+        self.captures.write(folder / VERSION, version("executorch"))
+        with (folder / DELEGATES).open("a", encoding="utf-8") as stream:
+            stream.writelines(f"{line}\n" for line in delegates)
         self.captures.write(folder / SOURCE, descent.source)
         self.captures.write(folder / PARTITIONED, snapshot(program, descent.refusal))
 
@@ -96,10 +102,20 @@ class _Observer:
         return call()
 
 
-def install(exir: Any, captures: "Captures") -> None:
+_observers: list[_Observer] = []  # one, for both modules that are watched
+
+
+def install(module: Any, captures: "Captures") -> None:
+    _observers[:] = _observers or [_Observer(captures)]
+    if module.__name__ == BACKEND:
+        _observers[0].delegates.install(_wrap)
+    else:
+        _watch_lowering(module, _observers[0])
+
+
+def _watch_lowering(exir: Any, observer: _Observer) -> None:
     from executorch.exir.backend import backend_api, utils
 
-    observer = _Observer(captures)
     converts, partitions = partial(observer.step, False), partial(observer.step, True)
     _wrap(exir, "to_edge", converts)
     _wrap(exir.EdgeProgramManager, "transform", converts)

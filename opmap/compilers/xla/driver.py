@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from opmap.compilers.exported import load_program, read_source
+from opmap.compilers.exported import load_program, read_source, refuse_options
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.xla import ADDING_A_LOWERING, HOST_NAME, ON_XLA, some
 from opmap.errors import OpmapError

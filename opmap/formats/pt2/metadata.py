@@ -53,8 +53,14 @@ def lineage(name: str, op: str, metadata: Metadata) -> list[str]:
     the name and a digest of all that came before it, which is the same whenever the same program is lowered.
     """
     sources = parse(metadata.from_node or "null", list[Source] | None) or []  # type: ignore[arg-type]
+    return ancestry([Source(name, op, sources)])
+
+
+def ancestry(sources: list[Source]) -> list[str]:
+    """The keys of some nodes and of all that they came from, the latest first."""
     keys: list[str] = []
-    _add_keys(Source(name, op, sources), keys)
+    for source in sources:
+        _add_keys(source, keys)
     return keys[::-1]
 
 
