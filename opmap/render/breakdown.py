@@ -95,14 +95,18 @@ def _costliest_first(entry: Entry) -> list[float]:
 
 
 def _remainders(shown: Shown, entries: list[Entry], where: str) -> list[Entry]:
-    """Rows for the time that the others lack, so that the column adds up."""
-    if not shown.report.timings:
-        return []
-    spread = shown.times.within(shown.indices) - sum(entry.costs[0] or 0 for entry in entries)
-    unexplained = 0 if shown.view.only else shown.times.unexplained
-    rest = {f"(kernels and regions {where})": spread, "(kernels of no source operator)": unexplained}
-    others = [0.0] * (len(shown.measures) - 1)
-    return [Entry(name, 0, {}, [time, *others]) for name, time in rest.items() if time > 1e-9 * shown.times.whole]
+    """Rows for the time and cycles that the others lack, so that the columns add up."""
+    spread = [
+        (measure.of(shown.indices) or 0) - sum(entry.costs[at] or 0 for entry in entries)
+        if measure.title != "MACs"
+        else 0
+        for at, measure in enumerate(shown.measures)
+    ]
+    everything = range(len(shown.report.operators))
+    unexplained = [(measure.whole or 0) - (measure.of(everything) or 0) for measure in shown.measures]
+    rest = {f"(kernels and regions {where})": spread, "(of no source operator)": [] if shown.view.only else unexplained}
+    rounded: dict[str, list[float | None]] = {name: [round(cost, 6) for cost in costs] for name, costs in rest.items()}
+    return [Entry(name, 0, {}, costs) for name, costs in rounded.items() if any(costs)]
 
 
 class _Tree:

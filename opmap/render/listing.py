@@ -27,13 +27,8 @@ class Row(NamedTuple):
     reason: Reason | None = None
     cost: str = ""  # in a listing by cost
 
-    @property
-    def operator(self) -> bool:
-        return self.kind in ("operator", "member")
 
-
-def rows(shown: Shown | Report) -> list[Row]:
-    shown = shown if isinstance(shown, Shown) else Shown(shown)
+def rows(shown: Shown) -> list[Row]:
     if shown.view.summary or shown.view.by:
         return []
     listed = list(_by_cost(shown) if shown.view.sort else _in_source_order(shown))

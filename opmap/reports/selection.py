@@ -36,6 +36,8 @@ def select(report: Report, names: Iterable[str]) -> set[int]:
                 f"--only {name}: no such target, status, operator type or layer{_suggestion(report, name)}; "
                 f"choose from {', '.join(places)}, or from what --by kind and --by layer show"
             )
+        if name in (HOST, report.host):  # an operator that is split over regions goes back to the host between them
+            found += [index for each in report.findings if each.code == "split-operator" for index in each.causes]
         chosen.setdefault(kind, set()).update(found)
     return set(range(len(report.operators))).intersection(*chosen.values())
 

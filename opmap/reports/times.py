@@ -31,7 +31,6 @@ class Times:
 
     def __init__(self, report: Report, roles: list[Role]) -> None:
         self.whole = sum(timing.duration for timing in report.timings)
-        self.unexplained = sum(timing.duration for timing in report.timings if not timing.indices)
         self._starting = defaultdict[int, list[tuple[Timing, list[int]]]](list)
         for timing in report.timings:
             if members := working_members(timing, roles):

@@ -10,6 +10,7 @@ from executorch import exir
 from executorch.backends.xnnpack.partition.config.xnnpack_config import ConfigPrecisionType
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir.backend.backend_api import to_backend
+from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
 
 logger = logging.getLogger("executorch.backends.xnnpack.partition")
 logger.setLevel(logging.DEBUG)
@@ -37,3 +38,8 @@ edge.transform([]).to_backend(XnnpackPartitioner(config_precisions=ConfigPrecisi
 )
 
 to_backend(exir.to_edge(networks.export(networks.Keyword)).exported_program(), XnnpackPartitioner())
+
+# Weights in one of torchao's own kinds of tensor, for `opmap compile`.
+model = torch.nn.Sequential(torch.nn.Linear(32, 8)).eval()
+quantize_(model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32)))
+torch.export.save(torch.export.export(model, (torch.randn(1, 32),)), "torchao.pt2")

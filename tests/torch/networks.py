@@ -52,6 +52,18 @@ class Keyword(nn.Module):
         return self.head(torch.sigmoid(self.body(peaks)).flatten(1))
 
 
+class Attention(nn.Module):
+    """Arm's quantiser decomposes both of its steps, and records the origin of only some of the parts."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.LayerNorm(8)
+
+    def forward(self, tokens):
+        query = self.norm(tokens)
+        return functional.scaled_dot_product_attention(query, tokens, query)
+
+
 class Statistics(nn.Module):
     """Under XLA, one operator falls back and its twin does not; another falls back only in one branch."""
 
@@ -70,7 +82,13 @@ class Statistics(nn.Module):
         return scaled.max(1).values, uneven.tanh()
 
 
-INPUTS = {Classifier: (1, 3, 8, 8), Mixer: (4, 4), Keyword: (1, 1, 6, 4), Statistics: (1, 2, 8, 8)}
+INPUTS = {
+    Classifier: (1, 3, 8, 8),
+    Mixer: (4, 4),
+    Keyword: (1, 1, 6, 4),
+    Attention: (1, 1, 4, 8),
+    Statistics: (1, 2, 8, 8),
+}
 
 
 def export(network, **options):

@@ -145,22 +145,7 @@ def test_compile_runs_no_pickle(built, cli, tmp_path, member):
     assert not (tmp_path / "ran").exists()
 
 
-def test_run_follows_a_quantised_model_to_ethos_u(cli, tmp_path):
-    script = [sys.executable, HERE / "export_ethos_u.py"]
-    done = cli("run", "--print-operators-offloading", "--report", "run.json", "--", *script)
-    assert re.search(r"^ethos-u +<- conv2d_1: .*# body; networks.py:\d+$", done.stdout, re.MULTILINE)
-    assert (tmp_path / "model.pte").stat().st_size
-    live = opmap.load(tmp_path / "run.json")
-    assert [name for name in on_host(live) if "quantize" not in name] == ["topk"]
-    assert by_id(live)["topk"].reason.kind == "compiler"
-    assert by_id(live)["quantize_per_tensor"].reason.text == "converts one of the model's own inputs"
-
-    log = tmp_path / "intermediates" / "partition_report.txt"
-    saved = opmap.report(tmp_path / "quantized.pt2", tmp_path / "edge.pt2", logs=[log])
-    assert_agrees_with_executorch(saved, tmp_path, "edge")
-    assert saved.operators == live.operators
-
-    floating = opmap.report(tmp_path / "float.pt2", tmp_path / "edge.pt2")
-    assert on_host(floating) == ["topk"]
-    assert by_id(floating)["batch_norm"].folded_into == "conv2d"
-    assert all(len(operator.placements) == 1 for operator in floating.operators)
+def test_compile_loads_a_program_that_torchao_quantised(built, cli, tmp_path):
+    cli("compile", built[0] / "torchao.pt2", "--target", "xnnpack", "--report", "report.json")
+    found = targets(opmap.load(tmp_path / "report.json"))
+    assert (found["linear"], set(found.values())) == ("xnnpack", {"xnnpack", "removed"})

@@ -59,6 +59,30 @@ def test_another_model_with_the_same_node_names_is_refused():
         opmap.report(other, EDGE)
 
 
+@pytest.mark.parametrize(
+    ("stale", "cause"),
+    [
+        (call("conv", "aten.conv2d.default", "a", module="m"), "dilation is [2, 2] in the first file and [1, 1] in"),
+        (call("erf", "aten.erf.default", "a", module="m"), "has 1 operator that the first lacks"),
+    ],
+)
+def test_a_stale_edge_program_is_a_mismatch(stale, cause):
+    first, last = call("a", "aten.relu.default", "x"), call("z", "aten.relu.default", "conv")
+    edited = call("conv", "aten.conv2d.default", "a", module="m", dilation={"as_ints": [2, 2]})
+    part = call("conv", "aten.convolution.default", "a", origins=[stale], module="m", dilation={"as_ints": [1, 1]})
+    report = opmap.report(saved(first, edited, last), saved(delegate(0, [lowered(first), part, lowered(last)], "x")))
+    assert (report.findings[0].code, report.findings[0].operators) == ("mismatch", ("conv",))
+    assert cause in report.findings[0].message
+    assert [operator.status for operator in report.operators] == ["offloaded", "unknown", "offloaded"]
+
+
+def test_an_archive_is_not_limited_by_its_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("opmap.limits.FILE_BYTES", 2**20)
+    relu = call("relu", "aten.relu.default", "x")
+    (tmp_path / "big.pt2").write_bytes(zipped({"m/data/weights": "w" * 2**23, "m/models/m.json": program([relu])}))
+    assert opmap.report(tmp_path / "big.pt2", saved(delegate(0, [lowered(relu)], "x"))).regions
+
+
 def test_swapped_files_are_refused():
     with pytest.raises(opmap.OpmapError, match="swapped"):
         opmap.report(EDGE, SOURCE)

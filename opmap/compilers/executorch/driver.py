@@ -28,7 +28,7 @@ def build(job: Job) -> None:
     edge = exir.to_edge_transform_and_lower(program, partitioner=[partitioner])
     for capture in job.folder.glob("*@ExecuTorch"):
         if mapping := collector.collect(capture):
-            mapping.integer_only = job.target != "xnnpack"
+            mapping.build.target, mapping.integer_only = job.target, job.target != "xnnpack"
             job.publish(mapping)
     if problems := read_text(job.folder / PROBLEMS):
         job.warn(problems.strip())
@@ -46,6 +46,7 @@ def _ethos_u(job: Job) -> Any:
     """The options are Vela's. ExecuTorch takes three of them as arguments of its own."""
     from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
 
+    import_module("executorch.backends.arm.quantizer")  # registers the host's kernels for quantise and dequantise
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--system-config")
     parser.add_argument("--memory-mode")

@@ -27,7 +27,9 @@ class Delegate(msgspec.Struct):
 def add_vela_figures(mapping: Mapping, captured: list[bytes]) -> None:
     """Nothing is added unless each region has its delegate, since a part of the total would mislead."""
     parts = [part for part in mapping.partitioned.operators if part.placement.target == ETHOS_U]
-    part_of = {part.tensor: part for part in parts}
+    # What the back end's passes make of an edge operator inherits that operator's own record of where it came from.
+    parents = Counter(key for part in parts for key in part.origins[1:2])
+    part_of = {key: part for part in parts for key in part.origins[1:2] if parents[key] == 1}
     regions: dict[str | None, list[tuple[Delegate, dict[str, Node]]]] = {part.placement.region: [] for part in parts}
     for text in captured:
         delegate = msgspec.json.decode(text, type=Delegate)

@@ -18,7 +18,8 @@ _TRANSFERS = {"_copy_from", "_copy_from_and_resize", "_propagate_xla_data", "_to
 
 
 def build(job: Job) -> None:
-    graph = read_source(job, "; choose the device with PJRT_DEVICE")
+    refuse_options(job, "; choose the device with PJRT_DEVICE")
+    graph = read_source(job)
     program = load_program(job)
     if program.example_inputs is None:
         raise OpmapError(f"{job.model_name}: was saved without its example inputs, which running it needs")
