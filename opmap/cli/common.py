@@ -2,17 +2,14 @@
 
 import gc
 import os
-import re
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
-from typer.models import CommandFunctionType
 
 from opmap import render
 from opmap.errors import OpmapError
@@ -22,23 +19,7 @@ from opmap.reports.codec import to_json
 from opmap.reports.model import Report
 from opmap.wording import printable
 
-
-class _Command(TyperCommand):
-    def get_help(self, ctx: Any) -> str:
-        """Typer puts a Python type after each argument's name."""
-        return re.sub(
-            r"(?m)^(  \S+(?: \S+)*?)( <\w+>(?:\.\.\.)?)",
-            lambda found: found[1].ljust(len(found[0])),
-            super().get_help(ctx),
-        )
-
-
-class _Application(typer.Typer):
-    def command(self, *names: Any, **options: Any) -> Callable[[CommandFunctionType], CommandFunctionType]:
-        return super().command(*names, **{"cls": _Command, **options})
-
-
-app = _Application(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _as_text(option: typer.CallbackParam, value: str | None) -> str | None:

@@ -18,6 +18,7 @@ from opmap.cli.common import (
     progress,
     warn,
 )
+from opmap.cli.help import Command
 from opmap.inputs import Input, open_input
 from opmap.outputs import check_destination
 from opmap.render.trace import render_trace
@@ -25,14 +26,14 @@ from opmap.render.view import View
 from opmap.reports.selection import split_names
 
 
-@app.command(epilog="Example: opmap report model.tflite model_vela.tflite --log vela.log --by layer")
+@app.command(cls=Command, epilog="Example: opmap report model.tflite model_vela.tflite --log vela.log --by layer")
 def report(
     source: Annotated[
         str, typer.Argument(metavar="SOURCE", help="The graph before partitioning, or a saved report. - reads stdin.")
     ],
     partitioned: Annotated[
         str | None,
-        typer.Argument(metavar="PARTITIONED", help="The graph after partitioning, unless a log tells enough."),
+        typer.Argument(metavar="[PARTITIONED]", help="The graph after partitioning, unless a log tells enough."),
     ] = None,
     log: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A compiler's log or debug record. May be repeated.")

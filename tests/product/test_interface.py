@@ -11,21 +11,23 @@ import opmap
 from opmap.cli import app
 
 FUNCTIONS = {
-    "check": "report * min_offloaded max_regions require deny",
-    "diff": "old new * prefer",
+    "check": "report * min_offloaded max_regions require deny max_cycles max_time max_memory",
+    "diff": "old new * prefer max_slowdown max_memory_growth force",
     "load": "path",
-    "report": "source partitioned * logs host_target source_module partitioned_module",
+    "report": "source partitioned * logs profiles tick_rate host_target source_module partitioned_module",
     "save": "report path",
     "to_networkx": "report",
     "track": "",
 }
 REPORTING = "--print-operators-offloading --report --dump-offloads --host-target"
 COMMANDS = {
-    "report": "--log --host-target --only --summary --trace --format --output -o --source-module --partitioned-module",
+    "report": "--log --host-target --only --summary --trace --format --output -o --source-module --partitioned-module "
+    "--profile --tick-rate --by --sort",
     "compile": f"--target --output -o {REPORTING} --verbose",
-    "run": f"{REPORTING} --partitioning",
-    "diff": "--fail-on --prefer --format --output -o",
-    "check": "--min-offloaded --max-regions --require --deny",
+    "run": f"{REPORTING} --partitioning --profile",
+    "diff": "--fail-on --prefer --format --output -o --max-slowdown --max-memory-growth --force",
+    "check": "--min-offloaded --max-regions --require --deny --max-cycles --max-time --max-memory --format --output -o",
+    "compare": "--format --output -o",
 }
 
 

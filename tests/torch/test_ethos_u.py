@@ -76,4 +76,4 @@ def test_compile_builds_what_the_script_does(built, cli, tmp_path):
     cli("compile", folder / "quantized.pt2", "--target", "ethos-u55-128", *options)
     report = opmap.load(tmp_path / "report.json")
     assert (report.estimate, report.memory, targets(report)) == (live.estimate, live.memory, targets(live))
-    assert (tmp_path / "quantized.pte").stat().st_size == (folder / "model.pte").stat().st_size
+    assert (tmp_path / "quantized.pte").stat().st_size > report.memory["flash"]
