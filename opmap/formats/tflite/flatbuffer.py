@@ -5,10 +5,15 @@ The `flatbuffers` package checks none, and imports NumPy, which alone takes long
 
 from struct import Struct, calcsize, error, unpack_from
 from typing import Any
+from zlib import crc32
+
+from opmap.inputs import Data
 
 _UNSIGNED = Struct("<I").unpack_from
 _SIGNED = Struct("<i").unpack_from
-_MOST_FIELDS = 16
+_MOST_FIELDS = 17
+_LARGEST = 2**31  # of a flatbuffer; a larger file has only weights after that
+_SUMMED_BYTES = 2**16
 _NO_FIELDS = (0,) * _MOST_FIELDS
 
 # Where a table starts, and each field's offset from there; 0 for a field that is left out.
@@ -23,11 +28,11 @@ class DamagedError(Exception):
 class Flatbuffer:
     """Every method raises DamagedError rather than read outside the data."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: Data) -> None:
         self.data = data
         self._layouts: dict[int, tuple[int, ...]] = {}
         # Tables may share vectors, so a small file could otherwise unfold without bound.
-        self._budget = 4 * len(data) + 2**20
+        self._budget = 4 * min(len(data), _LARGEST) + 2**20
 
     def root(self) -> Table:
         return self._table(0)
@@ -60,6 +65,12 @@ class Flatbuffer:
         start, length = self.span(table, field)
         self.spend(length)
         return self.data[start : start + length].decode(errors="replace")
+
+    def checksum(self, table: Table, field: int) -> str:
+        """Of the start of a vector of bytes, which can hold a whole compiled network. Empty if the vector is."""
+        start, length = self.span(table, field)
+        self.spend(length := min(length, _SUMMED_BYTES))
+        return f"crc:{crc32(self.data[start : start + length]):08x}" if length else ""
 
     def span(self, table: Table, field: int, size: int = 1) -> tuple[int, int]:
         """Where a vector's elements start, and how many there are."""

@@ -1,5 +1,6 @@
 """The numbers of TFLite's schema: operators, tensor types and the fields of each table of builtin options."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ _FUSED = "fused_activation_function:activation"
 _HYBRID = "asymmetric_quantize_inputs:?"
 
 # By the options' union tag: the fields in order, as `name:type=default`. A type is a `struct` code (`i` if left out),
-# a vector of such, `text`, or an enumeration. `-` is a field that is no longer used.
+# a vector of such, `text`, `bytes`, or an enumeration. `-` is a field that is no longer used.
 _OPTIONS = {
     1: f"{_WINDOW} {_FUSED} {_DILATION} quantized_bias_type:b",
     2: f"{_WINDOW} depth_multiplier {_FUSED} {_DILATION}",
@@ -104,6 +105,36 @@ _OPTIONS = {
     115: "boundaries:[f",
     116: "approximate:?",
 }
+_SECOND_OPTIONS = {  # the union `builtin_options_2`
+    1: "dimension:q",
+    2: "broadcast_dimensions:[q",
+    3: "start_indices:[q limit_indices:[q strides:[q",
+    4: """window_strides:[q padding:[q lhs_dilation:[q rhs_dilation:[q window_reversal:[? input_batch_dimension:q
+        input_feature_dimension:q input_spatial_dimensions:[q kernel_input_feature_dimension:q
+        kernel_output_feature_dimension:q kernel_spatial_dimensions:[q output_batch_dimension:q
+        output_feature_dimension:q output_spatial_dimensions:[q feature_group_count:q batch_group_count:q
+        precision_config:[I""",
+    5: """call_target_name:text has_side_effect:? backend_config:text api_version called_computations:[i
+        custom_attributes:bytes""",
+    6: "dimensions:[q body_subgraph_index",
+    7: """indices_are_sorted:? update_window_dims:[q inserted_window_dims:[q scatter_dims_to_operand_dims:[q
+        index_vector_dim:q unique_indices:? update_computation_subgraph_index""",
+    8: "comparison_direction:I compare_type:I",
+    9: "slice_sizes:[q",
+    10: "edge_padding_low:[q edge_padding_high:[q interior_padding:[q",
+    11: "iota_dimension:q",
+    12: """lhs_batching_dimensions:[q rhs_batching_dimensions:[q lhs_contracting_dimensions:[q
+        rhs_contracting_dimensions:[q precision_config:[I""",
+    13: "window_dimensions:[q window_strides:[q base_dilations:[q window_dilations:[q padding:[q body_subgraph_index",
+    14: "dimension:q is_stable:? comparator_subgraph_index",
+    15: "cond_subgraph_index body_subgraph_index",
+    16: """offset_dims:[q collapsed_slice_dims:[q start_index_map:[q index_vector_dim:q slice_sizes:[q
+        indices_are_sorted:?""",
+    17: "permutation:[q",
+    19: "algorithm:b",
+    20: "reduce_function",
+    21: "name:text decomposition_subgraph_index composite_attributes:bytes composite_attributes_format:b version",
+}
 _ENUMERATIONS = {
     "padding": ["SAME", "VALID"],
     "activation": ["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"],
@@ -122,15 +153,19 @@ class Field(NamedTuple):
 
 
 @cache
-def fields(tag: int) -> list[Field]:
+def fields(tag: int, is_second: bool = False) -> list[Field]:
     found = []
-    for slot, entry in enumerate(_OPTIONS.get(tag, "").split()):
+    for slot, entry in enumerate((_SECOND_OPTIONS if is_second else _OPTIONS).get(tag, "").split()):
         entry, _, default = entry.partition("=")
         name, _, code = entry.partition(":")
         words = _ENUMERATIONS.get(code, [])
         if name != "-":
             found.append(Field(slot, name, "B" if words else code or "i", int(default or 0), words))
     return found
+
+
+def option_names() -> set[str]:
+    return set(re.findall(r"(?<!\S)\w+", " ".join([*_OPTIONS.values(), *_SECOND_OPTIONS.values()])))
 
 
 def is_default(name: str, value: str) -> bool:
