@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 
-from opmap.compilers import edgetpu, executorch, litert, neutron, onnxruntime, relax, relay, vela, xla
+from opmap.compilers import custom, edgetpu, executorch, litert, neutron, onnxruntime, relax, relay, vela, xla
 from opmap.compilers.compiler import Compiler, Driver
 from opmap.errors import OpmapError
 from opmap.formats import Format
@@ -14,6 +14,7 @@ COMPILERS = (
     neutron.COMPILER,
     litert.COMPILER,
     vela.COMPILER,
+    custom.COMPILER,
     relay.COMPILER,
     relax.COMPILER,
     onnxruntime.COMPILER,

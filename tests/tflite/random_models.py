@@ -8,8 +8,9 @@ SHAPE = (1, 4, 4, 8)
 NAMINGS = ("unique", "empty", "repeated")
 
 
-def random_model(seed, blocks=30, naming="unique", same_scales=False):
-    return _Network(seed, naming, same_scales).build(blocks)
+def random_model(seed, blocks=30, naming="unique", same_scales=False, scattered=False):
+    """If `scattered`, the parts of splits and joins lie far apart, so that many run in several regions."""
+    return _Network(seed, naming, same_scales).build(blocks, scattered)
 
 
 class _Network:
@@ -20,7 +21,7 @@ class _Network:
         self.model = Model()
         self.scales = {}
 
-    def build(self, blocks):
+    def build(self, blocks, scattered):
         rng, model = self.rng, self.model
         values = [self.new()]
         model.inputs = list(values)
@@ -31,6 +32,12 @@ class _Network:
         binary = [self.elementwise] * 5 + [self.concatenated] * 2 + [self.packed, self.difference]
         for _ in range(blocks):
             first = rng.choice(values[-2:])
+            if scattered and rng.random() < 0.4:
+                operands = list(dict.fromkeys([first, *rng.choices([*unused, *values[-8:]], k=rng.choice([0, 1, 3]))]))
+                results = [self.gathered(operands)] if operands[1:] else self.scattered(first)
+                values += results
+                unused = {value: None for value in (*unused, *results) if value not in operands}
+                continue
             if len(values) > 2 and rng.random() < 0.35:
                 others = [value for value in unused if value != first] or [v for v in values[-6:] if v != first]
                 operands = rng.sample([first, rng.choice(others)], 2)
@@ -48,11 +55,12 @@ class _Network:
         self.scales[number] = scale
         return self.model.tensor(name, shape, dtype, scale if dtype == "int8" else None)
 
-    def conv(self, x):
+    def conv(self, x, channels=8):
         model, depth = self.model, self.model.shapes[x][-1]
-        bias = self.bias(x)
+        bias = self.bias(x, channels)
         options = {1: ("i", 1), 2: ("i", 1), 3: ("b", self.rng.choice([0, 1, 3]))}
-        return model.add("CONV_2D", [x, model.weights((8, 1, 1, depth), self.rng), bias], [self.new()], (1, options))
+        operands = [x, model.weights((channels, 1, 1, depth), self.rng), bias]
+        return model.add("CONV_2D", operands, [self.new((*SHAPE[:3], channels))], (1, options))
 
     def island(self, x):
         x = self.model.add("DEQUANTIZE", [x], [self.new(dtype="float32")])
@@ -87,8 +95,8 @@ class _Network:
         op, tag = self.rng.choice([("RESIZE_NEAREST_NEIGHBOR", 74), ("RESIZE_BILINEAR", 15)])
         return self.model.add(op, [self.maybe(x), self.model.integers([4, 4])], [self.new(like=x)], (tag, {}))
 
-    def bias(self, x):
-        return self.model.tensor("", [8], "int32", self.scales[x] * 0.01, bytes(32))
+    def bias(self, x, channels=8):
+        return self.model.tensor("", [channels], "int32", self.scales[x] * 0.01, bytes(4 * channels))
 
     def softmax(self, x):
         return self.model.add("SOFTMAX", [x], [self.new(scale=1 / 256)], (9, {0: ("f", 1.0)}))
@@ -156,3 +164,27 @@ class _Network:
         rows = [self.reshape(value, (4, 4, 8)) for value in self.alike(x, y)]
         x = self.model.add("PACK", rows, [self.new((2, 4, 4, 8), like=x)], (59, {0: ("i", 2)}))
         return self.conv(self.reshape(x, (1, 4, 4, 16)))
+
+    def scattered(self, x):
+        x = self.maybe(self.conv(x, 24))
+        if self.rng.random() < 0.4:
+            parts = [self.new(like=x) for _ in range(3)]
+            self.model.add("SPLIT", [self.model.integers([3], ()), x], parts, (35, {0: ("i", 3)}))
+            return parts
+        shape, axis = self.rng.choice([((4, 4, 8), 0), ((1, 128), 1), ((16, 8), 1), (SHAPE, 0)])
+        whole, parts = self.reshape(x, (*shape[:axis], 3, *shape[axis:])), [self.new(shape, like=x) for _ in range(3)]
+        self.model.add("UNPACK", [whole], parts, (64, {0: ("i", 3), 1: ("i", axis)}))
+        return [part if shape == SHAPE else self.reshape(self.maybe(part), SHAPE) for part in parts]
+
+    def gathered(self, values):
+        first, depth = values[0], 8 * len(values)
+        parts = [self.alike(first, value)[1] for value in values]
+        shape, axis = self.rng.choice([(SHAPE, 3), (SHAPE, 1), ((4, 4, 8), 0), ((1, 128), 1), ((16, 8), 0)])
+        parts = [part if shape == SHAPE else self.maybe(self.reshape(part, shape)) for part in parts]
+        if self.rng.random() < 0.6:
+            joined = self.new((*shape[:axis], shape[axis] * len(parts), *shape[axis + 1 :]), like=first)
+            self.model.add("CONCATENATION", parts, [joined], (10, {0: ("i", axis)}))
+        else:
+            joined = self.new((*shape[:axis], len(parts), *shape[axis:]), like=first)
+            self.model.add("PACK", parts, [joined], (59, {0: ("i", len(parts)), 1: ("i", axis)}))
+        return self.conv(self.reshape(joined, (*SHAPE[:3], depth)))

@@ -2,11 +2,20 @@
 
 from opmap.compilers.compiler import Compiler, Driver, Hook
 from opmap.deferred import Deferred
+from opmap.graph import Graph
+
+
+def _wrote(compiled: Graph) -> bool:
+    """It signs the model's description, which tells even if it offloaded nothing."""
+    codes, description = getattr(compiled, "custom", ()), getattr(compiled, "description", "")
+    return "ethos-u" in codes or (description.startswith("Vela") and not codes)
+
 
 COMPILER = Compiler(
     title="Vela",
     format="tflite",
     match=Deferred(__name__, "matching:match"),
+    wrote=_wrote,
     read_records=Deferred(__name__, "records:apply"),
     driver=Driver(
         build=Deferred(__name__, "driver:build"),

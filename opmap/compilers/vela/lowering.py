@@ -31,6 +31,7 @@ class Step:
     operator: Node
     needs: list["Step"]
     runs: bool  # whether it leaves a command in a region
+    is_sure: bool = True  # of `runs`; whether a part is copied can depend on more than the files show
     first: int = 0  # bounds on its region's number
     last: int = 0
 
@@ -128,9 +129,9 @@ class Lowering:
         if operator in self.on_host or op in VIEWS:
             steps = [Step(operator, needs, False)] * len(results)
         elif op in SLICES:
-            steps = [Step(operator, needs, not self._is_read_in_place(result)) for result in results]
+            steps = [Step(operator, needs, *self._needs_copy_out(result)) for result in results]
         elif op in JOINS:
-            parts = [self._part(operator, v, not self._is_written_in_place(v, operator)) for v in operator.operands]
+            parts = [self._part(operator, v, *self._needs_copy_in(v, operator)) for v in operator.operands]
             needs = [part for part in parts if part.runs] + [part for part in reversed(parts) if not part.runs]
             steps = [Step(operator, needs[::-1] if is_reversed else needs, False)] * len(results)
         else:
@@ -147,27 +148,32 @@ class Lowering:
             needs = [Step(view, needs, True)]
         return needs[0]
 
-    def _part(self, operator: Node, value: Node, runs: bool) -> Step:
-        return Step(operator, [self._read[value]] if value in self._read else [], runs)
+    def _part(self, operator: Node, value: Node, runs: bool, is_sure: bool = True) -> Step:
+        return Step(operator, [self._read[value]] if value in self._read else [], runs, is_sure)
 
-    def _is_read_in_place(self, part: Node) -> bool:
+    def _needs_copy_out(self, part: Node) -> tuple[bool, bool]:
+        """Whether a slice's result is copied rather than read in place, and whether that is certain."""
         buffer = self._buffer(part)
-        if buffer.is_output or buffer.host_reads or _squeezed(buffer.shape) != _squeezed(_shape(part)):
-            return False
         ops = {user.op for user in buffer.users}
-        return not ops & _NO_PART_READ and (ops <= SIMPLE | ELEMENTWISE | JOINS | STAGED or self._doubt())
+        if buffer.is_output or buffer.host_reads:
+            return True, True
+        if ops & _NO_PART_READ or _squeezed(buffer.shape) != _squeezed(_shape(part)):
+            return True, False
+        return not (ops <= SIMPLE | ELEMENTWISE | JOINS | STAGED or self._doubt()), False
 
-    def _is_written_in_place(self, part: Node, join: Node) -> bool:
+    def _needs_copy_in(self, part: Node, join: Node) -> tuple[bool, bool]:
+        """The same for a join's operand, which its producer may write in place."""
         op = producer(root := self._root(part)).op
         is_movable = self.is_private(root) and not (self._is_given(root) or self._buffer(root).is_copy)
         if not self._in_place or not is_movable or op in _NO_PART_WRITTEN:
-            return False
+            return True, True
         if op not in ELEMENTWISE | STAGED | SIMPLE:
-            return self._doubt()
+            return not self._doubt(), False
         shape = list(_shape(part))
         if len(shape) < len(_shape(join)):  # it stacks its operands
             shape.insert(int(join.attrs.get("axis", "0")) % len(_shape(join)), 1)
-        return shape == list(_shape(root)) and (op not in SIMPLE or prod(shape[:-3]) == 1)
+        is_copied = shape != list(_shape(root)) or (op in SIMPLE and prod(shape[:-3]) != 1)
+        return is_copied, is_copied
 
 
 def _shape(value: Node) -> tuple[int, ...]:

@@ -146,6 +146,12 @@ class _Schedule:
                 counted = [step for step in steps if step.runs] or steps[-1:]
                 is_possible = all(step.first <= step.last for step in counted)
                 regions = sorted({numbers[step] for step in counted}) if is_possible else []
+                # Whether a part in another region is copied there, or used in place, decides the operator's regions.
+                sure = {numbers[step] for step in steps if step.runs and step.is_sure}
+                unsure_parts = {numbers[step] for step in steps if not step.is_sure}
+                if len(sure | unsure_parts) > 1 and not unsure_parts <= sure:
+                    answers[operator] = _Answer((), True, True, True)
+                    continue
                 is_bounded = all(step.first == step.last for step in counted)
                 is_plausible = is_possible and doubted.isdisjoint(regions) and unsure.isdisjoint(counted)
                 answers[operator] = _Answer(tuple(regions), counted[0].runs, is_bounded, is_plausible)

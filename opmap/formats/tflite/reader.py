@@ -64,8 +64,7 @@ class Reader:
     def _subgraph(self, subgraph: Table) -> None:
         file, builder, function = self.file, self.builder, self.function
         self.tensors = file.tables(subgraph, 0)
-        # Vela writes `<unnamed>` for a tensor that had no name.
-        self.names = ["" if (name := file.string(tensor, 3)) == "<unnamed>" else name for tensor in self.tensors]
+        self.names = self.tensor_names()
         builder.values = {}
         if function == "0":
             signatures = [file.vector(self.tensors[key], 7) for key in self._keys(subgraph, 1) if key is not None]
@@ -78,6 +77,10 @@ class Reader:
         for index in builder.order(function, statements):
             builder.add(function, index, statements[index])
         builder.end(function, self._keys(subgraph, 2))
+
+    def tensor_names(self) -> list[str]:
+        """Of the current subgraph. A compiler may write a placeholder for a tensor that had no name."""
+        return ["" if (name := self.file.string(tensor, 3)) == "<unnamed>" else name for tensor in self.tensors]
 
     def statement(self, operator: Table) -> Statement:
         op = _item(self.codes, self.file.scalar(operator, 0, "<I"), "operator code")
@@ -141,7 +144,8 @@ class Reader:
         scale, zero = file.vector(quantisation, 2, "f", 1), file.vector(quantisation, 3, "q", 1)
         start, size = self._data(tensor)
         sample = crc32(file.data[start : start + min(size, _SAMPLE_BYTES)]) if size <= _SMALL_BYTES else size
-        node.tensor = f"{self.function} {dtype} {shape} {scale} {zero if any(zero) else ''} {sample} {name}"
+        sizes = shape[:-1] if shape[-1:] == (1,) else shape  # a compiler may add or drop a last dimension of 1
+        node.tensor = f"{self.function} {dtype} {sizes} {scale} {zero if any(zero) else ''} {sample} {name}"
         if size and dtype in _LITERALS:
             elements = size // calcsize(_LITERALS[dtype])
             if elements <= (1 if dtype == "float32" or scale else LITERAL_ELEMENTS):
@@ -166,11 +170,12 @@ class Reader:
                 sites.add_edge(node.function, body)
         if not nx.is_directed_acyclic_graph(sites):
             raise DamagedError("a composite calls itself")
-        calls = self.graph.calls
+        calls: dict[str, int] = {}
         for body in nx.topological_sort(sites):
             calls[body] = sum(calls[caller] for caller, _ in sites.in_edges(body)) or 1
             if calls[body] > _MOST_CALLS:
                 raise DamagedError(f"its composites call subgraph {body} more than {_MOST_CALLS:,} times")
+        self.graph.calls = {function: number for function, number in calls.items() if number > 1}
 
     def _data(self, tensor: Table) -> tuple[int, int]:
         buffer = self.file.scalar(tensor, 2, "<I")

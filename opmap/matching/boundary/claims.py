@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 
 from opmap.graph import Node
-from opmap.graph.analyses import constant_values, live_values, post_order, producer
+from opmap.graph.analyses import constant_values, derived_values, live_values, post_order, producer
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.mapping import DEAD, Mapping, Match
 
@@ -24,6 +24,7 @@ class Rewrites:
     copied: frozenset[str] = frozenset()  # operators that are copied for each user
     staged: frozenset[str] = frozenset()  # lowered to a step for each operand, so that a region can end inside one
     joins: frozenset[str] = frozenset()  # a region may write only a part of their result
+    splits: frozenset[str] = frozenset()  # each of their results may be made in another region
     keeps_unused: bool = False  # whether operators that no output needs are compiled all the same
 
     def number(self, value: Node) -> Hashable:
@@ -120,10 +121,17 @@ class _Claims:
             if is_whole:
                 whole.add(operator)
         claimed = [node for node in order if node in seeds or node in exclusive or (node in whole and not hidden)]
-        joins = self.rewrites.joins if unit.kind == "opaque" else frozenset()
-        if not skipped and (partial := {node for node in seeds if node.op in joins and node not in whole}):
-            self.visited.difference_update(order)
-            return self._claim(unit, partial)  # nothing tells which of their operands this unit computes
+        if unit.kind == "opaque" and (partial := [n for n in order if n.op in self.rewrites.joins and n not in whole]):
+            # If a result is such a join, or a view of it, nothing tells which of its operands this unit computes.
+            views = derived_values(order, lambda n: n.operands[:1] if n.op in self.rules.removable else [unit], partial)
+            if not skipped and (open_seeds := views.intersection(seeds)):
+                self.visited.difference_update(order)
+                return self._claim(unit, open_seeds)
+            claimed = [node for node in claimed if node not in views]
+        if splits := [node for node in claimed if node.op in self.rewrites.splits and node.type is None]:
+            inside = {*made, *[value for node in claimed for value in node.operands]}
+            shared_out = {node for node in splits if not inside.issuperset(self.anchors.results(node))}
+            claimed = [node for node in claimed if node not in shared_out]
         claimed = [node for node in claimed if not (hidden and node.op in self.rewrites.staged)]
         return post_order(claimed, lambda node: self._unfolded_operands(node, given))
 

@@ -1,34 +1,61 @@
-"""What Vela records beside its output: its log, its debug database and its cycle table."""
+"""What Vela records beside its output: its log, its debug database, its summary and its table of layers."""
 
 import re
-from pathlib import PurePath
 
-from opmap.compilers.vela.records import database, reasons
+from opmap.compilers.vela.output import CODE
+from opmap.compilers.vela.records import figures, reasons
+from opmap.compilers.vela.records.tracking import Tracker
+from opmap.formats.vela_records import Database, Summary, add_summary, has_layers, is_database, read_summaries
+from opmap.graph import HOST
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
-_DATABASE = re.compile(r"\s*<(?:\?xml|debug)\b")
-_VELA = re.compile(r"Network summary for|Tensor '|TfLiteReader: |Warning: |CPU performance estimation")
+_LOG = re.compile(r"Network summary for|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op")
+_SUMMARY = re.compile(r"accelerator_configuration", re.IGNORECASE)
+_MOST_ERRORS = 3
 
 
-def apply(mapping: Mapping, logs: list[Input]) -> None:
-    """Add what the files record. Each is recognised by its content."""
-    for log in logs:
-        if not log.text:
-            raise log.error("a binary file, not a compiler's log or Vela's debug database (NAME_debug.xml)")
-    databases = [log for log in logs if _DATABASE.match(log.text)]
-    layers = [log for log in logs if database.LAYERS.search(log.text)]
+def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
+    """Add what Vela's files record, and return the others. Each is recognised by its content."""
+    databases = [given for given in files if is_database(given)]
+    tables = [given for given in files if has_layers(given)]
+    totals = [given for given in files if _SUMMARY.search(given.text, 0, 4096)]
+    logs = [given for given in files if given not in (*databases, *tables, *totals) and _LOG.search(given.text)]
+    if not (ours := [*databases, *tables, *totals, *logs]):
+        return files
+    targets = {node.placement.target for node in mapping.partitioned} - {HOST}
+    if targets and CODE not in targets:
+        if ours[0] in logs and "Network summary for" not in ours[0].text:  # any program may print a warning
+            return files
+        raise ours[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
+    tracker = None
     for given in databases:
-        database.track(mapping, given, layers)
-    if layers and not databases:
-        raise layers[0].error("Vela's table of layers does not number them; also give --log NAME_debug.xml")
-    runs = []
-    for log in logs:
-        if log in databases or log in layers:
-            continue
-        if found := reasons.read_runs(log.text):
-            runs += [(log, messages) for messages in found]
-        elif not _VELA.search(log.text):
-            mapping.notes.append(f"{PurePath(log.name).name} holds no message of Vela or of the Edge TPU compiler.")
-    if runs:
+        with mapping.side_file():
+            tracker = Tracker(mapping, Database(given))
+            tracker.place()
+    if runs := [(log, messages) for log in logs for messages in reasons.read_runs(log.text)]:
+        mapping.integer_only = True
         reasons.explain(mapping, runs)
+    for log in logs:
+        mapping.notes += [f"Vela printed an error: {error}" for error in reasons.read_errors(log.text)[:_MOST_ERRORS]]
+    _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
+    return [given for given in files if given not in ours]
+
+
+def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input], tables: list[Input]) -> None:
+    """Of the files that repeat a figure, the first that can be read is used."""
+    summary: Summary | None = None
+    for given in totals:
+        with mapping.side_file():
+            if not summary and (found := read_summaries(given)):
+                summary = figures.choose_summary(mapping, given, found)
+                add_summary(mapping, summary)
+    rows = figures.rows_of_database(tracker) if tracker else []
+    for given in tables:
+        with mapping.side_file():
+            if not rows and given.text.count("Network summary for") < 2:
+                rows = figures.rows_of_table(mapping, given, tracker)
+    if rows:
+        figures.add_rows(mapping, rows)
+    if summary:
+        add_summary(mapping, summary)

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from opmap.compilers.vela.operators import tflite_name
 from opmap.formats.tflite.schema import OPERATORS
-from opmap.graph import Graph, Node
+from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import depth_first, producer
 from opmap.inputs import Input
 from opmap.matching.boundary.anchors import grouped
@@ -27,6 +28,7 @@ _HEADINGS = (
     (_SUPPORT, re.compile(r"Info: (\w+) '(.*)' is a (CPU only op)")),
 )
 _OTHER_OUTPUT = ("Warning", "Info:", "Error", "Traceback", "CPU performance", "Network summary", "#")
+_ERROR = re.compile(r"(?<!\S)Error: (.{1,300})")
 _BUILTINS = frozenset(OPERATORS)
 
 _Key = tuple[str, str]  # an operator's type and name, as a message has them
@@ -43,6 +45,11 @@ def read_runs(text: str) -> list[list[Message]]:
     return [messages for run in text.split("Network summary for") if (messages := list(_messages(run.split("\n"))))]
 
 
+def read_errors(text: str) -> list[str]:
+    """Vela can print these, and still write a model and exit with 0."""
+    return list(dict.fromkeys(error.strip() for error in _ERROR.findall(text)))
+
+
 def _messages(lines: list[str]) -> Iterator[Message]:
     for index, line in enumerate(lines):
         if start := _START.search(line):
@@ -51,7 +58,7 @@ def _messages(lines: list[str]) -> Iterator[Message]:
                     # Whatever precedes the heading, such as a CI job's time stamp, precedes each line.
                     body = [other[start.start() :].rstrip() for other in lines[index + 1 : index + 40]]
                     text = found[3] if found.lastindex == 3 else _text(body, check)
-                    yield Message(check, (found[1], found[2]), text or "not supported")
+                    yield Message(check, (tflite_name(found[1]) or found[1], found[2]), text or "not supported")
                     break
 
 
@@ -84,8 +91,8 @@ def explain(mapping: Mapping, runs: list[tuple[Input, list[Message]]]) -> None:
     log, messages = max(reversed(runs), key=lambda run: sum(1 if kept.get(m.key) else -1 for m in run[1]))
     if not any(message.key in named for message in messages):
         op, name = messages[0].key
-        raise log.error(f"is the log of another model: {source.origin} has no {op} with the result '{name}'")
-    order = cache(lambda check: _order(source, check))
+        raise log.other_build(f"is the log of another model: {source.origin} has no {op} with the result '{name}'")
+    order = cache(lambda check: visit_order(source, check))
     for key, group in grouped(messages, lambda message: message.key).items():
         nodes = [node for node in kept.get(key, ()) if node not in mapping.reasons]
         texts = Counter(message.text for message in group)
@@ -105,7 +112,7 @@ def explain(mapping: Mapping, runs: list[tuple[Input, list[Message]]]) -> None:
 
 def _is_offloaded(mapping: Mapping, node: Node) -> bool:
     match = mapping.matches.get(node)
-    return bool(match and match.placements and all(placement.region for placement in match.placements))
+    return bool(match and match.placements and all(placement.target != HOST for placement in match.placements))
 
 
 def _keys(node: Node) -> set[_Key]:
@@ -121,7 +128,7 @@ def _keys(node: Node) -> set[_Key]:
     return keys
 
 
-def _order(source: Graph, check: str) -> dict[Node, int]:
+def visit_order(source: Graph, check: str = _SEMANTICS) -> dict[Node, int]:
     """When a check meets each operator. All walk depth first from the outputs, but each in its own way."""
     roots = {function: list(values) for function, values in source.outputs.items()}
     written = {producer(node) for node in source.nodes if node.tensor}
