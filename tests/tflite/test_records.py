@@ -73,12 +73,11 @@ def test_of_several_models_in_a_log_the_one_that_fits_is_read():
     assert reasons(explained(log)) == {"0": "Ours. The rule."}
 
 
-def test_a_log_that_does_not_belong_is_refused_or_noted():
+def test_a_log_of_another_model_is_refused_and_an_unreadable_one_is_a_warning():
     with pytest.raises(opmap.OpmapError, match="the log of another model"):
         explained(REGOR.format("z", "Theirs"))
-    with pytest.raises(opmap.OpmapError, match="a binary file"):
-        explained(b"\0\1\2\0\0")
-    assert "holds no message of Vela" in explained("make: all done\n").notes[-1]
+    for log in (b"\0\1\2\0\0", "make: all done\n"):
+        assert "the report is made without it" in explained(log).warnings[0]
 
 
 def test_the_database_tracks_every_operator_that_has_a_command(corpus):
@@ -98,16 +97,17 @@ def test_cycles_add_up_to_velas_own_table(corpus, name):
     assert sum(op.cycles or 0 for op in report.operators) == sum(region.cycles for region in report.regions) == total
 
 
-def test_a_database_of_another_build_or_cut_short_is_refused(corpus):
+def test_a_database_of_another_build_is_refused_and_a_damaged_one_is_a_warning(corpus):
     files, own = pair(corpus / "vela/audio-u55"), corpus / "vela/audio-u55/source_debug.xml"
     for log, message in [
         (corpus / "vela/audio-u85/source_debug.xml", "another build.*which is on the host"),
         (corpus / "vela/resnet-islands/source_debug.xml", "4 command streams for 2 regions"),
-        (own.read_text()[:9000], "only the start of one"),
-        (own.with_name("source_per-layer.csv"), "also give --log NAME_debug.xml"),
     ]:
         with pytest.raises(opmap.OpmapError, match=message):
             opmap.report(*files, logs=[log])
+    report = opmap.report(*files, logs=[own.read_text()[:9000]])
+    assert "only the start of one" in report.warnings[0]
+    assert report.operators == opmap.report(*files).operators
 
 
 def test_the_edge_tpu_compilers_counts_give_reasons_where_they_are_enough():

@@ -26,7 +26,7 @@ def collect(folder: Path) -> Mapping:
     # The two models are enough for a report, so a record that cannot be used costs only what it would have added.
     for files in (tables, [log]):
         try:
-            records.apply(mapping, [file for file in files if file.data.strip()])
+            records.apply(mapping, [file for file in files if file.text.strip()])
         except OpmapError as error:
             mapping.notes.append(f"A record of the compiler's could not be used. {error}")
     return mapping

@@ -47,8 +47,8 @@ def rows_of_table(mapping: Mapping, given: Input, tracker: Tracker | None) -> li
         places = [index for index, layer in enumerate(layers) if layer.op != "Memcpy"]
         if len(places) != len(commands):
             raise given.other_build(f"has {len(places)} layers, but {tracker.database.given.name} has {len(commands)}")
-        for index, part in zip(places, commands, strict=True):
-            parts[index] = part
+        for index, command in zip(places, commands, strict=True):
+            parts[index] = command
     known = [tracker.operators.get(part) if tracker and part is not None else None for part in parts]
     rows = []
     for layer, part, operator in zip(layers, parts, name_layers(mapping, layers, known), strict=True):
