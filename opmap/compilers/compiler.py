@@ -1,4 +1,4 @@
-"""The record that describes a compiler. docs/adding-a-compiler.md explains each part."""
+"""The record that describes a compiler. docs/architecture.md explains each part."""
 
 from collections.abc import Callable
 from pathlib import Path
