@@ -1,11 +1,18 @@
 """From a mapping to a finished report: costs, reasons and findings."""
 
 from opmap.analysis.assemble import assemble, gather
-from opmap.analysis.findings import find
-from opmap.analysis.flow import Boundaries, Flow
-from opmap.analysis.knock_ons import find_causes
+from opmap.analysis.boundaries import Boundaries
+from opmap.analysis.causes import find_causes
+from opmap.analysis.findings import rank
+from opmap.analysis.flow import Flow
+from opmap.analysis.gains import Estimator
+from opmap.analysis.knock_ons import find_knock_ons
+from opmap.analysis.messages import Writer
 from opmap.analysis.mismatch import find_mismatch
+from opmap.analysis.problems import find_problems
 from opmap.analysis.reasons import give_reasons
+from opmap.analysis.regions import find_tiny_regions
+from opmap.analysis.sizes import UnknownSizes
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Report
 
@@ -13,10 +20,14 @@ from opmap.reports.model import Report
 def analyse(mapping: Mapping) -> Report:
     report = assemble(mapping)
     flow = Flow(report, mapping.source.rules.macs, mapping.preferred)
-    causes = find_causes(flow)
-    give_reasons(flow, causes)
-    report.findings = (
-        find_mismatch(mapping, report) + mapping.findings(mapping, report) + find(flow, Boundaries(flow), causes)
-    )
+    tiny = find_tiny_regions(flow, Boundaries(flow, mapping))
+    knock_ons, sizes, estimator = find_knock_ons(flow), UnknownSizes(flow), Estimator(flow)
+    give_reasons(flow, knock_ons, sizes)
+    problems = find_problems(flow, find_causes(flow, knock_ons, sizes, mapping.integer_only), estimator)
+    report.findings = [
+        *find_mismatch(mapping, report),
+        *mapping.findings(mapping, report),
+        *rank(flow, problems, tiny, estimator, Writer(flow, mapping, sizes, estimator)),
+    ]
     gather(report, mapping.source)
     return report

@@ -41,9 +41,13 @@ def assemble(mapping: Mapping) -> Report:
         tensors=tensors.table,
         outputs=tuple(tensors.index[node] for nodes in source.outputs.values() for node in nodes),
         program=partitioned.lines,
+        call_sites=partitioned.call_sites,
     )
     report.operators = [_operator(node, mapping, tensors, report) for node in source.operators]
     count_macs(report, source.rules.macs)
+    for operator in report.operators if source.calls else ():
+        operator.calls = source.calls.get(operator.function, 1)
+        operator.macs = operator.macs and operator.macs * operator.calls
     for name, values in mapping.figures.items():
         for node, operator in zip(source.operators, report.operators, strict=True):
             setattr(operator, name, values.get(node))
@@ -84,7 +88,7 @@ class _Tensors:
                 tensor = Tensor("result", None, dtype, shape, tuple(producers)[-_MOST_PRODUCERS:])
                 if node.kind == "projection":
                     self.projections.setdefault(node.operands[0], []).append(len(self.table))
-            tensor.symbols = node.symbols
+            tensor.symbols, tensor.stored_as = node.symbols, mapping.stored_as.get(node)
             self.table.append(tensor)
 
 
@@ -147,7 +151,7 @@ def gather(report: Report, source: Graph) -> None:
         finding.operators = tuple([report.operators[index].id for index in finding.indices])
     for line in sorted(source.glue.keys() - lines):
         report.glue.append(Glue(bisect(lines, line), source.glue[line], source.lines[line].strip()))
-    _number_groups(report.operators)
+    _number_groups(report)
     sizes = Counter(place for o in report.operators for place in {(p.region, p.target) for p in o.placements})
     for region in report.regions:
         region.operators = sizes[region.name, region.target]
@@ -178,7 +182,7 @@ def _merge_copies(report: Report, lines: list[int]) -> list[int]:
 def _merged(copies: list[Operator], report: Report) -> Operator:
     """One operator for all call sites of its function; unknown if any of them is."""
     first = copies[0]
-    first.calls, first.macs = len(copies), total([copy.macs for copy in copies])
+    first.calls, first.macs = sum(copy.calls for copy in copies), total([copy.macs for copy in copies])
     if any(copy.status == "unknown" for copy in copies):
         first.status, first.placements, first.counterparts = "unknown", (), ()
         first.evidence = first.reason = first.note = first.folded_into = None
@@ -192,12 +196,13 @@ def _merged(copies: list[Operator], report: Report) -> Operator:
     return first
 
 
-def _number_groups(operators: list[Operator]) -> None:
+def _number_groups(report: Report) -> None:
     """Number groups in source order, whatever order the partitioned file has its functions in."""
-    shared = dict.fromkeys([operator.placements for operator in operators])
+    shared = dict.fromkeys([operator.placements for operator in report.operators])
     numbers = defaultdict[int, int](count().__next__)
     renumbered = {
         old: tuple([p if p.group is None else replace(p, group=numbers[p.group]) for p in old]) for old in shared
     }
-    for operator in operators:
+    for operator in report.operators:
         operator.placements = renumbered[operator.placements]
+    report.call_sites = {new: report.call_sites[old] for old, new in numbers.items() if old in report.call_sites}

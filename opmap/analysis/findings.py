@@ -1,161 +1,127 @@
-"""What is worth fixing, ranked by what a fix would gain."""
+"""One finding for each cause that does harm, ranked by what a fix would gain."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from opmap.analysis.flow import Boundaries, Flow
-from opmap.analysis.islands import Island, find_islands
-from opmap.graph import HOST
-from opmap.graph.vocabulary import product
-from opmap.reports.model import Finding, Operator
-from opmap.reports.naming import name_operators
-from opmap.wording import cite, percent, place_name, quantity, shorten, size
+from opmap.analysis.causes import Cause
+from opmap.analysis.flow import Flow
+from opmap.analysis.gains import Estimator
+from opmap.analysis.messages import Writer
+from opmap.analysis.problems import Problem, work
+from opmap.analysis.regions import TinyRegion, find_split_operators
+from opmap.reports.model import Finding, Gain
 
-CODES = ("host-island", "heavy-host-operator", "second-choice", "tiny-region", "mismatch", "dynamic-shape")
+CODES = (
+    "host-island",
+    "heavy-host-operator",
+    "second-choice",
+    "tiny-region",
+    "split-operator",
+    "dynamic-shape",
+    "mismatch",
+)
 
-_HEAVY_SHARE = 0.05
-# Gains are in multiply-accumulates. These two rates only order the findings, and are never shown.
-_GAIN_PER_BYTE = 16
-_GAIN_PER_HANDOVER = 10_000
-_MOST_NAMED = 3
-
-
-class _Draft(NamedTuple):
-    code: str
-    message: str
-    indices: Sequence[int]
-    gain: int
-    cause: object  # equal for findings that one fix would cure
-
-
-def find(flow: Flow, boundaries: Boundaries, causes: dict[int, int]) -> list[Finding]:
-    """The best finding of each cause, by the gain of all with that cause; then the others, which repeat them."""
-    operators = flow.report.operators
-    whole = sum(operator.macs or 0 for operator in operators if operator.status != "removed")
-    islands = [_island(flow, island, causes, whole) for island in find_islands(flow)]
-    told = {index for draft in islands if draft.code == "second-choice" for index in draft.indices}
-    drafts = [*islands, *_heavy(flow, whole, told), *_unmeasured(flow, whole), *_tiny(flow, boundaries)]
-    drafts.sort(key=lambda draft: -draft.gain)
-    by_cause: dict[object, list[_Draft]] = {}
-    for draft in drafts:
-        by_cause.setdefault(draft.cause, []).append(draft)
-    findings = []
-    for best, *rest in sorted(by_cause.values(), key=lambda same: -sum(draft.gain for draft in same)):
-        more = sum(draft.code == best.code for draft in rest)
-        findings.append(best._replace(message=f"{best.message} {more:,} more like it.") if more else best)
-    findings += [draft for draft in drafts if draft is not by_cause[draft.cause][0]]
-    return [Finding(draft.code, draft.message, (), tuple(draft.indices)) for draft in findings]
+# A finding's worth is in multiply-accumulates. These two rates only order the findings, and are never shown.
+_WORTH_OF_BYTE = 16
+_WORTH_OF_REGION = 10_000
+_MINOR_SHARE = 0.01  # of the best finding's worth, and of the measured time
+_NOTABLE_SHARE = 0.25  # of the regions: to save so many is never minor
+# An estimate takes a pass over the graph. Only a huge model with very many causes leaves the lesser ones without.
+_MOST_VISITS, _LEAST_ESTIMATES = 500_000, 4
 
 
-def _island(flow: Flow, island: Island, causes: dict[int, int], whole: int) -> _Draft:
-    operators = flow.report.operators
-    members = [index for index in island.members if flow.targets[index] == HOST] or island.members
-    roots = sorted({causes.get(index, index): None for index in members}, key=lambda index: _blame_order(flow, index))
-    root, place = operators[roots[0]], flow.targets[members[0]]
-    kinds = list({operators[i].op: None for i in roots if operators[i].op != root.op and not _blame_order(flow, i)[0]})
-    message = f"{root.op} {cite(root.id)} is on {place_name(place)}{_why(root)}"
-    if kinds:
-        message += f", as {'is' if len(kinds) == 1 else 'are'} {_some(kinds)}"
-    message += f". The island {_ids(flow, members)} splits {island.target}"
-    if len(island.before) == len(island.after) == 1 and island.before != island.after:
-        message += f" between {_some(island.before)} and {_some(island.after)}"
-    elif island.before and island.after:
-        message += f" after {_some(island.before, 1)} and before {_some(island.after, 1)}"
-    macs, moved = sum(operators[index].macs or 0 for index in members), flow.size(island.crossing)
-    message += f", moving {'an unknown number of bytes' if moved is None else size(moved)}"
-    message += f", and holds {_share(macs, whole)}." if macs else "."
-    gain = macs + _GAIN_PER_BYTE * (moved or 0) + _GAIN_PER_HANDOVER
-    return _Draft("host-island" if place == HOST else "second-choice", message, members, gain, _cause(root))
+class _Ranked(NamedTuple):
+    time: float  # measured
+    worth: int
+    finding: Finding
 
 
-def _blame_order(flow: Flow, index: int) -> tuple[bool, bool, int]:
-    """Sorts the likeliest root cause first."""
-    operator = flow.report.operators[index]
-    kind = operator.reason.kind if operator.reason else None
-    return kind == "knock-on" or flow.is_conversion(index), kind != "compiler", -(operator.macs or 0)
+def rank(
+    flow: Flow, problems: list[Problem], tiny: list[TinyRegion], estimator: Estimator, writer: Writer
+) -> list[Finding]:
+    """By the measured time that a fix would move, if there is a profile, and else by static estimates."""
+    tiny = _leave_to_causes(problems, tiny)
+    found = [*_problems(flow, problems, estimator, writer), *_tiny(tiny, writer), *_split(flow, estimator, writer)]
+    best = max((each.worth for each in found), default=0)
+    notable_time = _MINOR_SHARE * estimator.times.whole if estimator.times else float("inf")
+    for time, worth, finding in found:
+        saved = finding.gain.regions if finding.gain and finding.code != "tiny-region" else 0
+        is_notable = time > notable_time or 0 < saved >= _NOTABLE_SHARE * len(flow.report.regions)
+        finding.minor = worth < _MINOR_SHARE * best and not is_notable
+    return [each.finding for each in sorted(found, key=lambda each: (each.finding.minor, -each.time, -each.worth))]
 
 
-def _heavy(flow: Flow, whole: int, told: set[int]) -> Iterator[_Draft]:
-    """Operators that are heavy alone, or together with the others of their kind."""
-    operators = flow.report.operators
-    kinds: dict[tuple[str | None, str], dict[object, list[int]]] = {}
-    for index, operator in enumerate(operators):
-        if operator.macs and (operator.status == "host" or operator.reason) and index not in told:
-            kinds.setdefault((flow.targets[index], operator.op), {}).setdefault(operator.reason, []).append(index)
-
-    def macs(indices: list[int]) -> int:
-        return sum(operators[index].macs or 0 for index in indices)
-
-    for (place, op), by_reason in kinds.items():
-        groups = [group for group in by_reason.values() if macs(group) >= _HEAVY_SHARE * whole]
-        rest = sorted(index for group in by_reason.values() if macs(group) < _HEAVY_SHARE * whole for index in group)
-        for group in [*groups, rest] if macs(rest) >= _HEAVY_SHARE * whole else groups:
-            first = operators[group[0]]
-            message = f"{op} {_ids(flow, group)} {'does' if len(group) == 1 else 'do'} {_share(macs(group), whole)}"
-            message += f" on {place_name(place)}{', for various reasons' if group is rest else _why(first)}."
-            code = "heavy-host-operator" if place == HOST else "second-choice"
-            yield _Draft(code, message, group, macs(group), _cause(first))
+def rough_worth(flow: Flow, problem: Problem) -> int:
+    """What can be told of a fix without a pass over the graph."""
+    moved = sum(size for island in problem.islands for size in island.moved.values())
+    return sum(work(flow, index) for index in problem.fixed) + _worth(Gain(len(problem.islands), moved))
 
 
-def _unmeasured(flow: Flow, whole: int) -> Iterator[_Draft]:
-    """Convolutions and products of unknown size, which a symbolic batch must not hide. Each ranks as average."""
-    operators = flow.report.operators
-    groups: dict[object, list[int]] = {}
-    for index, operator in enumerate(operators):
-        if operator.macs is None and operator.status == "host" and flow.costs.known(operator.op):
-            groups.setdefault(_cause(operator), []).append(index)
-    average = whole // (sum(1 for operator in operators if operator.macs) or 1) if groups else 0
-    for cause, group in groups.items():
-        first = operators[group[0]]
-        message = f"{first.op} {_ids(flow, group)} {'does' if len(group) == 1 else 'do'} an unknown number of MACs"
-        message += f" on the host{_why(first)}."
-        yield _Draft("heavy-host-operator", message, group, len(group) * (average or _GAIN_PER_HANDOVER), cause)
+def _worth(gain: Gain) -> int:
+    return _WORTH_OF_REGION * max(gain.regions, 0) + _WORTH_OF_BYTE * max(gain.bytes or 0, 0)
 
 
-def _tiny(flow: Flow, boundaries: Boundaries) -> Iterator[_Draft]:
-    """Regions that do less than one operation for each byte that they exchange with the rest of the model."""
-    operators, tensors = flow.report.operators, flow.report.tensors
-    for region in flow.report.regions if len(flow.report.regions) > 1 or HOST in flow.targets else ():
-        if region.macs is None or region.bytes_in is None or region.bytes_out is None:
-            continue
-        moved, members = region.bytes_in + region.bytes_out, boundaries.members[region.name]
-        if region.macs >= moved:
-            continue
-        # The model's inputs may be weights, and must be read wherever the operators run.
-        inputs = flow.size(t for t in boundaries.entering[region.name] if tensors[t].kind == "input") or 0
-        work = sum(operators[index].macs or _elements(flow, index) for index in members)
-        if work < moved - inputs:
-            kinds = list({operators[index].op: None for index in members})
-            message = (
-                f"{_some(kinds)} {_ids(flow, members)} {'is' if len(members) == 1 else 'are'} all that {region.target} "
-                f"does in {shorten(region.name)}: about {quantity(work)} operations for {size(moved)} moved."
-            )
-            gain = (_GAIN_PER_BYTE * moved + _GAIN_PER_HANDOVER) // 4 - work  # at best it moves the work to the host
-            yield _Draft("tiny-region", message, members, gain, (region.target, *kinds))
+def _leave_to_causes(problems: list[Problem], tiny: list[TinyRegion]) -> list[TinyRegion]:
+    """A region that only computes sizes goes once they are known. Returns the other regions."""
+    folds = {index: problem for problem in problems for index in problem.cause.folded}
+    others = []
+    for each in tiny:
+        if all(index in folds for index in each.members):
+            folds[each.members[0]].codes["tiny-region"] = None
+        else:
+            others.append(each)
+    return others
 
 
-def _elements(flow: Flow, index: int) -> int:
-    tensors = (*flow.reads[index], *flow.report.operators[index].outputs)
-    return max(product(flow.report.tensors[tensor].shape) or 0 for tensor in tensors)
+def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer: Writer) -> Iterable[_Ranked]:
+    rough = {problem: (estimator.time(problem.fixed), rough_worth(flow, problem)) for problem in problems}
+    duplicates = defaultdict[int, list[int]](list)  # with a cause fixed, the compiler would keep these
+    for removed, kept in flow.duplicates.items():
+        duplicates[kept].append(removed)
+    most = max(_MOST_VISITS // (len(flow.targets) or 1), _LEAST_ESTIMATES)
+    found: dict[Cause, _Ranked] = {}
+    for place, problem in enumerate(sorted(problems, key=rough.__getitem__, reverse=True)):
+        time, worth = rough[problem]
+        gain = _gain(problem, estimator) if place < most and problem.cause.kind != "nothing" else None
+        if gain and (gain.bytes is not None or gain.regions > len(problem.islands)):
+            worth = sum(work(flow, index) for index in problem.fixed) + _worth(gain)
+        code, *also = problem.codes
+        causes = {*problem.roots, *(index for root in problem.roots for index in duplicates.get(root, ()))}
+        indices = tuple(sorted({*causes, *problem.fixed, *problem.cause.waiting}))
+        finding = Finding(code, writer.problem(problem, gain), (), indices, tuple(sorted(causes)), gain)
+        finding.also = tuple(also)
+        found[problem.cause] = _Ranked(time, worth, finding)
+    for cause, (time, worth, _) in found.items():
+        if cause.needs in found:  # what must be fixed first comes first
+            first = found[cause.needs]
+            found[cause.needs] = _Ranked(first.time + time, first.worth + worth + 1, first.finding)
+    return found.values()
 
 
-def _cause(operator: Operator) -> object:
-    return operator.op, operator.reason
+def _gain(problem: Problem, estimator: Estimator) -> Gain:
+    first = problem.cause.needs or Cause("inputs")
+    target = problem.islands[0].target if problem.islands else None
+    return estimator.gain([*problem.fixed, *first.members], target, [*problem.cause.folded, *first.folded])
 
 
-def _why(operator: Operator) -> str:
-    reason = operator.reason
-    return f" ({reason.kind}: {shorten(reason.text.rstrip('.'), 200)})" if reason else ""
+def _tiny(tiny: list[TinyRegion], writer: Writer) -> Iterator[_Ranked]:
+    by_target = defaultdict[str, list[TinyRegion]](list)
+    for each in tiny:
+        by_target[each.region.target].append(each)
+    for same in by_target.values():
+        gain = Gain(len(same), sum(each.moved for each in same))
+        members = tuple(sorted(index for each in same for index in each.members))
+        finding = Finding("tiny-region", writer.tiny(same, members, gain), (), members, members, gain)
+        yield _Ranked(0, _worth(gain) // 4, finding)  # at best, a fix moves the work to the host
 
 
-def _share(macs: int, whole: int) -> str:
-    return f"{quantity(macs)} MACs ({percent(macs, whole)})"
-
-
-def _ids(flow: Flow, indices: Sequence[int]) -> str:
-    operators = [flow.report.operators[index] for index in indices]
-    return name_operators(operators, _MOST_NAMED, flow.has_functions)
-
-
-def _some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
-    return ", ".join(map(shorten, names[:most])) + (f" (+{len(names) - most:,} more)" if len(names) > most else "")
+def _split(flow: Flow, estimator: Estimator, writer: Writer) -> Iterator[_Ranked]:
+    split, by_op = find_split_operators(flow), defaultdict[str, list[int]](list)
+    for index in split:
+        by_op[flow.report.operators[index].op].append(index)
+    for same in by_op.values():
+        regions = set().union(*(split[index] for index in same))
+        gain = Gain(min(sum(len(split[index]) - 1 for index in same), len(regions) - 1), None)
+        finding = Finding("split-operator", writer.split(same, regions, gain), (), tuple(same), tuple(same), gain)
+        yield _Ranked(0, _worth(gain) + sum(work(flow, index) for index in same) // 4, finding)

@@ -1,12 +1,13 @@
-"""The data that passes between operators when the model runs, and how much of it crosses each region's boundary."""
+"""The data that passes between operators when the model runs."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 
-from opmap.graph import HOST, ON_HOST, Placement
+from opmap.graph import HOST
+from opmap.graph.analyses import post_order
 from opmap.graph.macs import Costs, Role
-from opmap.reports.model import Report
-from opmap.reports.naming import has_functions
+from opmap.reports.model import Report, Tensor
 from opmap.reports.sizes import tensor_bytes
 
 
@@ -29,89 +30,87 @@ class Flow:
         order = sorted(sizes, key=lambda target: (target.lower().startswith(costs.libraries), -sizes[target], target))
         self.ranking = [target for target in dict.fromkeys([*preferred, *order]) if target in sizes]
         self.first_choice = next(iter(self.ranking), None)
-        self.has_functions = has_functions(report)
-        self.reads: list[list[int]] = []  # by operator, the tensors
-        self.users: list[list[int]] = []  # by operator, the operators that read its results
-        tensors, users = report.tensors, self.users
-        # What reading a tensor comes down to: itself, what a removed operator read, or None for a weight.
-        origins = [None if tensor.kind == "constant" else index for index, tensor in enumerate(tensors)]
-        for index, operator in enumerate(self.report.operators):
-            reads = [origin for tensor in operator.inputs if (origin := origins[tensor]) is not None]
-            users.append([])
-            removed = operator.status == "removed"
-            if removed or (operator.inputs and not reads):
-                for tensor in operator.outputs:
-                    origins[tensor] = reads[0] if reads else None
-            self.reads.append([] if removed else reads)
-            for tensor in self.reads[-1]:
-                for producer in tensors[tensor].producers:
-                    users[producer].append(index)
-        self.outputs = [origin for tensor in self.report.outputs if (origin := origins[tensor]) is not None]
+        self.behind = [index for index, target in enumerate(self.targets) if target and target != self.first_choice]
+        self._roles = {op: costs.role(op) for op in {operator.op for operator in report.operators}}
 
-    def producers(self, index: int) -> list[int]:
-        """The operators whose results an operator reads."""
-        tensors = self.report.tensors
-        return [producer for tensor in self.reads[index] for producer in tensors[tensor].producers]
+        tensors = report.tensors
+        self.duplicates = _duplicates(report)
+        # What reading each tensor comes down to: itself, None for a constant, or what stands for a removed operator.
+        self.origins = origins = [None if t.kind == "constant" else index for index, t in enumerate(tensors)]
+        self.reads: list[list[int]] = []  # by operator, the tensors
+        self.producers: list[list[int]] = []  # by operator, those whose results it reads
+        for index, operator in enumerate(report.operators):
+            reads = [origin for tensor in operator.inputs if (origin := origins[tensor]) is not None]
+            if operator.status == "removed" or (operator.inputs and not reads):
+                is_folded = not reads or (self.role(index) == "shape-reader" and is_static(tensors[reads[0]]))
+                kept = report.operators[self.duplicates[index]].outputs if index in self.duplicates else None
+                for position, tensor in enumerate(operator.outputs):
+                    origins[tensor] = None if is_folded else kept[position] if kept else reads[0]
+                reads = []
+            self.reads.append(reads)
+            self.producers.append([producer for tensor in reads for producer in tensors[tensor].producers])
+        self.outputs = [origin for tensor in report.outputs if (origin := origins[tensor]) is not None]
+
+    @cached_property
+    def users(self) -> list[list[int]]:
+        """By operator, those that read its results."""
+        users: list[list[int]] = [[] for _ in self.producers]
+        for index, producers in enumerate(self.producers):
+            for producer in producers:
+                users[producer].append(index)
+        return users
+
+    @cached_property
+    def order(self) -> Sequence[int]:
+        """Each operator after its producers. Of two duplicates, a compiler may keep the later."""
+        indices = range(len(self.producers))
+        return post_order(indices, self.producers.__getitem__) if self.duplicates else indices
 
     def role(self, index: int) -> Role | None:
-        return self.costs.role(self.report.operators[index].op)
+        return self._roles[self.report.operators[index].op]
 
     def is_conversion(self, index: int) -> bool:
         return self.role(index) in ("quantize", "dequantize")
+
+    def is_heavy(self, index: int) -> bool:
+        """Whether an operator is a convolution or a product, of any size."""
+        operator = self.report.operators[index]
+        return bool(self.costs.known(operator.op) if operator.macs is None else operator.macs)
+
+    def compiler_reason(self, index: int) -> str:
+        reason = self.report.operators[index].reason
+        return reason.text if reason and reason.kind == "compiler" else ""
 
     def size(self, tensors: Iterable[int]) -> int | None:
         """The bytes of some tensors together."""
         return total([tensor_bytes(self.report.tensors[tensor]) for tensor in tensors])
 
 
+def _duplicates(report: Report) -> dict[int, int]:
+    """Each removed operator that computes the same as one that runs, to that one."""
+    operators = report.operators
+    removed = {operator.op for operator in operators if operator.status == "removed"}
+    if not any(operator.op in removed and operator.status != "removed" for operator in operators):
+        return {}
+    first: dict[int, int] = {}  # a tensor, to the first with the same value
+    classes: dict[Hashable, list[int]] = {}
+    for index, operator in enumerate(operators):
+        if operator.op in removed:
+            operands = [first.get(tensor, tensor) for tensor in operator.inputs]
+            same = classes.setdefault((operator.op, len(operator.outputs), *operator.attrs.items(), *operands), [])
+            same.append(index)
+            first.update(zip(operator.outputs, operators[same[0]].outputs, strict=True))
+    found: dict[int, int] = {}
+    for same in classes.values():
+        for kept in [index for index in same if operators[index].status != "removed"][:1]:
+            found.update((index, kept) for index in same if operators[index].status == "removed")
+    return found
+
+
+def is_static(tensor: Tensor) -> bool:
+    return tensor.shape is not None and None not in tensor.shape
+
+
 def total(parts: Sequence[int | None]) -> int | None:
     """A sum that is unknown if any part is."""
     return None if None in parts else sum(filter(None, parts))
-
-
-class Boundaries:
-    """The tensors that enter and leave each region. Making one sets the regions' estimates."""
-
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        regions = flow.report.regions
-        self.members: dict[str, list[int]] = {region.name: [] for region in regions}
-        self.entering: dict[str, set[int]] = {region.name: set() for region in regions}
-        self._leaving: dict[str, set[int]] = {region.name: set() for region in regions}
-        self._doubtful: set[str | None] = set()  # next to an unknown operator, which may belong to them
-        operators, tensors = flow.report.operators, flow.report.tensors
-        for index, operator in enumerate(operators if regions else ()):
-            if (main := flow.placements[index]) and main.region:
-                self.members[main.region].append(index)
-            for tensor in flow.reads[index]:
-                producers = tensors[tensor].producers
-                if len(producers) != 1 or operators[producers[0]].placements is not operator.placements:
-                    self._cross(tensor, operator.placements)
-        for tensor in flow.outputs:
-            self._cross(tensor, (ON_HOST,))
-        for region in regions:
-            if members := self.members[region.name]:
-                region.macs = total([operators[index].macs for index in members])
-            if region.operators and region.name not in self._doubtful:
-                region.bytes_in = flow.size(self.entering[region.name])
-                region.bytes_out = flow.size(self._leaving[region.name])
-
-    def _cross(self, tensor: int, users: tuple[Placement, ...]) -> None:
-        """Record that a tensor is read in some places; in none, if the user is unknown."""
-        operators, producers = self._flow.report.operators, self._flow.report.tensors[tensor].producers
-        places = {placement.region for placement in users}
-        for producer in producers:
-            origin = self._flow.placements[producer]
-            if origin is None:
-                self._doubtful |= places if operators[producer].status == "unknown" else set()
-            elif not users:
-                self._doubtful.add(origin.region)
-            elif len(producers) > 1:  # the host chooses among the results of a branch's arms
-                if origin.region:
-                    self._leaving[origin.region].update(operators[producer].outputs)
-            else:
-                places.difference_update([placement.region for placement in operators[producer].placements])
-                if places and origin.region:
-                    self._leaving[origin.region].add(tensor)
-        for place in filter(None, places):
-            self.entering[place].add(tensor)

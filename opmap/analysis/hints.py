@@ -1,8 +1,11 @@
 """Why an operator may have stayed behind, by comparison with the operators of its kind that did not."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
+from math import gcd
 
 from opmap.analysis.flow import Flow
+from opmap.analysis.knock_ons import find_leaders
 from opmap.graph import HOST
 from opmap.reports.model import Operator, Report
 from opmap.wording import cite, shorten
@@ -12,31 +15,36 @@ _TYPE, _FORM, _ATTRIBUTE, _PATTERN, _SIZE, _SHAPE = range(6)
 _Feature = tuple[int, str]
 _ORDINALS = ("input", "second input", "third input")
 _MOST_FEATURES = 3
+_NUMBER = re.compile(r"(?<![\w.-])\d{1,18}(?![\w.])")
+
+NOTHING_OFFLOADED = "nothing is offloaded in this build"
 
 
 class _Peers:
     """The operators of one kind on one target."""
 
-    def __init__(self, flow: Flow, indices: list[int]) -> None:
+    def __init__(self, flow: Flow, indices: list[int], leaders: dict[int, int]) -> None:
         operators, placements = flow.report.operators, flow.placements
         self.examples = {_signature(flow.report, operators[index]): operators[index] for index in reversed(indices)}
         rows = [_features(flow, example) for example in self.examples.values()]
         self.values = {feature: {row.get(feature) for row in rows} for feature in set().union(*rows)}
 
-        def partners(neighbours: Callable[[int], list[int]]) -> set[str]:
+        def partners(neighbours: list[list[int]]) -> set[str]:
             """The kinds of their neighbours within their composites, if every one has such a neighbour."""
             kinds: set[str] = set()
             for index in indices:
                 own = placements[index]
                 found = {
-                    operators[i].op for i in neighbours(index) if own and own.group is not None and placements[i] == own
+                    operators[i].op for i in neighbours[index] if own and own.group is not None and placements[i] == own
                 }
                 if not found:
                     return found
                 kinds |= found
             return kinds
 
-        self.follows, self.feeds = partners(flow.producers), partners(flow.users.__getitem__)
+        # Whether each only finishes or prepares the work of another operator in its composite.
+        self.are_followers = all(leaders.get(index, index) != index for index in indices)
+        self.follows, self.feeds = partners(flow.producers), partners(flow.users)
 
 
 class Hints:
@@ -48,7 +56,8 @@ class Hints:
         for index, operator in enumerate(flow.report.operators):
             if operator.op in ops and operator.status == "offloaded":
                 offloaded.setdefault((operator.op, flow.targets[index]), []).append(index)
-        self._peers = {kind: _Peers(flow, indices) for kind, indices in offloaded.items()}
+        leaders = find_leaders(flow) if offloaded else {}
+        self._peers = {kind: _Peers(flow, indices, leaders) for kind, indices in offloaded.items()}
 
     def hint(self, index: int) -> str:
         flow = self._flow
@@ -56,7 +65,7 @@ class Hints:
         better = flow.ranking[: flow.ranking.index(target)] if target in flow.ranking else flow.ranking
         other = next((other for other in better if (operator.op, other) in self._peers), None)
         if not better:
-            return "nothing is offloaded in this build"
+            return NOTHING_OFFLOADED
         if other is None and target == HOST:
             return f"no {operator.op} is offloaded in this build"
         if other is None:
@@ -78,7 +87,7 @@ class Hints:
     def _broken_pattern(self, index: int, peers: _Peers) -> str | None:
         flow = self._flow
         for kinds, neighbours, side, verb in (
-            (peers.follows, flow.producers(index), "after", "follows"),
+            (peers.follows, flow.producers[index], "after", "follows"),
             (peers.feeds, flow.users[index], "before", "feeds"),
         ):
             actual = {flow.report.operators[other].op for other in neighbours}
@@ -125,12 +134,15 @@ def _features(flow: Flow, operator: Operator) -> dict[_Feature, str]:
 
 def _compare(features: dict[_Feature, str], peers: _Peers, pattern: str | None) -> str | None:
     """What sets an operator apart from all its peers, as the end of a sentence."""
+    if pattern and peers.are_followers:  # out of its pattern, such an operator stays behind whatever it is like
+        return pattern
     # A type or shape that is missing is unknown, whereas an attribute that is missing has its default value.
     odd = {
         feature: words
         for feature, words in features.items()
         if words not in peers.values.get(feature, ())
         and (feature[0] in (_ATTRIBUTE, _SIZE) or peers.values.get(feature, {None}) != {None})
+        and not _is_within(words, peers.values.get(feature, set()))
     }
     for (tier, name), values in sorted(peers.values.items()):
         if tier in (_ATTRIBUTE, _SIZE) and name[:1] != " " and (tier, name) not in features and None not in values:
@@ -144,3 +156,13 @@ def _compare(features: dict[_Feature, str], peers: _Peers, pattern: str | None) 
     # A feature that all the others share is a likelier rule than one that varies among them.
     chosen = [feature for feature in chosen if len(peers.values.get(feature, ())) < 2] or chosen
     return f"; this one differs in {', '.join(odd[feature] for feature in chosen[:_MOST_FEATURES])}" if chosen else None
+
+
+def _is_within(words: str, accepted: set[str | None]) -> bool:
+    """Whether each number lies among the accepted ones and is aligned as they are, so that no limit can exclude it."""
+    form = _NUMBER.sub("", words)
+    rows = [list(map(int, _NUMBER.findall(other))) for other in accepted if other and _NUMBER.sub("", other) == form]
+    return bool(rows) and all(
+        min(column) <= number <= max(column) and number % (gcd(*column) or 1) == 0
+        for number, column in zip(map(int, _NUMBER.findall(words)), zip(*rows, strict=True), strict=False)
+    )

@@ -12,51 +12,53 @@ _LEAVES, _RETURNS = -1, -2  # stand for all of a target's operators, as producer
 
 class Island(NamedTuple):
     target: str  # whose work it splits
-    members: list[int]
-    before: tuple[str, ...]  # the regions that feed it
-    after: tuple[str, ...]
-    crossing: set[int]  # the tensors that pass between it and the target
+    moved: dict[int, int]  # its members, each with the known bytes that pass between it and the target
+    before: str | None  # the last region that feeds it, if that is known
+    after: str | None  # the first that it feeds
 
 
 def find_islands(flow: Flow) -> Iterator[Island]:
     """For each target, the islands on the host and on back ends of lower rank. An operator is in one at most."""
+    if not flow.behind:
+        return
     taken: set[int] = set()
+    # A path through an unknown operator leaves the target and returns, wherever that operator is.
+    unknown = {index for index, operator in enumerate(flow.report.operators) if operator.status == "unknown"}
+    order = {region.name: rank for rank, region in enumerate(flow.report.regions)}
     for rank, target in enumerate(flow.ranking):
-        barred = {None, *flow.ranking[: rank + 1]}
-        lower = {index for index, other in enumerate(flow.targets) if other not in barred} - taken
+        lower = {index for index in flow.behind if flow.targets[index] not in flow.ranking[: rank + 1]} - taken
         # Parallel islands between the same regions must all go before those regions can join.
         merged: dict[object, Island] = {}
-        for members in sorted(map(sorted, _between(flow, target, lower))):
-            taken.update(members)
-            island = _describe(flow, target, members)
-            before, after = frozenset(island.before), frozenset(island.after)
-            first = merged.setdefault((before, after) if before and after else members[0], island)
-            if first is not island:
-                first.members.extend(members)
-                first.crossing.update(island.crossing)
-        yield from (island._replace(members=sorted(island.members)) for island in merged.values())
+        for members in sorted(map(sorted, _between(flow, target, lower | unknown))):
+            island = _describe(flow, target, members, order)
+            if island.moved:
+                taken.update(island.moved)
+                gap = (island.before, island.after) if island.before and island.after else members[0]
+                merged.setdefault(gap, island).moved.update(island.moved)
+        yield from merged.values()
 
 
 def _between(flow: Flow, target: str, lower: set[int]) -> Iterator[set[int]]:
     """The connected sets among those of `lower` that lie on a path from the target back to it."""
     graph: nx.DiGraph[int] = nx.DiGraph([(_LEAVES, _RETURNS)])
-    graph.add_edges_from((_LEAVES, i) for i in lower if any(flow.targets[p] == target for p in flow.producers(i)))
+    graph.add_edges_from((_LEAVES, i) for i in lower if any(flow.targets[p] == target for p in flow.producers[i]))
     graph.add_edges_from((i, _RETURNS if flow.targets[u] == target else u) for i in lower for u in flow.users[i])
     graph.remove_nodes_from(set(graph) - (nx.descendants(graph, _LEAVES) & nx.ancestors(graph, _RETURNS)))
     return nx.weakly_connected_components(graph)
 
 
-def _describe(flow: Flow, target: str, members: list[int]) -> Island:
-    tensors, targets = flow.report.tensors, flow.targets
-    fed = {user for index in members for user in flow.users[index] if targets[user] == target}
-    feeding = {other for index in members for other in flow.producers(index) if targets[other] == target}
-    crossing = {t for index in members for t in flow.reads[index] if not feeding.isdisjoint(tensors[t].producers)}
-    read = {tensor for user in fed for tensor in flow.reads[user]}
-    for index in (index for index in members if not fed.isdisjoint(flow.users[index])):
-        results = flow.report.operators[index].outputs
-        crossing.update(read.intersection(results) or results)  # the result of a branch's arm is not read directly
-    return Island(target, members, _regions(flow, feeding), _regions(flow, fed), crossing)
+def _describe(flow: Flow, target: str, members: list[int], order: dict[str, int]) -> Island:
+    operators, tensors, targets = flow.report.operators, flow.report.tensors, flow.targets
+    moved: dict[int, int] = {}
+    for index in filter(targets.__getitem__, members):
+        crossing = {t for t in flow.reads[index] if any(targets[p] == target for p in tensors[t].producers)}
+        if any(targets[user] == target for user in flow.users[index]):
+            crossing.update(operators[index].outputs)
+        moved[index] = flow.size(crossing) or 0
 
+    def regions(neighbours: list[list[int]]) -> list[str]:
+        placements = [flow.placements[other] for index in members for other in neighbours[index]]
+        return [p.region for p in placements if p and p.target == target and p.region]
 
-def _regions(flow: Flow, indices: set[int]) -> tuple[str, ...]:
-    return tuple({p.region: None for index in sorted(indices) if (p := flow.placements[index]) and p.region})
+    before = max(regions(flow.producers), key=order.__getitem__, default=None)
+    return Island(target, moved, before, min(regions(flow.users), key=order.__getitem__, default=None))

@@ -6,20 +6,21 @@ from opmap.graph import HOST
 _PROLOGUES = ("prologue", "dequantize")
 
 
-def find_causes(flow: Flow) -> dict[int, int]:
+def find_knock_ons(flow: Flow) -> dict[int, int]:
     """Each operator that follows another off the first-choice target, to the one that it follows in the end."""
-    behind = [index for index, target in enumerate(flow.targets) if target and target != flow.first_choice]
-    if not behind or not flow.ranking:
+    if not flow.behind:
         return {}
-    leaders, on_host = _leaders(flow), [index for index in behind if flow.targets[index] == HOST]
+    leaders, on_host = find_leaders(flow), [index for index in flow.behind if flow.targets[index] == HOST]
     # On a second-choice back end, a composite's operators go where its leader goes.
-    causes = {index: leaders[index] for index in behind if leaders.get(index, index) != index}
-    _follow_patterns(flow, leaders, on_host, causes)
-    _follow_conversions(flow, on_host, causes)
+    causes = {index: leaders[index] for index in flow.behind if leaders.get(index, index) != index}
+    if flow.ranking:
+        _follow_patterns(flow, leaders, on_host, causes)
+        _follow_conversions(flow, on_host, causes)
+    _follow_rules(flow, on_host, causes)
     return {index: root for index, cause in causes.items() if (root := causes.get(cause, cause)) != index}
 
 
-def _leaders(flow: Flow) -> dict[int, int]:
+def find_leaders(flow: Flow) -> dict[int, int]:
     """Each member of an offloaded composite, to the one that it is built around: the first with MACs, or else the
     first that is no prologue.
     """
@@ -67,6 +68,20 @@ def _follow_patterns(flow: Flow, leaders: dict[int, int], on_host: list[int], ca
 def _follow_conversions(flow: Flow, on_host: list[int], causes: dict[int, int]) -> None:
     """A conversion to or from floating point serves the host operator on its floating-point side."""
     for index in filter(flow.is_conversion, on_host):
-        served = flow.producers(index) if flow.role(index) == "quantize" else flow.users[index]
+        served = flow.producers[index] if flow.role(index) == "quantize" else flow.users[index]
         if served and all(flow.targets[other] == HOST and not flow.is_conversion(other) for other in served):
             _blame(index, served[0], causes)
+
+
+def _follow_rules(flow: Flow, on_host: list[int], causes: dict[int, int]) -> None:
+    """An operator that is already called a knock-on, by a rule of its compiler or in a saved report, follows a host
+    operator before it, or else one after it.
+    """
+    operators = flow.report.operators
+    named = [index for index in on_host if (reason := operators[index].reason) and reason.kind == "knock-on"]
+    for order, neighbours in ((named, flow.producers), (named[::-1], flow.users)):
+        for index in order:
+            for other in neighbours[index]:
+                reason = operators[other].reason
+                if flow.targets[other] == HOST and (other in causes or not reason or reason.kind != "knock-on"):
+                    _blame(index, other, causes)

@@ -2,22 +2,25 @@
 
 from opmap.analysis.flow import Flow
 from opmap.analysis.hints import Hints
+from opmap.analysis.sizes import Source, UnknownSizes
 from opmap.graph import HOST
 from opmap.reports.model import Reason
 from opmap.wording import cite, place_name
 
 
-def give_reasons(flow: Flow, causes: dict[int, int]) -> None:
+def give_reasons(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes) -> None:
     """Add a knock-on or a hint wherever the compiler gave no reason."""
     operators, wanting = flow.report.operators, []
-    for index, placement in enumerate(flow.placements):
-        operator, target = operators[index], flow.targets[index]
-        if placement is None or target == flow.first_choice or operator.reason:
+    for index in flow.behind:
+        operator, target, placement = operators[index], flow.targets[index], flow.placements[index]
+        if placement is None or operator.reason:
             continue
         if target != HOST and placement.region is None and placement.composite is None:
             continue  # on a device that the model itself names
-        if index in causes:
-            cause = operators[causes[index]]
+        if index in sizes.held:
+            operator.reason = _unknown_size(flow, index, sizes.held[index])
+        elif index in knock_ons:
+            cause = operators[knock_ons[index]]
             link = "converts for" if target == HOST and flow.is_conversion(index) else "goes with"
             text = f"{link} {cause.op} {cite(cause.id)}, which is on {place_name(target)}"
             operator.reason = Reason("knock-on", text)
@@ -27,3 +30,12 @@ def give_reasons(flow: Flow, causes: dict[int, int]) -> None:
         hints = Hints(flow, {operators[index].op for index in wanting})
         for index in wanting:
             operators[index].reason = Reason("hint", hints.hint(index))
+
+
+def _unknown_size(flow: Flow, index: int, source: Source) -> Reason:
+    if source.operator is None:
+        return Reason("hint", "its sizes depend on symbolic inputs")
+    if source.operator == index:
+        return Reason("hint", "the size of its result depends on data")
+    cause = flow.report.operators[source.operator]
+    return Reason("knock-on", f"its sizes are unknown after {cause.op} {cite(cause.id)}")

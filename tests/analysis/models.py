@@ -13,7 +13,10 @@ IMAGE = (1, 8, 8, 4)
 
 @dataclass(frozen=True)
 class Op:
-    """`place` is `host`, `removed`, `unknown` or `TARGET[/REGION[/COMPOSITE]]`; several are joined by `+`."""
+    """`place` is `host`, `removed`, `unknown` or `TARGET[/REGION[/COMPOSITE]]`; several are joined by `+`.
+
+    The region `?` is in doubt.
+    """
 
     key: str  # stays the same through edits
     op: str
@@ -24,6 +27,8 @@ class Op:
     weights: tuple = ()  # their shapes
     layer: str = ""  # operators of one layer share a name and a group
     reason: str = ""  # the compiler's
+    dtype: str = "int8"
+    symbols: tuple = ()
 
 
 def conv(key, reads="input", place="npu", kernel=3, **attrs):
@@ -42,14 +47,16 @@ def chain(*steps):
     return ops
 
 
-def mapping_of(ops, names=None, first=0, shape=IMAGE, format="relay"):
+def mapping_of(ops, names=None, first=0, shape=IMAGE, format="relay", dtype="int8", symbols=()):
     """`names` turns a layer into its name. Operators are numbered from `first`; the last is the output."""
     graph = Graph(format, "model", Rules(macs=import_module(f"opmap.formats.{format}.costs").COSTS))
     mapping, groups = Mapping(graph, Graph("relay", "partitioned")), {}
-    values = {"input": graph.add(Node("input", "x", type=TensorType("int8", shape)))}
+    values = {"input": graph.add(Node("input", "x", type=TensorType(dtype, shape), symbols=symbols))}
+    graph.inputs["main"] = [values["input"]]
     for index, op in enumerate(ops):
         weights = [graph.add(Node("constant", "", type=TensorType("int8", size))) for size in op.weights]
-        node = Node("operator", op.op, [*map(values.get, op.reads), *weights], op.attrs, TensorType("int8", op.shape))
+        node = Node("operator", op.op, [*map(values.get, op.reads), *weights], op.attrs, TensorType(op.dtype, op.shape))
+        node.symbols = op.symbols
         node.function, node.id, node.line = "main", f"%{first + index}", index
         node.name = names(op.layer or op.key) if names else None
         values[op.key] = graph.add(node)
@@ -72,6 +79,8 @@ def _placement(place, group):
     target, region, composite = [*place.split("/"), None, None][:3]
     if target == "host":
         return Placement(target, None, composite, group) if composite else ON_HOST
+    if region == "?":
+        return Placement(target, None, None, None)
     return Placement(target, f"{target}_{region or 0}", composite, group if composite else None)
 
 

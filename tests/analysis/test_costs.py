@@ -103,6 +103,17 @@ def test_bytes_are_unknown_for_a_symbolic_shape_and_beside_an_unknown_operator()
     assert report_of(chain("relu", "erf@unknown")).regions[0].bytes_out is None
 
 
+def test_an_operator_whose_region_is_in_doubt_is_not_taken_for_the_host():
+    report = report_of(chain("conv", "relu@npu/?", "erf@host", "conv@npu/1"))
+    assert [(region.bytes_in, region.bytes_out) for region in report.regions] == [(None, None), (256, 256)]
+
+
+def test_each_call_of_a_shared_function_is_a_hand_over(corpus):
+    report = opmap.report(*pair(corpus / "relax" / "autoencoder-cublas-shared"))
+    (shared,) = [region for region in report.regions if region.calls > 1]
+    assert (shared.calls, shared.bytes_in, shared.bytes_out) == (6, 6 * 128 * 4, 6 * 128 * 4)
+
+
 @pytest.mark.parametrize(
     "cases",
     [

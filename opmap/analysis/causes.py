@@ -1,0 +1,106 @@
+"""What holds each operator off the first-choice target. One cause may hold thousands."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from opmap.analysis.flow import Flow
+from opmap.analysis.hints import NOTHING_OFFLOADED
+from opmap.analysis.sizes import UnknownSizes
+from opmap.graph import HOST
+
+_ABOUT_TYPES = re.compile(r"float|data.?type|dtype|quanti[sz]|integer", re.I)
+# The parts of a reason that tell one operator from the next: names of tensors, and numbers.
+_PARTICULARS = re.compile(r"`[^`]*`|(?<!\S)[^\s/;]*[/;]\S*|\d+")
+
+Kind = Literal[
+    "operator",  # operators of one type that were refused for one reason
+    "inputs",  # symbolic sizes of the model's inputs
+    "sizes",  # operators of one type after which sizes are unknown
+    "floats",  # the model is not quantised
+    "nothing",  # the build offloads nothing, and gives no reason
+]
+
+
+@dataclass(eq=False)
+class Cause:
+    kind: Kind
+    roots: list[int] = field(default_factory=list)  # the operators to fix
+    members: list[int] = field(default_factory=list)  # all that it holds, with the roots
+    folded: list[int] = field(default_factory=list)  # those that a fix would fold away, offloaded ones included
+    needs: "Cause | None" = None  # the symbolic inputs, if they hold some of its members too
+    waiting: list[int] = field(default_factory=list)  # for those inputs: such members of other causes
+
+
+def find_causes(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, integer_only: bool) -> list[Cause]:
+    """Every operator that stayed behind is a member of one. Reasons must have been given."""
+    operators, floats = flow.report.operators, _unquantised(flow, integer_only)
+    causes: dict[tuple[Kind, Hashable], Cause] = {}
+    for index in flow.behind:
+        root = index if index in sizes.held else knock_ons.get(index, index)
+        key: tuple[Kind, Hashable]
+        if source := sizes.held.get(root):
+            key = "inputs" if source.operator is None else "sizes", sizes.kind(source)
+        elif root in floats:
+            key = "floats", None
+        elif (reason := operators[root].reason) and reason.text == NOTHING_OFFLOADED:
+            key = "nothing", None
+        else:
+            key = "operator", (flow.targets[root], operators[root].op, _rule(flow, root))
+        cause = causes.get(key) or causes.setdefault(key, Cause(key[0]))
+        cause.members.append(index)
+        if source and source.operator is not None:
+            cause.roots.append(source.operator)
+        elif not source or not any(producer in sizes.held for producer in flow.producers[index]):
+            cause.roots.append(root)
+    for index, source in sizes.arithmetic.items():
+        key = "inputs" if source.operator is None else "sizes", sizes.kind(source)
+        if key in causes and flow.targets[index] and index != source.operator:
+            causes[key].folded.append(index)
+    inputs = causes.get(("inputs", None))
+    for cause in causes.values():
+        cause.roots = sorted(set(cause.roots))
+        if inputs and cause.kind == "sizes":
+            waiting = [index for index in cause.members if index in sizes.held and sizes.held[index].inputs]
+            cause.needs = inputs if waiting else None
+            inputs.waiting += waiting
+    return list(causes.values())
+
+
+def _rule(flow: Flow, index: int) -> str | None:
+    """An operator's reason without its particulars, so that all which break one rule have the same."""
+    operators = flow.report.operators
+    if not (reason := operators[index].reason):
+        return None
+    text = reason.text
+    for other in (index, *flow.producers[index]) if reason.kind == "compiler" else ():
+        if (name := operators[other].name) and name in text:
+            text = re.sub(rf"(?<![\w/]){re.escape(name)}(?![\w/])", "", text)
+    return _without_particulars(text)
+
+
+@lru_cache(maxsize=1024)
+def _without_particulars(text: str) -> str:
+    return " ".join(_PARTICULARS.sub("", text).split())
+
+
+def _unquantised(flow: Flow, integer_only: bool) -> set[int]:
+    """The host operators that quantising the model would free, if most of its convolutions and products are such."""
+    operators, tensors = flow.report.operators, flow.report.tensors
+
+    def is_float(index: int) -> bool:
+        return any("float" in (tensors[tensor].dtype or "") for tensor in flow.reads[index][:1])
+
+    def is_refused_as_float(index: int) -> bool:
+        reason = flow.compiler_reason(index)
+        is_quantised = any(flow.role(producer) == "dequantize" for producer in flow.producers[index])
+        return bool(_ABOUT_TYPES.search(reason)) and not is_quantised if reason else integer_only
+
+    floats = {i for i in flow.behind if flow.targets[i] == HOST and is_float(i) and is_refused_as_float(i)}
+    heavy = [i for i, target in enumerate(flow.targets) if target and flow.is_heavy(i)] if floats else []
+    weights = {index: operators[index].macs or 1 for index in heavy}
+    if 2 * sum(weights[index] for index in floats & weights.keys()) <= sum(weights.values()):
+        return set()
+    return set() if any(operators[i].status == "offloaded" and is_float(i) for i in heavy) else floats

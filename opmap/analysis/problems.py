@@ -1,0 +1,96 @@
+"""The harm that each cause does: the islands that it holds, and the work that it keeps off the target."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from opmap.analysis.causes import Cause
+from opmap.analysis.flow import Flow
+from opmap.analysis.gains import Estimator
+from opmap.analysis.islands import Island, find_islands
+from opmap.graph import HOST
+from opmap.graph.vocabulary import product
+
+_HEAVY_SHARE = 0.05
+_NOMINAL_POSITIONS = 64  # at which weights are taken to be used, where the sizes are unknown; only for ranking
+
+
+@dataclass(eq=False)
+class Problem:
+    cause: Cause
+    codes: dict[str, None] = field(default_factory=dict)  # the first is its own
+    islands: list[Island] = field(default_factory=list)  # those that it is chiefly to blame for
+    # The other causes in these islands, each with its members there.
+    partners: dict[Cause, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    @cached_property
+    def fixed(self) -> list[int]:
+        """What a fix would offload. One that changes the whole model leaves the partners to a later build."""
+        shared = self.partners.values() if self.cause.kind == "operator" else ()
+        return sorted([*self.cause.members, *(index for members in shared for index in members)])
+
+    @cached_property
+    def roots(self) -> list[int]:
+        """The operators to fix."""
+        fixed = set(self.fixed)
+        return sorted({*self.cause.roots, *(root for other in self.partners for root in other.roots if root in fixed)})
+
+
+def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list[Problem]:
+    """A light operator at an end of the model does no harm, and neither is a problem if it only shares an island."""
+    problems = {cause: Problem(cause) for cause in causes}
+    cause_of = {index: cause for cause in causes for index in cause.members}
+    for cause in causes:
+        if cause.kind in ("inputs", "sizes") and (cause.kind == "inputs" or cause.members != cause.roots):
+            problems[cause].codes["dynamic-shape"] = None
+    for island in find_islands(flow):
+        holders = defaultdict[Cause, list[int]](list)
+        for index in island.moved:
+            holders[cause_of[index]].append(index)
+        chief = problems[max(holders, key=lambda cause: _blame(flow, cause, holders[cause], island))]
+        chief.islands.append(island)
+        chief.codes["host-island" if flow.targets[chief.cause.members[0]] == HOST else "second-choice"] = None
+        for cause, members in holders.items():
+            if cause is not chief.cause:
+                chief.partners[cause] += members
+    heavy = _heavy(flow)
+    slow = _HEAVY_SHARE * estimator.times.whole if estimator.times else 0
+    for cause in causes:
+        if not heavy.isdisjoint(cause.members) or 0 < slow <= estimator.time(cause.members):
+            problems[cause].codes[
+                "heavy-host-operator" if flow.targets[cause.members[0]] == HOST else "second-choice"
+            ] = None
+    return [problem for problem in problems.values() if problem.codes]
+
+
+def _blame(flow: Flow, cause: Cause, members: list[int], island: Island) -> tuple[bool, bool, bool, int]:
+    """Greatest for the cause that chiefly holds an island: by its work, and by its tensors that cross."""
+    root = cause.roots[0]
+    weight = sum(island.moved[index] + work(flow, index) for index in members)
+    return flow.targets[root] == HOST, cause.kind != "operator", not flow.is_conversion(root), weight
+
+
+def _heavy(flow: Flow) -> set[int]:
+    """The operators of each type that does a large share of the MACs in one place, and those of unknown size."""
+    operators = flow.report.operators
+    whole = sum(operator.macs or 0 for operator in operators if operator.status != "removed")
+    # An operator without a reason is on a device that the model itself names.
+    working = [i for i in flow.behind if flow.is_heavy(i) and (flow.targets[i] == HOST or operators[i].reason)]
+    macs = Counter[object]()
+    for index in working:
+        macs[flow.targets[index], operators[index].op] += operators[index].macs or 0
+    return {
+        index
+        for index in working
+        if (flow.targets[index] == HOST and operators[index].macs is None)
+        or 0 < macs[flow.targets[index], operators[index].op] >= _HEAVY_SHARE * whole
+    }
+
+
+def work(flow: Flow, index: int) -> int:
+    """An operator's MACs, or else a guess at them from its largest operand of known size."""
+    operator = flow.report.operators[index]
+    if operator.macs is not None or not flow.is_heavy(index):
+        return operator.macs or 0
+    sizes = [product(flow.report.tensors[tensor].shape) or 0 for tensor in operator.inputs]
+    return _NOMINAL_POSITIONS * max([_NOMINAL_POSITIONS, *sizes])

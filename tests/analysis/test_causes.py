@@ -1,0 +1,115 @@
+"""Causes that hold back much of a model: unknown sizes, floating point, and a compiler's own rules."""
+
+from dataclasses import replace
+
+import pytest
+
+import opmap
+from opmap.analysis import analyse
+from tests.analysis import rebuilds
+from tests.analysis.models import Op, chain, conv, mapping_of, report_of
+from tests.support import pair
+
+NO_SHAPE = "Cannot get shape"
+BATCHED = {"shape": (None, 8, 8, 4), "symbols": ("batch size", None, None, None)}
+
+
+def batched(*steps, reason=""):
+    return [replace(op, reason=reason * (op.place == "host"), **BATCHED) for op in chain(*steps)]
+
+
+def test_symbolic_inputs_are_one_finding_with_the_compilers_flags():
+    mapping = mapping_of(batched("conv@host", "relu@host", "conv@host", reason=NO_SHAPE), **BATCHED)
+    mapping.fix_sizes = "--dimension {name}=N"
+    (finding,) = analyse(mapping).findings
+    assert (finding.code, finding.also) == ("dynamic-shape", ("heavy-host-operator",))
+    assert (finding.causes, finding.indices) == ((0,), (0, 1, 2))
+    assert (
+        "of x keep 3 operators (2 nn.conv2d) on the host; compile with `-- --dimension 'batch size'=N`."
+        in finding.message
+    )
+
+
+@pytest.mark.parametrize(
+    "ops",
+    [batched("conv", "conv@host"), batched("conv@host", "conv@host", reason="Stride is 4."), batched("conv@host")],
+    ids=["the target takes them", "the compiler names another cause", "nothing was to be offloaded"],
+)
+def test_symbolic_inputs_are_not_blamed_without_evidence(ops):
+    assert [finding.code for finding in report_of(ops, **BATCHED).findings] == ["heavy-host-operator"]
+
+
+@pytest.mark.parametrize("reason", [NO_SHAPE, ""])
+def test_a_size_that_depends_on_data_is_traced_through_shape_arithmetic(reason):
+    open_ended = (1, None, 8, 4)
+    ops = [
+        conv("first"),
+        Op("range", "arange", ("first",), "host", shape=(None,), reason=reason),
+        Op("shape", "shape_of", ("range",), "host", shape=(1,), reason=reason),
+        Op("twice", "add", ("shape", "shape"), "npu/1", shape=(1,)),
+        Op("tile", "dyn.tile", ("first", "twice"), "host", shape=open_ended, reason=reason),
+        replace(conv("victim", "tile", "host"), shape=open_ended, reason=reason),
+    ]
+    report = report_of(ops)
+    (finding,) = report.findings
+    assert (finding.code, finding.causes, finding.indices) == ("dynamic-shape", (1,), (1, 2, 4, 5))
+    assert finding.message.startswith("Sizes stop being known at arange %1")
+    assert (finding.gain.regions, set(finding.also)) == (1, {"host-island", "heavy-host-operator", "tiny-region"})
+    assert report.operators[-1].reason.text == (reason or "its sizes are unknown after arange %1")
+
+
+def test_symbolic_inputs_come_before_a_cause_that_needs_them_fixed():
+    unnamed = {"shape": (None, None, 8, 4), "symbols": BATCHED["symbols"], "reason": NO_SHAPE}
+    ops = batched("relu@host", "argwhere@host", "conv@host", reason=NO_SHAPE)
+    inputs, data = report_of([ops[0], *(replace(op, **unnamed) for op in ops[1:])], **BATCHED).findings
+    assert (inputs.causes, inputs.indices, data.causes, data.indices) == ((0,), (0, 1, 2), (1,), (1, 2))
+    assert "once the inputs' sizes are fixed" in data.message
+
+
+@pytest.mark.onnxruntime
+def test_a_size_that_only_the_compiler_has_lost_is_traced_by_its_reasons(corpus):
+    case = corpus / "fixed-shapes" / "qnn-bert-fixed"
+    report = opmap.report(*pair(case), logs=[case / "qnn_op_trace.json"])
+    (finding,) = report.findings
+    assert (finding.code, [report.operators[index].op for index in finding.causes]) == (
+        "dynamic-shape",
+        ["GreaterOrEqual"],
+    )
+    assert (len(finding.indices), finding.gain.regions) == (23, 3)
+
+
+@pytest.mark.parametrize("logs", [[], ["compiler.log"]])
+def test_an_unquantised_model_is_one_finding(corpus, logs):
+    case = corpus / "vela" / "kws-float-all-cpu"
+    (finding,) = opmap.report(*pair(case), logs=[case / log for log in logs]).findings
+    assert finding.message.startswith("Quantise this model: floating point keeps 13 operators")
+    assert (finding.code, finding.gain.regions) == ("heavy-host-operator", -1)
+
+
+def test_one_float_layer_does_not_make_a_model_unquantised():
+    ops = chain("conv", "conv", "qnn.dequantize@host", "conv@host")
+    mapping = mapping_of([*ops[:2], *(replace(op, dtype="float32") for op in ops[2:])])
+    mapping.integer_only = True
+    (finding,) = analyse(mapping).findings
+    assert (finding.causes, "Quantise" in finding.message) == ((3,), False)
+
+
+def test_what_a_compilers_rule_holds_back_is_blamed_on_the_operator_before_it(corpus):
+    report = opmap.report(*pair(corpus / "edgetpu" / "deeplabv3"))
+    (finding,) = report.findings
+    assert [report.operators[index].op for index in finding.causes] == ["RESIZE_BILINEAR"]
+    assert finding.gain.macs > 100_000_000
+
+
+@pytest.mark.parametrize(
+    ("build", "seed"),
+    [
+        pytest.param(rebuilds.vela, 0, marks=pytest.mark.vela),
+        pytest.param(rebuilds.vela, 3, marks=pytest.mark.vela),
+        pytest.param(rebuilds.qnn, 3, marks=pytest.mark.onnxruntime),
+    ],
+)
+def test_removing_a_cause_gives_the_predicted_regions(tmp_path, build, seed):
+    outcomes = list(rebuilds.outcomes(build, tmp_path, seed, blocks=25))
+    assert any(outcome.after < outcome.before for outcome in outcomes)
+    assert [outcome.predicted for outcome in outcomes] == [outcome.after for outcome in outcomes]
