@@ -50,7 +50,7 @@ def build(
         raise OpmapError(f"{artifact}: is named for both the compiled model and the report")
     with workspace() as folder:
         job = Job(
-            model=_as_file(model, source, folder / "input" / name),
+            model=as_file(model, source, folder / "input" / name),
             model_name=source.name,
             target=target,
             host_target=host_target,
@@ -80,7 +80,7 @@ def file_name(model: str) -> Path:
     return Path("model" if model == "-" else Path(model).name.removesuffix(".gz"))
 
 
-def _as_file(model: str, source: Input, spare: Path) -> str:
+def as_file(model: str, source: Input, spare: Path) -> str:
     """A path for the compiler to open: the user's own, unless that is a pipe or compressed."""
     if model != "-" and Path(model).is_file() and Path(model).stat().st_size == len(source.data):
         return model
