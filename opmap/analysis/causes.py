@@ -61,7 +61,7 @@ def find_causes(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, inte
             causes[key].folded.append(index)
     inputs = causes.get(("inputs", None))
     for cause in causes.values():
-        cause.roots = sorted(set(cause.roots))
+        cause.roots = sorted(set(cause.roots)) or cause.members[:1]
         if inputs and cause.kind == "sizes":
             waiting = [index for index in cause.members if index in sizes.held and sizes.held[index].inputs]
             cause.needs = inputs if waiting else None

@@ -31,6 +31,7 @@ class Flow:
         self.ranking = [target for target in dict.fromkeys([*preferred, *order]) if target in sizes]
         self.first_choice = next(iter(self.ranking), None)
         self.behind = [index for index, target in enumerate(self.targets) if target and target != self.first_choice]
+        self.unknown = [index for index, operator in enumerate(report.operators) if operator.status == "unknown"]
         self._roles = {op: costs.role(op) for op in {operator.op for operator in report.operators}}
 
         tensors = report.tensors

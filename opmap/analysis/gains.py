@@ -4,8 +4,10 @@ It partitions the graph as it is and as it would be, by the rule that best repro
 difference to that build.
 """
 
-from collections.abc import Collection, Hashable
+from collections import Counter
+from collections.abc import Collection
 from functools import cached_property
+from typing import NamedTuple
 
 from opmap.analysis.flow import Flow, total
 from opmap.analysis.partitions import RULES, Places, Regions, Rule
@@ -15,14 +17,24 @@ from opmap.reports.roles import roles
 from opmap.reports.sizes import tensor_bytes
 from opmap.reports.times import Times
 
-_ANY_TARGET = ""  # for a build that offloads nothing
+_ANY_TARGET = "any"  # for a build that offloads nothing
+_MOST_ERROR = 1 / 3  # of the regions; a compiler that is further from every rule does not join neighbours
+
+
+class _Baseline(NamedTuple):
+    """One target of the real build."""
+
+    rule: Rule
+    built: int  # regions
+    estimated: int  # regions, by the rule
+    crossings: Counter[int]  # how many boundaries each tensor crosses, by the rule
 
 
 class Estimator:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         self.times = Times(flow.report, roles(flow.report)) if flow.report.timings else None
-        self._present: dict[str | None, tuple[bool, Rule, Regions]] = {}
+        self._baselines: dict[str | None, _Baseline | None] = {}
 
     def gain(self, fixed: Collection[int], target: str | None = None, folded: Collection[int] = ()) -> Gain:
         """If `fixed` went to a target, by default the first choice, and `folded` were folded into constants."""
@@ -30,80 +42,73 @@ class Estimator:
         target = target or flow.first_choice or _ANY_TARGET
         places = self._places.copy()
         for index in fixed:
-            places[index] = target
+            places[index] = places[index] and target
         for index in folded:
             places[index] = None
-        for index in self._unknown:
-            places[index] = self._assumed(index, places)
-        regions, before, after = 0, dict[int, Hashable](), dict[int, Hashable]()
+        self._assume(places)
+        regions, saved = 0, list[int | None]()
         for changed in {target, *(flow.targets[index] for index in (*fixed, *folded))} - {HOST, None}:
-            joins, rule, present = self._as_built(changed)
+            if changed not in self._baselines:
+                self._baselines[changed] = self._baseline(changed)
+            if not (baseline := self._baselines[changed]):
+                saved.append(None)
+                continue
+            rule, built, now, before = baseline
             future = rule(flow, places, changed)
-            built = sum(region.target == changed for region in report.regions)
-            now, later = len(set(present.values())), len(set(future.values()))
+            later, after = len(set(future.values())), self._crossings(future, places)
             # Where the rule is off for the real build, take the lesser of the two gains that can be read from it.
-            if joins:
-                regions += max(min(now, built) - later, 0) if later < now else now - later
-            before |= {index: (changed, region) for index, region in present.items()}
-            after |= {index: (changed, region) for index, region in future.items()}
+            regions += max(min(now, built) - later, 0) if later < now else now - later
+            for tensor in {tensor for tensor, _ in before.items() ^ after.items()}:
+                size = tensor_bytes(report.tensors[tensor])
+                saved.append(size and size * (before[tensor] - after[tensor]))
         microseconds = self.time(fixed) if report.timings and report.timings[0].microseconds is not None else None
-        macs = total([report.operators[index].macs for index in fixed])
-        saved = self._saved_bytes(before, after, places) if self._as_built(target)[0] else None
-        return Gain(regions, saved, macs, microseconds)
+        return Gain(regions, total(saved), total([report.operators[index].macs for index in fixed]), microseconds)
 
     def time(self, indices: Collection[int]) -> float:
         """The measured time of some operators, in the profile's unit."""
         return self.times.within(indices) if self.times else 0
 
     @cached_property
-    def _unknown(self) -> list[int]:
-        return [index for index, operator in enumerate(self._flow.report.operators) if operator.status == "unknown"]
-
-    @cached_property
     def _places(self) -> Places:
         flow = self._flow
-        places = [
-            target if flow.origins[each.outputs[0]] is not None else None
-            for target, each in zip(flow.targets, flow.report.operators, strict=True)
-        ]
-        for index in self._unknown:
-            places[index] = self._assumed(index, places)
+        pairs = zip(flow.targets, flow.report.operators, strict=True)
+        places = [None if flow.origins[operator.outputs[0]] is None else target for target, operator in pairs]
+        self._assume(places)
         return places
 
-    def _assumed(self, index: int, places: Places) -> str | None:
+    def _assume(self, places: Places) -> None:
         """An unknown operator is taken to be with one that it reads from, where it cuts no region."""
-        return next(filter(None, map(places.__getitem__, self._flow.producers[index])), None)
+        for index in self._flow.unknown:
+            places[index] = next(filter(None, map(places.__getitem__, self._flow.producers[index])), None)
 
-    def _as_built(self, target: str | None) -> tuple[bool, Rule, Regions]:
-        """Whether the compiler joins neighbours at all, the rule that best gives its regions, and what that gives."""
-        if target not in self._present:
-            flow = self._flow
-            calls = [region.calls for region in flow.report.regions if region.target == target]
-            tried = []
-            for rule in RULES:
-                regions = rule(flow, self._places, target)
-                count = len(set(regions.values()))
-                pairs = {(region, p.region) for i, region in regions.items() if (p := flow.placements[i]) and p.region}
-                tried.append(((abs(count - len(calls)), len(pairs)), rule, regions))
-                if tried[-1][0] <= (0, count):
+    def _baseline(self, target: str | None) -> _Baseline | None:
+        """None if no rule gives the target's regions, or if they are functions with several calls."""
+        flow, tried = self._flow, []
+        calls = [region.calls for region in flow.report.regions if region.target == target]
+        for rule in RULES if len(calls) == sum(calls) else ():
+            regions = rule(flow, self._places, target)
+            count = len(set(regions.values()))
+            overlaps = len(
+                {(region, p.region) for i, region in regions.items() if (p := flow.placements[i]) and p.region}
+            )
+            if (error := abs(count - len(calls))) <= max(1, _MOST_ERROR * len(calls)):
+                tried.append((error, overlaps, count, rule, regions))
+                if not error and overlaps <= count:  # it is exact
                     break
-            (error, _), rule, regions = min(tried, key=lambda each: each[0])
-            self._present[target] = len(calls) == sum(calls) and error <= max(1, len(calls) // 3), rule, regions
-        return self._present[target]
+        if not tried:
+            return None
+        _, _, count, rule, regions = min(tried, key=lambda each: each[:2])
+        return _Baseline(rule, len(calls), count, self._crossings(regions, self._places))
 
-    def _saved_bytes(self, before: Regions, after: Regions, places: Places) -> int | None:
+    @cached_property
+    def _edges(self) -> list[tuple[int, int, int]]:
+        """Each tensor with its producer and a user. The model's caller has the index -1."""
         flow, tensors = self._flow, self._flow.report.tensors
-        change: dict[int, int] = {}
-        for regions, where, sign in ((before, self._places, 1), (after, places, -1)):
-            crossings: set[tuple[int, Hashable]] = set()  # a tensor, and a region that it enters or leaves
-            readers = [(regions.get(i), reads) for i, reads in enumerate(flow.reads) if where[i] is not None]
-            for region, reads in (*readers, (None, flow.outputs)):
-                for tensor in reads:
-                    producers = tensors[tensor].producers
-                    origin = regions.get(producers[0]) if producers else None
-                    if origin != region and (not producers or where[producers[0]] is not None):
-                        crossings.update((tensor, side) for side in (origin, region) if side is not None)
-            for tensor, _ in crossings:
-                change[tensor] = change.get(tensor, 0) + sign
-        sizes = [(times, tensor_bytes(tensors[tensor])) for tensor, times in change.items() if times]
-        return total([size and times * size for times, size in sizes])
+        reads = (*enumerate(flow.reads), (-1, flow.outputs))
+        return [(t, (tensors[t].producers or (-1,))[0], user) for user, operands in reads for t in operands]
+
+    def _crossings(self, regions: Regions, places: Places) -> Counter[int]:
+        sides, running = list(map(regions.get, range(len(places) + 1))), [*places, HOST]
+        cut = [(t, a, b) for t, a, b in self._edges if sides[a] != sides[b]]
+        pairs = {(t, sides[end]) for t, a, b in cut if None not in (running[a], running[b]) for end in (a, b)}
+        return Counter(tensor for tensor, region in pairs if region is not None)

@@ -22,14 +22,13 @@ def find_islands(flow: Flow) -> Iterator[Island]:
     if not flow.behind:
         return
     taken: set[int] = set()
-    # A path through an unknown operator leaves the target and returns, wherever that operator is.
-    unknown = {index for index, operator in enumerate(flow.report.operators) if operator.status == "unknown"}
     order = {region.name: rank for rank, region in enumerate(flow.report.regions)}
     for rank, target in enumerate(flow.ranking):
         lower = {index for index in flow.behind if flow.targets[index] not in flow.ranking[: rank + 1]} - taken
         # Parallel islands between the same regions must all go before those regions can join.
         merged: dict[object, Island] = {}
-        for members in sorted(map(sorted, _between(flow, target, lower | unknown))):
+        # A path through an unknown operator leaves the target and returns, wherever that operator is.
+        for members in sorted(map(sorted, _between(flow, target, lower.union(flow.unknown)))):
             island = _describe(flow, target, members, order)
             if island.moved:
                 taken.update(island.moved)

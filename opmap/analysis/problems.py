@@ -65,9 +65,8 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
 
 def _blame(flow: Flow, cause: Cause, members: list[int], island: Island) -> tuple[bool, bool, bool, int]:
     """Greatest for the cause that chiefly holds an island: by its work, and by its tensors that cross."""
-    root = cause.roots[0]
     weight = sum(island.moved[index] + work(flow, index) for index in members)
-    return flow.targets[root] == HOST, cause.kind != "operator", not flow.is_conversion(root), weight
+    return flow.targets[members[0]] == HOST, cause.kind != "operator", not flow.is_conversion(cause.roots[0]), weight
 
 
 def _heavy(flow: Flow) -> set[int]:

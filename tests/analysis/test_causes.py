@@ -1,13 +1,17 @@
 """Causes that hold back much of a model: unknown sizes, floating point, and a compiler's own rules."""
 
+import random
 from dataclasses import replace
 
 import pytest
 
 import opmap
 from opmap.analysis import analyse
+from opmap.analysis.what_if import WhatIf
+from opmap.formats.relay.costs import COSTS
+from opmap.reports.codec import to_json
 from tests.analysis import rebuilds
-from tests.analysis.models import Op, chain, conv, mapping_of, report_of
+from tests.analysis.models import IMAGE, Op, chain, conv, mapping_of, report_of
 from tests.support import pair
 
 NO_SHAPE = "Cannot get shape"
@@ -99,6 +103,34 @@ def test_what_a_compilers_rule_holds_back_is_blamed_on_the_operator_before_it(co
     (finding,) = report.findings
     assert [report.operators[index].op for index in finding.causes] == ["RESIZE_BILINEAR"]
     assert finding.gain.macs > 100_000_000
+
+
+def tangle(seed):
+    """Any operator in any place, with any size and reason."""
+    rng, ops = random.Random(seed), []
+    kinds = ["nn.conv2d", "add", "erf", "shape_of", "qnn.quantize", "qnn.dequantize", "nn.bias_add", "vendor.op"]
+    places = ["host"] * 4 + ["npu/0", "npu/1", "npu/2/fused", "npu/?", "dsp", "npu/0+npu/1+host", "removed", "unknown"]
+    for index in range(rng.randrange(1, 25)):
+        reads = tuple(rng.choices(["input", *(op.key for op in ops)][-4:], k=rng.randrange(3)))
+        shape = rng.choice([IMAGE, IMAGE, IMAGE, None, BATCHED["shape"]])
+        made = Op(str(index), rng.choice(kinds), reads, rng.choice(places), shape=shape, weights=((4, 8, 1, 1),))
+        reason = rng.choice(["", "", NO_SHAPE, "Unsupported type Float32."])
+        symbols = BATCHED["symbols"] if shape and rng.random() < 0.5 else ()
+        ops.append(replace(made, reason=reason, symbols=symbols, dtype=rng.choice(["int8", "float32"])))
+    return mapping_of(ops, **rng.choice([{}, BATCHED, {"shape": BATCHED["shape"]}]))
+
+
+def test_any_mapping_gives_findings_that_hold_together(tmp_path):
+    for seed in range(300):
+        report = analyse(tangle(seed))
+        for finding in report.findings:
+            assert finding.causes, seed
+            assert set(finding.causes) <= set(finding.indices), seed
+            assert not finding.gain or finding.gain.regions <= len(report.regions), seed
+        assert [finding.minor for finding in report.findings] == sorted(f.minor for f in report.findings), seed
+        (tmp_path / "r.json").write_bytes(to_json(report))
+        what_if = WhatIf(opmap.load(tmp_path / "r.json"), COSTS)
+        assert all(what_if.gain(group).regions <= len(report.regions) for group in what_if.distinct_causes()), seed
 
 
 @pytest.mark.parametrize(
