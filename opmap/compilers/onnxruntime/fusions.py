@@ -57,6 +57,7 @@ _FUSIONS = {
         ("QuantizeLinear", "", "Clip Relu"),
         ("Div", "", "Mul"),
         ("Where", "", "Not"),
+        ("LabelEncoder", "", "LabelEncoder"),
         ("Max", "Relu", ""),
         ("Cast", "CastLike", ""),
         ("Upsample", "Resize", ""),

@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.partitioner import fill_greedily, recount_copies
 from opmap.compilers.onnxruntime.tracing import Traced, trace
 from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
-from opmap.graph import Graph
+from opmap.graph import HOST, Graph
 from opmap.graph.analyses import producer
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
@@ -24,10 +25,12 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     traced = trace(source, partitioned)
     if any(node.kind == "opaque" for node in partitioned):
         mapping = match_boundaries(source, partitioned, partial(_place_regions, traced))
+        _doubt_twins(mapping, traced)
     else:
         mapping = _match_kernels(traced)
     _place_bodies(mapping, source, partitioned)
-    mapping.mismatches += traced.mismatches
+    refuted = {operator for mismatch in mapping.mismatches for operator in mismatch.operators}
+    mapping.mismatches += [mismatch for mismatch in traced.mismatches if refuted.isdisjoint(mismatch.operators)]
     for mismatch in mapping.mismatches:
         for operator in mismatch.operators:
             mapping.matches.pop(operator, None)
@@ -73,6 +76,27 @@ def _place_regions(traced: Traced, mapping: Mapping, anchors: Anchors) -> None:
         on_host = {node for node, to in matches.items() if to.placements and not to.placements[0].region}
         fill_greedily(mapping, anchors, rewrites, barred | on_host)
     recount_copies(mapping, anchors, rewrites)
+    if len(matches) < len(source.operators):
+        copies = {node for node in source.operators if node.op in QUANTISERS}
+        shown = set(map(producer, traced.origins.values()))
+        remove_absent(source, matches, rewrites, traced.skipped, traced.doubted | barred | copies | shown)
+
+
+def _doubt_twins(mapping: Mapping, traced: Traced) -> None:
+    """Once transpositions have cancelled, an operator may merge with one on the host, and seem to be in a region."""
+    origins, matches = traced.origins, mapping.matches
+    if not traced.matches or not any(node.op == "Transpose" for node in mapping.source.operators):
+        return
+    on_host = {origins.looks[node] for node in traced.matches if node.op not in CONVERSIONS}
+    for node in mapping.source.operators:
+        is_offloaded = node in matches and any(place.target != HOST for place in matches[node].placements)
+        if (
+            is_offloaded
+            and origins.looks[node] in on_host
+            and node not in traced.matches
+            and node.op not in CONVERSIONS
+        ):
+            del matches[node]
 
 
 def _place_bodies(mapping: Mapping, source: OnnxGraph, partitioned: OnnxGraph) -> None:

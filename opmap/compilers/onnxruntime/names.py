@@ -11,6 +11,7 @@ from opmap.graph.analyses import producer
 _SUFFIX = re.compile(r"(?:_token_\d+|/\w+Fusion/?|/duplicated|_new_reshape|_transformed)$")
 _PREFIX = re.compile(r"^(?:_if_(?:then|else)_branch_|fused )+")
 _BLOCKED = re.compile(r"(?:_bn|_mul)?_nchwc$")  # after the name of a tensor that the node computes
+_WIDENED = "InsertedPrecisionFreeCast_"  # before the name of a float16 tensor, for its copy in float32
 _MOST_SUFFIXES = 8
 
 
@@ -24,8 +25,8 @@ class Names:
         self._tensors = _Index((node.tensor, node) for node in source if node.tensor and node.kind != "constant")
 
     def value(self, tensor: str | None, function: str = "") -> Node | None:
-        """The source value that a tensor of this name is."""
-        return self._tensors.find(tensor, function) if tensor else None
+        """The source value that a tensor of this name holds."""
+        return self._tensors.find(tensor.removeprefix(_WIDENED), function) if tensor else None
 
     def find(self, name: str | None, op: str, function: str = "") -> Node | None:
         """The source operator that a node of this name and type is named after. It is one of the node's members."""

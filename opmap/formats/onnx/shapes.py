@@ -53,8 +53,13 @@ def _flatten(call: Call) -> _Sizes:
 
 
 def _broadcast(first: _Sizes, second: _Sizes) -> _Sizes:
+    """Two symbolic sizes are taken to be equal."""
     pairs = zip_longest(reversed(first), reversed(second), fillvalue=1)
     return [old if new == 1 or (isinstance(old, int) and old != 1) else new for old, new in pairs][::-1]
+
+
+def _elementwise(call: Call) -> _Sizes:
+    return _broadcast(call.shape(1), call.shape())
 
 
 def _concat(call: Call) -> _Sizes:
@@ -115,12 +120,11 @@ def _position(bound: Size, length: Size) -> Size:
 
 RULES: Mapping[str, Callable[[Call], _Sizes]] = {
     **dict.fromkeys(("AveragePool", "Conv", "ConvTranspose", "MaxPool", "QLinearConv"), _windows),
+    **dict.fromkeys(("Add", "Div", "GreaterOrEqual", "LessOrEqual", "Mul", "Sub"), _elementwise),
     "Concat": _concat,
     "ConstantOfShape": lambda call: call.numbers(0),
     "Expand": lambda call: _broadcast(call.shape(), call.numbers(1)),
     "Flatten": _flatten,
-    "GreaterOrEqual": lambda call: _broadcast(call.shape(), call.shape(1)),
-    "LessOrEqual": lambda call: _broadcast(call.shape(), call.shape(1)),
     "MatMulNBits": lambda call: (*call.shape()[:-1], call.attrs["N"]),
     "Pad": _pad,
     "Range": _range,

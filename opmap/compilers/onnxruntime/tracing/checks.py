@@ -53,6 +53,8 @@ def is_certain(trace: Trace, origins: Origins) -> bool:
     """Whether a trace that nothing explains shows a stale file, and not just a rewrite that could not be followed."""
     if any(node in origins.source.bodies for node in (*trace.members, *trace.strays)):
         return False  # a branch was chosen by a condition that could not be worked out
+    if trace.strays and all(node.op in origins.source.rules.removable for node in trace.strays):
+        return False  # they have no effect for sizes that only ONNX Runtime knew
     if trace.is_exact:
         return True
     tensors = [value.tensor or "" for kernel in trace.kernels for value in (kernel, *kernel.operands)]
@@ -132,7 +134,8 @@ def _other_operands(kernel: Node, operator: Node, origins: Origins) -> Iterator[
 
 
 def _is_same(name: str, ours: str, theirs: str) -> bool:
-    if ours == theirs or ours.startswith("crc:"):
+    """The CPU computes in float32 where it has no kernel for float16."""
+    if ours == theirs or ours.startswith("crc:") or (ours, theirs) == ("float16", "float32"):
         return True
     return {*re.findall(r"-?\d+", f"{ours} {theirs}")} == {_NEUTRAL.get(name)}
 

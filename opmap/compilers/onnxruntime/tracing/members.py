@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from networkx.utils import UnionFind
 
-from opmap.compilers.onnxruntime.fusions import CONVERSIONS, fusion, may_hold
+from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS, fusion, may_hold
 from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.compilers.onnxruntime.tracing.origins import Origins
 from opmap.graph import Node
@@ -61,6 +61,8 @@ class _Walk:
         made = dict.fromkeys(value for unit in units for value in origins.optimised.results(unit))
         read = [value for unit in units for value in unit.operands if value.kind != "constant" and value not in made]
         self.given = [origins[value] for value in read if value in origins]
+        folded = [value.tensor for unit in units for value in unit.operands if value.kind == "constant"]
+        self.given += filter(None, map(origins.names.value, folded))
         self.numbers = set(map(self.rewrites.number, self.given))
         self.bases = set(map(origins.base, self.given))
         self.results = [origins[value] for value in made if value in origins]
@@ -114,20 +116,14 @@ class _Walk:
                 is_float = node.op in COPIED or (node.type and "float" in node.type.dtype)
                 if is_elsewhere or node in rewrites.folded or not is_float or not (holds or node.op in CONVERSIONS):
                     return None
-        if node in rewrites.identities:
+        if node in rewrites.identities or {self.op, node.op} <= QUANTISERS:  # a second pair of quantisers is dropped
             return trace.skipped
-        if holds or (node in self.last and len(trace.kernels) > 1):
-            return trace.members
-        if node.op in CONVERSIONS:
-            return trace.skipped
-        return None if self._is_duplicate(node) else trace.strays
-
-    def _is_duplicate(self, node: Node) -> bool:
-        """Whether an operand's origin is the same operator on the same data, if not on constants known to be equal."""
-        origins = self.origins
-
-        def look(operator: Node) -> object:
-            return operator.op, operator.type, [*map(origins.base, origins.data(operator))]
-
-        is_free = node not in origins.taken and node not in self.last
-        return is_free and look(node) in [look(producer(value)) for value in self.given[:_MOST_MEMBERS]]
+        if len(trace.kernels) > 1:  # the parts of one expanded function
+            holds = node.op not in CONVERSIONS and not trace.members
+        if holds or node.op in CONVERSIONS:
+            return trace.members if holds else trace.skipped
+        if node not in self.origins.taken and node not in self.last:
+            looks = self.origins.looks  # it may have been merged with a duplicate that was not foreseen
+            if any(looks[node] == looks[producer(value)] for value in self.given[:_MOST_MEMBERS]):
+                return None
+        return trace.strays

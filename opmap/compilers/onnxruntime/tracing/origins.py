@@ -1,13 +1,14 @@
 """Which source value each value of the optimised graph holds, whatever its layout."""
 
 from collections.abc import Hashable
+from functools import cached_property
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, HELPERS
 from opmap.compilers.onnxruntime.names import Names
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Node
-from opmap.graph.analyses import constant_values, producer
+from opmap.graph.analyses import ValueNumbers, constant_values, producer
 
 
 class Origins(dict[Node, Node]):
@@ -60,6 +61,20 @@ class Origins(dict[Node, Node]):
         base = self._bases.get(value, self.rewrites.number(value))
         self._bases.update(dict.fromkeys(chain, base))
         return base
+
+    @cached_property
+    def looks(self) -> dict[Node, int]:
+        """The same for source values that could be duplicates, once the conversions in them are gone."""
+        numbers, looks = ValueNumbers(), dict[Node, int]()
+        for node in self.source:
+            if operand := self.converted(node):
+                looks[node] = looks[operand]
+            elif node.kind == "input" or node in self.rewrites.constant:
+                looks[node] = numbers[self.rewrites.number(node)]
+            else:
+                attributes = [item for item in node.attrs.items() if item[0] not in ("axes", "axis")]
+                looks[node] = numbers[(node.op, *attributes, *[looks[value] for value in node.operands])]
+        return looks
 
     def _pair_values(self) -> None:
         source, optimised = self.source, self.optimised
