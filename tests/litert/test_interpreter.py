@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 import opmap
-from opmap.compilers.litert import collector, hook
+from opmap.compilers.litert import collector, driver, hook
+from opmap.compilers.litert.interpreter import placements
 from opmap.compilers.startup.sitecustomize import Captures
 from tests.litert.models import chain, random_model
-from tests.truth import mutations, places
+from tests.litert.test_profiles import kernel, phone, where
+from tests.truth import mutations
 
 pytestmark = pytest.mark.litert
 
@@ -40,10 +42,6 @@ def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("delegate") / "libnpu_delegate.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-o", path, Path(__file__).with_name("delegate.c")], check=True)
     return path
-
-
-def where(report):
-    return [" ".join(places(operator)) or operator.status for operator in report.operators]
 
 
 def test_run_reports_each_delegates_regions_and_leaves_the_application_alone(cli, tmp_path, library):
@@ -106,6 +104,19 @@ def test_members_are_those_that_the_delegate_was_given(tmp_path, library, monkey
         found = {node.id: match.placements[0].region for node, match in mapping.matches.items()}
         assert found == {index: truth.get(index) for index in found}
         assert len(found) == 30 or seed % 3
+
+
+def test_the_regions_that_a_profile_leaves_out_are_those_of_the_interpreter(tmp_path):
+    settled = 0
+    for seed in range(40):
+        (tmp_path / "m.tflite").write_bytes(model := random_model(seed, 30))
+        record = driver.load(str(tmp_path / "m.tflite"))
+        truth = [place.region or "host" for (place,) in placements(record).values()]
+        rows = [("ZEROS_LIKE", 1, 1, f"[t{index}]:{index}") for index, place in enumerate(truth) if place == "host"]
+        found = where(opmap.report(model, profiles=[phone([*rows, kernel("Abs (NC)", 1, 0, len(record.nodes) - 30)])]))
+        assert found == truth
+        settled += len(record.nodes) - 30
+    assert settled > 80
 
 
 def runtime_information(ops=("ABS", "ADD", "ZEROS_LIKE", "MUL", "ABS"), tensor="t"):

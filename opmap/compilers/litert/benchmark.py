@@ -11,7 +11,7 @@ from opmap.compilers.litert.benchmark_table import Row
 from opmap.compilers.litert.delegates import Regions, on_nodes, target_name
 from opmap.compilers.litert.hook import DEFAULT, DELEGATE
 from opmap.compilers.litert.nodes import BUILTINS, FIRST, check_node, other_model, subgraphs
-from opmap.graph import ON_HOST, Graph, Node, Placement
+from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
 from opmap.graph.analyses import live_values
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement
@@ -49,7 +49,10 @@ def to_mapping(source: Graph, given: Input) -> Mapping:
         match.evidence = "tracked" if match.placements == (ON_HOST,) else "boundary"
     if len(tables) == 1:  # each region numbers its kernels from 0, and rows with one name are merged
         starts = [row for rows in tables.values() for row in rows if row.is_kernel and row.number == 0]
-        settle_regions(mapping, DEFAULT, sum(row.calls for row in starts))
+        # Another delegate changes the order of the nodes, and variables add to what each must wait for.
+        is_greedy = all(match.placements[0].target in (HOST, DEFAULT) for match in mapping.matches.values())
+        is_greedy &= all(node.op != "VAR_HANDLE" for node in source.operators)
+        settle_regions(mapping, DEFAULT, sum(row.calls for row in starts), is_greedy)
     return mapping
 
 
