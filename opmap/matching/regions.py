@@ -21,7 +21,8 @@ def settle_regions(mapping: Mapping, target: str, regions: int, is_greedy: bool 
     after = _regions_on_path(reversed(source), source.users, inside, False)
     if max(before.values(), default=0) == regions:
         for node in before:
-            if is_greedy or before[node] + after[node] - 1 == regions:
+            is_open = matches[node].placements == (Placement(target, None, None, None),)
+            if is_open and (is_greedy or before[node] + after[node] - 1 == regions):
                 matches[node].placements = (Placement(target, f"{target}#{before[node] - 1}", None, None),)
 
 

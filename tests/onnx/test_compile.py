@@ -28,6 +28,7 @@ def test_compile_writes_the_model_and_lists_the_assignment_with_reasons(cli, tmp
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "m_ctx.onnx", "m_ctx_qnn.bin", "r.json"]
     report, artifact = opmap.load(tmp_path / "r.json"), (tmp_path / "m_ctx.onnx").read_bytes()
     assert [op.evidence for op in report.operators] == ["tracked", "tracked", "inferred", "tracked"]
+    assert (report.operators[0].macs, report.build.options["soc_model"]) == (1024, "60")
     assert reasons(report) == {"1": "Operators of type `Asinh` are not supported by QNN EP."}
     assert cli("compile", model, *QNN, *options).stdout == ""
     assert (tmp_path / "m_ctx.onnx").read_bytes() == artifact
@@ -52,8 +53,8 @@ def test_the_record_places_a_function_that_only_the_cpu_expands(cli, tmp_path):
 
 
 @pytest.mark.parametrize("saves", [0, 1])
-@pytest.mark.parametrize("steps", ["Sigmoid Asinh", "Asinh Sigmoid", "Sigmoid Asinh Abs", "Sigmoid Asinh Celu"])
-def test_a_call_that_is_split_is_not_given_to_the_provider_of_its_last_part(cli, tmp_path, steps, saves):
+@pytest.mark.parametrize("steps", ["Asinh Sigmoid", "Sigmoid Asinh Celu"])
+def test_the_parts_of_a_call_are_placed_one_by_one(cli, tmp_path, steps, saves):
     import onnx.parser
 
     body = " ".join(f"v{index + 1} = {op}(v{index})" for index, op in enumerate(steps.split()))
@@ -62,7 +63,8 @@ def test_a_call_that_is_split_is_not_given_to_the_provider_of_its_last_part(cli,
         <domain: "own", opset_import: ["": 18]> F (v0) => (v{len(steps.split())}) {{ {body} }}"""
     onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
     cli("compile", "m.onnx", *QNN, "--report", "r.json", *DEVICE, "--config", f"ep.context_enable={saves}")
-    assert [op.status for op in opmap.load(tmp_path / "r.json").operators] == ["offloaded", "unknown"]
+    wanted = ["host" if op in ("Asinh", "Celu") else "offloaded" for op in steps.split()]
+    assert [op.status for op in opmap.load(tmp_path / "r.json").operators] == ["offloaded", "removed", *wanted]
 
 
 @pytest.mark.parametrize("target", ["cpu", "qnn"])
@@ -96,7 +98,54 @@ def test_bad_usage_and_the_compilers_failure_lose_nothing(cli, tmp_path, model):
     (tmp_path / "m_ctx.onnx").write_bytes(b"earlier")
     assert "pip install onnxruntime-openvino" in cli("compile", model, "--target", "openvino", status=2).stderr
     assert "not of the form KEY=VALUE" in cli("compile", model, *QNN, "--", "fast", status=2).stderr
+    assert (
+        "no symbolic dimension 'n'; it has batch"
+        in cli("compile", model, *QNN, "--", "--dimension", "n=1", status=2).stderr
+    )
     made = Model()
     (tmp_path / model).write_bytes(made.bytes(made.add("Unheard", made.input())))
     assert "No Op registered for Unheard" in cli("compile", model, *QNN, status=1).stderr
     assert (tmp_path / "m_ctx.onnx").read_bytes() == b"earlier"
+
+
+@pytest.fixture
+def external(tmp_path):
+    """A model with weights in a file of their own, on each side of an operator that QNN lacks."""
+    import onnx
+
+    made = Model()
+    x = made.add("Det", made.add("MatMul", made.input(shape=[1, 64, 64]), made.weight(64, 64)))
+    x = made.add("Add", x, made.add("Det", made.add("Asinh", made.add("Mul", x, made.weight(1, 64, 64)))))
+    x = made.add(
+        "CumSum", made.add("Hardmax", made.add("Mod", x, made.weight(4096), fmod=1)), made.constant(0, "int64")
+    )
+    onnx.save(onnx.load_from_string(made.bytes(x)), tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
+    (tmp_path / "elsewhere").mkdir()
+    return "m.onnx"
+
+
+@pytest.mark.parametrize(("target", "options"), [("cpu", ()), ("qnn", DEVICE)])
+def test_a_model_with_external_weights_is_written_with_its_own(cli, tmp_path, external, target, options):
+    import onnx
+
+    cli("compile", external, "--target", target, "-o", "elsewhere/", "--report", "r.json", *options)
+    (tmp_path / "m.data").unlink()
+    compiled = onnx.load(tmp_path / "elsewhere/m_ctx.onnx")
+    assert 4096 * 4 in [len(weight.raw_data) for weight in compiled.graph.initializer]
+    assert "unknown" not in [operator.status for operator in opmap.load(tmp_path / "r.json").operators]
+
+
+@pytest.mark.parametrize(("target", "status"), [("cpu", "host"), ("qnn", "offloaded")])
+def test_the_ort_format_is_written_beside_a_report(cli, tmp_path, model, target, status):
+    options = (*DEVICE, "--dimension", "batch=1") if target == "qnn" else ()
+    cli("compile", model, "--target", target, "-o", "m.ort", "--report", "r.json", *options)
+    assert (tmp_path / "m.ort").read_bytes()[4:8] == b"ORTM"
+    assert [op.status for op in opmap.load(tmp_path / "r.json").operators] == [status, "host", "removed", status]
+
+
+def test_a_vague_refusal_gets_the_back_ends_message(cli, tmp_path):
+    made = Model()
+    (tmp_path / "m.onnx").write_bytes(made.bytes(made.add("Relu", made.input(shape=[1] + [2] * 6))))
+    done = cli("compile", "m.onnx", *QNN, "--report", "r.json", "--verbose", *DEVICE)
+    assert reasons(opmap.load(tmp_path / "r.json")) == {"0": "QNN's back end: A tensor has incorrect Rank 7."}
+    assert "[V:" not in done.stderr

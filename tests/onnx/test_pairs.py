@@ -58,7 +58,6 @@ def test_records_of_another_build_are_refused(corpus):
     for log, message in [
         (other / "qnn_op_trace.json", "is of another build"),
         (other / "assignment.json", "4 subgraphs for 2 regions"),
-        ('{"unsupported_nodes": [', "neither QNN's trace"),
     ]:
         with pytest.raises(opmap.OpmapError, match=message):
             opmap.report(*files, logs=[log])

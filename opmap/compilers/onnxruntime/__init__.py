@@ -1,13 +1,15 @@
 """ONNX Runtime, which hands parts of an ONNX model to its execution providers."""
 
-from opmap.compilers.compiler import Compiler, Driver
+from opmap.compilers.compiler import Compiler, Driver, Hook
 from opmap.deferred import Deferred
 
 COMPILER = Compiler(
     title="ONNX Runtime",
     format="onnx",
     match=Deferred(__name__, "matching:match"),
-    read_records=Deferred(__name__, "records:apply"),
+    read_records=Deferred(__name__, "records:read_records"),
+    read_profiles=Deferred(__name__, "records:read_profiles"),
+    map_alone=Deferred(__name__, "records:map_alone"),
     driver=Driver(
         build=Deferred(__name__, "driver:build"),
         formats=("onnx",),
@@ -16,6 +18,7 @@ COMPILER = Compiler(
         module="onnxruntime",
         install="pip install 'opmap[onnx]'",
         suffix="_ctx.onnx",
-        can_probe=True,
+        prober=Deferred(__name__, "probing:Prober"),
     ),
+    hook=Hook(("onnxruntime",), Deferred(__name__, "collector:collect"), is_runtime=True),
 )

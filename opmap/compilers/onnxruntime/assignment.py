@@ -5,16 +5,16 @@ from collections import Counter
 
 from msgspec import Struct
 
+from opmap.compilers.onnxruntime.by_name import match_names
+from opmap.compilers.onnxruntime.hook import CPU
+from opmap.compilers.onnxruntime.kernels import Kernel, Listing, compiles, in_region, on_provider, trailing_number
 from opmap.compilers.onnxruntime.optimiser import COPIED
-from opmap.graph import ON_HOST, Graph, Node, Placement
+from opmap.graph import Graph, Node
 from opmap.matching.mapping import Mapping, Match
 from opmap.wording import count
 
-CPU = "CPUExecutionProvider"
-
 _COPY = re.compile(r"/duplicated(?:_token_\d+)?$")
 _TOKEN = re.compile(r"_token_\d+$")
-_NUMBER = re.compile(r"\d{0,9}$")
 
 
 class Member(Struct):
@@ -29,31 +29,18 @@ class Subgraph(Struct):
     nodes: list[Member]
 
 
-def placements(graph: Graph, record: list[Subgraph]) -> dict[Node, Placement]:
-    """The provider of each node of a graph without regions, where the record settles it.
-
-    A provider with kernels of its own takes single nodes; a larger subgraph is a region.
-    """
+def listing(record: list[Subgraph], is_optimised: bool = True) -> Listing:
+    """A provider with kernels of its own takes single nodes; a larger subgraph is a region."""
     numbers: Counter[str] = Counter()
-    places: dict[tuple[str, str], list[Placement]] = {}
+    found = Listing(is_optimised=is_optimised, is_assignment=True)
     for subgraph in record:
-        target = subgraph.ep_name
-        placement = ON_HOST if target == CPU else Placement(target, None, None, None)
-        if target != CPU and len(subgraph.nodes) > 1:
-            placement = Placement(target, f"{target}#{numbers[target]}", None, None)
-            numbers[target] += 1
-        for member in subgraph.nodes:
-            places.setdefault(_key(member, graph), []).append(placement)
-    alike: dict[tuple[str, str], list[Node]] = {}
-    for node in graph.operators:
-        alike.setdefault(_key(Member(node.name or "", node.op), graph), []).append(node)
-    # More nodes than the record has are not all its own: the CPU expands functions that the provider took whole.
-    return {
-        node: places[key][0]
-        for key, nodes in alike.items()
-        if len(set(places.get(key, ()))) == 1 and len(nodes) <= len(places[key])
-        for node in nodes
-    }
+        provider = subgraph.ep_name
+        placement = on_provider(provider)
+        if provider != CPU and (len(subgraph.nodes) > 1 or compiles(provider)):
+            placement = in_region(provider, numbers[provider])
+            numbers[provider] += 1
+        found.kernels += [Kernel(member.name, member.op_type, placement) for member in subgraph.nodes]
+    return found
 
 
 def difference(graph: Graph, record: list[Subgraph]) -> str | None:
@@ -87,6 +74,18 @@ def track(mapping: Mapping, record: list[Subgraph]) -> None:
             matches[node] = Match.onto("tracked", *regions)
         elif match and match.placements:
             match.evidence = "tracked"
+    _refute(mapping, record)
+
+
+def _refute(mapping: Mapping, record: list[Subgraph]) -> None:
+    """A region hides its nodes, so only the record shows that the source has been edited since it was compiled."""
+    reported = {node for mismatch in mapping.mismatches for node in mismatch.operators}
+    for mismatch in match_names(mapping.source, listing(record)).mismatches:
+        held = [mapping.matches.get(node) for node in mismatch.operators]
+        if all(not match or any(place.region for place in match.placements) for match in held):
+            mapping.mismatches += [mismatch] if reported.isdisjoint(mismatch.operators) else []
+            for node in mismatch.operators:
+                mapping.matches.pop(node, None)
 
 
 def _regions(graph: Graph, record: list[Subgraph]) -> list[Node | None]:
@@ -96,7 +95,7 @@ def _regions(graph: Graph, record: list[Subgraph]) -> list[Node | None]:
         if node.kind == "opaque":
             regions.setdefault(node.placement.target, []).append(node)
     for nodes in regions.values():
-        nodes.sort(key=lambda node: -int(_NUMBER.findall(node.placement.region or "")[0] or node.id))
+        nodes.sort(key=lambda node: (trailing_number(node.placement.region or ""), int(node.id)), reverse=True)
     return [regions[subgraph.ep_name].pop() if subgraph.ep_name in regions else None for subgraph in record]
 
 

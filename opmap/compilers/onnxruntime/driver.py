@@ -2,22 +2,30 @@
 
 import argparse
 import os
+from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from opmap import formats
 from opmap.compilers.job import BuildError, Job
-from opmap.compilers.onnxruntime import assignment, records
+from opmap.compilers.onnxruntime import assignment, hook, reasons
+from opmap.compilers.onnxruntime.by_name import match_names
+from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.matching import match
-from opmap.compilers.onnxruntime.optimiser import COPIED
+from opmap.compilers.onnxruntime.observing import qnn
+from opmap.compilers.onnxruntime.options import LEVELS, describe_build, parse_options, short_name
 from opmap.errors import OpmapError
-from opmap.graph import Graph, Node, Placement
-from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Match
+from opmap.formats.onnx.dimensions import fix_dimensions
+from opmap.formats.onnx.weights import without_weights
+from opmap.graph import Graph
+from opmap.inputs import open_input
+from opmap.matching.mapping import Mapping
 
-_SUFFIX = "ExecutionProvider"
-_QNN = "QNNExecutionProvider"
 _PLUGINS = {"qnn": "onnxruntime_qnn"}
 _PACKAGES = {
     "qnn": "onnxruntime-qnn",
@@ -26,139 +34,134 @@ _PACKAGES = {
     "tensorrt": "onnxruntime-gpu",
     "dml": "onnxruntime-directml",
 }
-_LEVELS = {
-    "disable": "ORT_DISABLE_ALL",
-    "basic": "ORT_ENABLE_BASIC",
-    "extended": "ORT_ENABLE_EXTENDED",
-    "all": "ORT_ENABLE_ALL",
-}
+_SAVES_REGIONS = "ep.context_enable"
+_ORT_FORMAT = ".ort"
+_LOCATION = b"\x0a\x08location"  # the key, as protobuf encodes it, under which a tensor names the file of its data
 
 
 def build(job: Job) -> None:
-    chosen = _parse(job)
+    chosen = parse_options(job)
     source = formats.read(job.source())
     if source.is_partitioned:
         raise OpmapError(f"{job.model_name}: this model is already compiled; give the one that it was compiled from")
+    dimensions = {name: int(size) for name, size in chosen.dimension}
+    source = fix_dimensions(source, dimensions)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
 
-    provider = _find_provider(ort, job.target)
-    record = _compile(ort, job, provider, chosen)
-    if provider != assignment.CPU and all(subgraph.ep_name != provider for subgraph in record):
+    provider = find_provider(ort, job.target)
+    record = compile_model(ort, job, provider, chosen)
+    is_used = provider != CPU and any(subgraph.ep_name == provider for subgraph in record)
+    if provider != CPU and not is_used:
         job.warn(f"{provider} took no node; --verbose shows ONNX Runtime's log")
-    if not job.artifact.exists():
-        # The graph that the provider chose from. Later optimisations would tie it to this machine's CPU.
-        options = _options(ort, chosen, "disable" if chosen.optimization_level == "disable" else "basic")
-        options.optimized_model_filepath = str(job.artifact)
-        ort.InferenceSession(job.model, options, [assignment.CPU])
-        if provider != assignment.CPU:
-            job.warn(f"{provider} saved no compiled region, so {job.artifact_name} is only the optimised model")
+    has_regions = job.artifact.exists()
+    if not has_regions:
+        _save_optimised(ort, job, chosen, job.artifact)
+        if provider != CPU:
+            cause = "the ORT format holds" if job.artifact.suffix == _ORT_FORMAT else f"{provider} saved"
+            job.warn(f"{cause} no compiled region, so {job.artifact_name} is only the optimised model")
     if job.wants_report:
-        mapping = _map(source, formats.read(Input(job.artifact_name, job.artifact.read_bytes())), record)
-        records.apply(mapping, [Input("QNN's trace", path.read_bytes()) for path in job.folder.glob("*op_trace.json")])
+        if is_used and not has_regions:
+            mapping = match_names(source, assignment.listing(record, chosen.optimization_level != "disable"))
+        else:
+            mapping = _match_saved(ort, job, chosen, source, record)
+        reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
+        settings = {**_settings(provider, chosen), **dict(chosen.config)}
+        level = LEVELS[chosen.optimization_level]
+        mapping.build = describe_build(ort.__version__, [provider], settings, level, dimensions)
         job.publish(mapping)
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise OpmapError(f"{message}\n{self.format_usage().strip()}")
-
-
-def _parse(job: Job) -> argparse.Namespace:
-    parser = _Parser(prog=f"opmap compile MODEL --target {job.target} --")
-    pair: dict[str, Any] = {"type": _pair, "default": [], "metavar": "KEY=VALUE"}
-    parser.add_argument("provider_options", nargs="*", help="an option of the provider, such as soc_model=60", **pair)
-    parser.add_argument("--config", action="append", help="an entry of the session's configuration", **pair)
-    parser.add_argument("--dimension", action="append", help="the size of a symbolic dimension", **pair)
-    parser.add_argument("--optimization-level", choices=_LEVELS, default="all")
-    chosen = parser.parse_intermixed_args(job.options)
-    if wrong := [f"{name}={size}" for name, size in chosen.dimension if not size.isdecimal()]:
-        raise OpmapError(f"--dimension {wrong[0]}: the size must be a whole number")
-    if "ep.context_file_path" in dict(chosen.config):
-        raise OpmapError("name the compiled model with -o, not with ep.context_file_path")
-    return chosen
-
-
-def _pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not key or not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=VALUE")
-    return key, value
-
-
-def _find_provider(ort: Any, target: str) -> str:
-    short = target.lower().removesuffix(_SUFFIX.lower())
+def find_provider(ort: Any, target: str) -> str:
+    if not hasattr(ort.InferenceSession, "get_provider_graph_assignment_info"):
+        raise OpmapError(f"compiling needs ONNX Runtime 1.24 or later, not {ort.__version__}; `opmap run` does not")
+    short = short_name(target)
     if short in _PLUGINS and find_spec(_PLUGINS[short]):
         plugin = import_module(_PLUGINS[short])
-        if hasattr(plugin, "get_library_path"):
-            ort.register_execution_provider_library(plugin.get_ep_name(), plugin.get_library_path())
-    installed: dict[str, None] = dict.fromkeys(ort.get_available_providers())
-    installed.update(dict.fromkeys(device.ep_name for device in ort.get_ep_devices()))
+        if hasattr(plugin, "get_library_path") and plugin.get_ep_name() not in _plugged_in(ort):
+            with qnn.DefaultLogger(ort.set_default_logger_severity).verbose(Path(os.devnull)):
+                ort.register_execution_provider_library(plugin.get_ep_name(), plugin.get_library_path())
+    installed = dict.fromkeys([*ort.get_available_providers(), *_plugged_in(ort)])
     for name in installed:
-        if name.lower() == short + _SUFFIX.lower():
+        if short_name(name) == short:
             return name
     remedy = f"install it with: pip install {_PACKAGES[short]}" if short in _PACKAGES else "install a build that has it"
     raise OpmapError(f"ONNX Runtime has no provider {target}, only {', '.join(installed)}; {remedy}")
 
 
+def _plugged_in(ort: Any) -> list[str]:
+    return [device.ep_name for device in ort.get_ep_devices()]
+
+
+def compile_model(ort: Any, job: Job, provider: str, chosen: argparse.Namespace) -> list[assignment.Subgraph]:
+    """Build the session, which saves the artifact if the provider can. QNN's trace and log go to the job's folder."""
+    options = _options(ort, chosen, chosen.optimization_level)
+    config = {_SAVES_REGIONS: "1", "ep.context_file_path": str(job.artifact)}
+    config |= _weights_beside(job, job.artifact, "ep.context_model_external_initializers_file_name")
+    config |= {**dict(chosen.config), hook.RECORD: "1"}
+    if job.artifact.suffix == _ORT_FORMAT:
+        config[_SAVES_REGIONS] = "0"
+    for key, value in config.items():
+        options.add_session_config_entry(key, value)
+    settings = _settings(provider, chosen)
+    providers: list[object] | None = [(provider, settings)]
+    with ExitStack() as stack:
+        if provider == qnn.QNN:
+            settings.update(enable_framework_op_trace="1", framework_op_trace_dir=str(job.folder))
+            if devices := [device for device in ort.get_ep_devices() if device.ep_name == provider]:
+                options.add_provider_for_devices(devices, settings)  # a plug-in is chosen by its devices
+                providers = None
+            if job.wants_report:
+                logger = qnn.DefaultLogger(ort.set_default_logger_severity)
+                stack.enter_context(logger.verbose_for(options, job.folder / hook.LOG))
+        try:
+            session = ort.InferenceSession(job.model, options, providers, enable_fallback=False)
+        except Exception as error:  # its classes share no other base
+            remedy = f"\nTo get the report without saving regions, add --config {_SAVES_REGIONS}=0 after `--`"
+            cannot_save = "invalid node while compiling" in str(error)
+            raise BuildError(f"ONNX Runtime failed: {error}{remedy * cannot_save}") from error
+    if provider not in session.get_providers():
+        raise BuildError(f"ONNX Runtime could not start {provider}")
+    return msgspec.convert(hook.assignment(session), list[assignment.Subgraph])
+
+
+def _settings(provider: str, chosen: argparse.Namespace) -> dict[str, str]:
+    settings = dict(chosen.provider_options)
+    if provider == qnn.QNN and "backend_path" not in settings:
+        settings.setdefault("backend_type", "htp")
+    return settings
+
+
 def _options(ort: Any, chosen: argparse.Namespace, level: str) -> Any:
     options = ort.SessionOptions()
-    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[level])
+    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, LEVELS[level])
     for name, size in chosen.dimension:
         options.add_free_dimension_override_by_name(name, int(size))
     return options
 
 
-def _compile(ort: Any, job: Job, provider: str, chosen: argparse.Namespace) -> list[assignment.Subgraph]:
-    options = _options(ort, chosen, chosen.optimization_level)
-    config = {
-        "ep.context_enable": "1",
-        "ep.context_file_path": str(job.artifact),
-        **dict(chosen.config),
-        "session.record_ep_graph_assignment_info": "1",
-    }
-    for key, value in config.items():
+def _weights_beside(job: Job, saved: Path, key: str) -> dict[str, str]:
+    """Left to itself, the runtime refers to external weights by their path from the source's folder."""
+    return {key: f"{saved.name}.data"} if _LOCATION in without_weights(job.source()) else {}
+
+
+def _save_optimised(ort: Any, job: Job, chosen: argparse.Namespace, path: Path) -> None:
+    """The graph that the provider chose from. Later optimisations would tie it to this machine's CPU."""
+    options = _options(ort, chosen, "disable" if chosen.optimization_level == "disable" else "basic")
+    options.optimized_model_filepath = str(path)
+    for key, value in _weights_beside(job, path, hook.EXTERNAL_WEIGHTS).items():
         options.add_session_config_entry(key, value)
-    settings = dict(chosen.provider_options)
-    if provider == _QNN:
-        settings.update(enable_framework_op_trace="1", framework_op_trace_dir=str(job.folder))
-        if "backend_path" not in settings:
-            settings.setdefault("backend_type", "htp")
-    providers: list[object] | None = [(provider, settings)]
-    if provider == _QNN and (devices := [device for device in ort.get_ep_devices() if device.ep_name == provider]):
-        options.add_provider_for_devices(devices, settings)  # a plug-in is chosen by its devices
-        providers = None
-    try:
-        session = ort.InferenceSession(job.model, options, providers, enable_fallback=False)
-    except Exception as error:  # its classes share no other base
-        cannot_save = "invalid node while compiling" in str(error)
-        remedy = "\nTo get the report without saving regions, add --config ep.context_enable=0 after `--`" * cannot_save
-        raise BuildError(f"ONNX Runtime failed: {error}{remedy}") from error
-    if provider not in session.get_providers():
-        raise BuildError(f"ONNX Runtime could not start {provider}")
-    return [
-        assignment.Subgraph(found.ep_name, [assignment.Member(node.name, node.op_type) for node in found.get_nodes()])
-        for found in session.get_provider_graph_assignment_info()
-    ]
+    ort.InferenceSession(job.model, options, [CPU])
 
 
-def _map(source: Graph, saved: Graph, record: list[assignment.Subgraph]) -> Mapping:
-    doubtful: set[Node] = set()
-    named: dict[Node, Placement] = {}
-    if not saved.is_partitioned:
-        known, named = assignment.placements(saved, record), assignment.placements(source, record)
-        doubtful = set(saved.operators) - known.keys()
-        for node, placement in known.items():
-            node.placement = placement
-    mapping = match(source, saved)
+def _match_saved(
+    ort: Any, job: Job, chosen: argparse.Namespace, source: Graph, record: list[assignment.Subgraph]
+) -> Mapping:
+    path = job.artifact
+    if path.suffix == _ORT_FORMAT:
+        _save_optimised(ort, job, chosen, path := job.folder / hook.SAVED)
+    mapping = match(source, formats.read(replace(open_input(path), name=job.artifact_name)))
     mapping.notes.clear()  # the second file is surely the compiler's
-    for node, found in list(mapping.matches.items()):
-        if not doubtful.isdisjoint(found.counterparts) or (doubtful and found.placements and not found.counterparts):
-            del mapping.matches[node]
-    for node, placement in named.items():
-        held = mapping.matches.get(node)
-        if node.name and node.op not in COPIED and not (held and placement in held.placements):
-            mapping.matches[node] = Match("tracked", (placement,))
-    if not assignment.difference(saved, record):
+    if not assignment.difference(mapping.partitioned, record):
         assignment.track(mapping, record)
     return mapping

@@ -1,98 +1,147 @@
-"""What ONNX Runtime records beside a compiled model: QNN's trace, the verbose log, and the assignment of nodes."""
+"""The files that a session leaves beside a model, each recognised by its content."""
 
 import re
 from pathlib import PurePath
 
 import msgspec
 
-from opmap.compilers.onnxruntime import assignment
-from opmap.graph import Node
+from opmap.compilers.onnxruntime import assignment, log, profile, reasons, timing
+from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names
+from opmap.compilers.onnxruntime.kernels import Listing, find_in_graph
+from opmap.compilers.onnxruntime.matching import match
+from opmap.compilers.onnxruntime.names import Names
+from opmap.compilers.onnxruntime.options import short_name
+from opmap.errors import OpmapError
+from opmap.formats.onnx.graph import MAIN
+from opmap.graph import HOST, Graph
+from opmap.graph.analyses import producer
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
-from opmap.wording import count
+from opmap.reports.model import Build
+from opmap.wording import count, ranges
 
-_VERDICT = re.compile(r"Validation (PASSED|FAILED) for \d+ nodes? in ")
-_NODE = re.compile(r"Operator type: (\S+) Node name: (.*) Node index: (\d{1,9})")
-_REASON = re.compile(r"REASON : (.*)")
-_REPETITION = re.compile(r"(?<=\.)\w+ node `.*` will not be assigned to QNN EP\.$")
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 
 
-class _Refusal(msgspec.Struct):
-    """The index is that of the optimised graph, so that it only tells unnamed nodes apart."""
-
-    op_type: str
-    node_name: str
-    node_index: int
-    reason: str
-
-
-class _Trace(msgspec.Struct):
-    unsupported_nodes: list[_Refusal]
+def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
+    if not (found := _best_listing(source, files)):
+        return None
+    if source.is_partitioned:
+        raise OpmapError(f"{source.origin}: is already compiled; give the model that it was compiled from before it")
+    return _with_build(_match_listing(source, *found))
 
 
-def apply(mapping: Mapping, logs: list[Input]) -> None:
-    """Add what the files record. Each is recognised by its content."""
-    for log in logs:
-        if not log.text:
-            raise log.error("a binary file, not ONNX Runtime's log or QNN's trace (qnn_op_trace.json)")
-        if not _JSON.match(log.text):
-            _explain(mapping, log, _read_log(log.text))
-            if not _VERDICT.search(log.text):
-                mapping.notes.append(
-                    f"{PurePath(log.name).name} gives no reasons: only QNN does, with log_severity_level=0."
-                )
-            continue
-        try:
-            found = msgspec.json.decode(log.text, type=_Trace | list[assignment.Subgraph])
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise log.error(f"neither QNN's trace nor a record of the assignment: {error}") from error
-        if isinstance(found, _Trace):
-            _explain(mapping, log, found.unsupported_nodes)
-        elif difference := assignment.difference(mapping.partitioned, found):
-            raise log.error(f"is the record of another build than {mapping.partitioned.origin}: {difference}")
-        else:
+def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
+    with mapping.side_file():
+        _correct_targets(mapping, logs)
+    messages = {name: message for given in logs for name, message in log.back_end_messages(given.text).items()}
+    for given in logs:
+        with mapping.side_file():
+            _read_record(mapping, given, messages)
+    return []
+
+
+def read_profiles(mapping: Mapping, profiles: list[Input]) -> list[Input]:
+    own = [given for given in profiles if profile.recognises(given)]
+    if len(own) > 1:
+        raise own[1].error(f"a report takes one profile, and {own[0].name} is given too")
+    for given in own:
+        _correct_targets(mapping, own)
+        timing.measure(mapping, given)
+    return [given for given in profiles if given not in own]
+
+
+def _best_listing(source: Graph, files: list[Input]) -> tuple[Input, Listing] | None:
+    """The record of the assignment lists the members of regions. A log may name no node at all."""
+    found = [(given, listing) for given in files if (listing := _listing(source, given))]
+    return min(found, key=lambda pair: (not pair[1].is_assignment, not pair[1].kernels), default=None)
+
+
+def _listing(source: Graph, given: Input) -> Listing | None:
+    if profile.recognises(given):
+        return Listing([timed.kernel for timed in profile.read(given).kernels])
+    if not _JSON.match(given.text):
+        return _session_of(source, given)
+    found = _decode(given)
+    return None if isinstance(found, reasons.Trace) else assignment.listing(found)
+
+
+def _session_of(source: Graph, given: Input) -> Listing | None:
+    """An application may load several models. Names tell which session is this one's; of those, the last counts."""
+    sessions = log.sessions(given)
+    fitting = [each for each in sessions if not difference(source, each)] or sessions[-1:]
+    named = [each for each in fitting if any(kernel.name and not kernel.is_opaque for kernel in each.kernels)]
+    if not named and any(each != fitting[0] for each in fitting):
+        raise given.error(f"shows {count(len(fitting), 'session')}, and not which loads {source.origin}; keep only one")
+    return (named or fitting)[-1] if fitting else None
+
+
+def _decode(given: Input) -> reasons.Trace | list[assignment.Subgraph]:
+    try:
+        found: reasons.Trace | list[assignment.Subgraph]
+        found = msgspec.json.decode(given.text, type=reasons.Trace | list[assignment.Subgraph])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise given.error(f"neither QNN's trace nor a record of the assignment: {error}") from error
+    return found
+
+
+def _correct_targets(mapping: Mapping, files: list[Input]) -> None:
+    """A second model without regions does not show where its nodes ran, so the runtime's word replaces it."""
+    source, second = mapping.source, mapping.partitioned
+    if isinstance(second, ListedGraph) or second.is_partitioned or not (found := _best_listing(source, files)):
+        return
+    given, listing = found
+    nodes, is_source = find_in_graph(second, listing.kernels), second.lines == source.lines
+    if not is_source and not listing.offloads:
+        return
+    if not is_source and (listing.everything_on or len(nodes) == len(listing.kernels) == len(second.operators)):
+        places = {node: listing.kernels[at].placement for at, node in nodes.items()}
+        for node in second.operators:
+            node.placement = listing.everything_on or places[node]
+        placed = match(source, second)
+    else:
+        placed = _match_listing(source, given, listing)
+    vars(mapping).update(vars(_with_build(placed)), host=mapping.host, warnings=mapping.warnings)
+
+
+def _match_listing(source: Graph, given: Input, listing: Listing) -> Mapping:
+    if cause := difference(source, listing):
+        raise given.other_build(f"is of another build than {source.origin}: {cause}")
+    return match_names(source, listing)
+
+
+def _with_build(mapping: Mapping) -> Mapping:
+    origin = mapping.source.origin
+    targets = {place.target for found in mapping.matches.values() for place in found.placements} - {HOST}
+    model = None if origin.startswith("<") else PurePath(origin.removesuffix(".gz")).stem
+    mapping.build = Build(model, "ONNX Runtime", ",".join(sorted(map(short_name, targets))) or None)
+    return mapping
+
+
+def _read_record(mapping: Mapping, given: Input, messages: dict[str, str]) -> None:
+    if not given.text:
+        raise given.error("a binary file, not ONNX Runtime's log or QNN's trace (qnn_op_trace.json)")
+    if profile.recognises(given):
+        raise given.error("is a profile; give it with --profile")
+    is_listed = isinstance(mapping.partitioned, ListedGraph)
+    found = _decode(given) if _JSON.match(given.text) else None
+    if isinstance(found, list):
+        if not is_listed and (cause := assignment.difference(mapping.partitioned, found)):
+            raise given.other_build(f"is the record of another build than {mapping.partitioned.origin}: {cause}")
+        if not is_listed:
             assignment.track(mapping, found)
+        return
+    refusals = found.refusals if found else log.refusals(given.text)
+    reasons.check(mapping, given, refusals)
+    reasons.explain(mapping, refusals, messages)
+    if not found and (tensors := log.copied_tensors(given.text)):
+        _note_copies(mapping, tensors)
+    if not found and not is_listed and not mapping.build.target and not log.has_verdicts(given.text):
+        mapping.notes.append(f"{PurePath(given.name).name} gives no reasons: only QNN does, with log_severity_level=0.")
 
 
-def _read_log(text: str) -> list[_Refusal]:
-    """QNN judges each node again after layouts have changed, and its last verdict counts."""
-    verdicts: dict[tuple[str, str], _Refusal] = {}
-    _, *pieces = _VERDICT.split(text)
-    for verdict, piece in zip(pieces[::2], pieces[1::2], strict=True):
-        unit = piece.partition("onnxruntime:")[0]  # up to the next entry
-        reason = _REASON.search(unit)
-        for op, name, index in _NODE.findall(unit):
-            verdicts.pop((op, name or index), None)
-            if verdict == "FAILED" and reason:
-                verdicts[op, name or index] = _Refusal(op, name, int(index), reason[1])
-    return list(verdicts.values())
-
-
-def _explain(mapping: Mapping, log: Input, refusals: list[_Refusal]) -> None:
-    texts: dict[tuple[str, str], list[str]] = {}
-    for refusal in refusals:
-        if refusal.op_type.startswith("QNNExecutionProvider_"):  # in a second round, it judges its own regions too
-            continue
-        key = refusal.op_type, refusal.node_name.partition("/duplicated")[0]
-        texts.setdefault(key, []).append(_REPETITION.sub("", refusal.reason.strip()))
-    hosts: dict[tuple[str, str], list[Node]] = {}
-    for node in mapping.partitioned.operators:
-        hosts.setdefault((node.op, node.name or ""), []).append(node)
-    if texts and texts.keys().isdisjoint(hosts):
-        op, name = next(iter(texts))
-        raise log.error(f"is of another build: {mapping.partitioned.origin} has no {op} named '{name}' on the host")
-    settled = {}
-    for key, reasons in texts.items():
-        if key in hosts and len(set(reasons)) == 1 and (key[1] or len(reasons) >= len(hosts[key])):
-            settled[key] = reasons[0]
-        else:
-            for reason in dict.fromkeys(reasons):
-                subject = count(reasons.count(reason), f"{key[0]} node")
-                mapping.notes.append(f"Unattributed reason for {subject} named '{key[1]}': {reason}")
-    mapping.notes = list(dict.fromkeys(mapping.notes))  # the trace repeats the log
-    for operator, match in mapping.matches.items():
-        if match.placements and not any(placement.region for placement in match.placements):
-            node = match.counterparts[0] if match.counterparts else operator
-            if text := settled.get((node.op, node.name or "")):
-                mapping.reasons[operator] = text
+def _note_copies(mapping: Mapping, tensors: list[str]) -> None:
+    names = Names(mapping.source)
+    copied = {producer(value) for tensor in tensors if (value := names.value(tensor))}
+    if ids := [node.id for node in mapping.source.operators if node in copied and node.function == MAIN]:
+        mapping.notes.append(f"Memcpy nodes carry the results of {ranges(ids, 12)} to or from the host.")

@@ -1,0 +1,159 @@
+"""Which kernels of a listing can hold each source operator.
+
+A kernel is named after one operator at most. It can also hold that operator's neighbours which no kernel is named
+after, if its type allows. A kernel that is named after nothing can be wherever such operators fit its type.
+"""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterator
+
+from opmap.compilers.onnxruntime.fusions import HELPERS, QUANTISERS, fusion, may_hold, performs
+from opmap.compilers.onnxruntime.kernels import Kernel
+from opmap.compilers.onnxruntime.names import Names, stem
+from opmap.formats.onnx.graph import MAIN
+from opmap.graph import Graph, Node
+from opmap.graph.analyses import constant_values, live_values, producer
+
+_EXPANSION = re.compile(r"_inlfunc_([A-Za-z]+)")  # a part of an operator that the runtime defines by others
+_PRODUCTS = frozenset(["Conv", "ConvTranspose", "Gemm", "MatMul"])
+_MOST_STEPS = 8  # from the tensor that a kernel of the blocked layout is named after, back to its first operator
+_MOST_MEMBERS = 64
+
+
+def named_after(source: Graph, kernels: list[Kernel]) -> list[list[Node]]:
+    """For each kernel, the operators that its name shows it to hold."""
+    names, found = Names(source), []
+    # The runtime numbers a graph's nodes without its constants, and each body's from 0 again.
+    numbered = sorted((node for node in source.operators if node.op != "Constant"), key=lambda node: int(node.id))
+    has_one_graph = all(node.function == MAIN for node in numbered)
+    for kernel in kernels:
+        node = None if kernel.is_opaque else names.find(kernel.name, kernel.op)
+        if not node and has_one_graph and kernel.position is not None:
+            same = numbered[kernel.position : kernel.position + 1]
+            node = next((each for each in same if each.op == kernel.op and not each.name), None)
+        found.append(_chain(kernel, node) if node and may_hold(kernel.op, node.op) else [])
+    return found
+
+
+def _chain(kernel: Kernel, last: Node) -> list[Node]:
+    chain = [last]
+    while "_nchwc" in kernel.name and not performs(kernel.op, chain[-1].op):
+        earlier = [node for node in map(producer, chain[-1].operands) if node.kind == "operator" and node.operands]
+        if len(earlier) != 1 or len(chain) == _MOST_STEPS or not may_hold(kernel.op, earlier[0].op):
+            return [last]
+        chain.append(earlier[0])
+    return chain
+
+
+def is_helper(kernel: Kernel) -> bool:
+    """Whether a kernel that is named after nothing is one that the optimiser added, or moved."""
+    return kernel.op in HELPERS and bool(kernel.name) and kernel.position is None
+
+
+class Holders:
+    """A kernel is known by its place in the listing. `loose` are the operators that none is named after."""
+
+    def __init__(self, source: Graph, kernels: list[Kernel], named: list[list[Node]], loose: Collection[Node]) -> None:
+        self.source, self.kernels, self.named, self.loose = source, kernels, named, loose
+        self.constant = constant_values(source, source.rules)
+        self.outputs = {value for values in source.outputs.values() for value in values}
+        self.possible = defaultdict[Node, set[int]](set)
+        self.listed: set[Node] = set()  # those that one of their possible kernels must hold, so that no region does
+        self.unexplained: list[Kernel] = []  # named after nothing, and with nothing to hold
+        self._certain: dict[Node, int] = {}
+        for at, members in enumerate(named):
+            if members:
+                self._grow(at)
+        self._add_nameless()
+        self.possible.update({node: {at} for node, at in self._certain.items()})
+        self.listed.update(self._certain)
+
+    def _grow(self, at: int) -> None:
+        kernel, named = self.kernels[at], self.named[at]
+        members, pending, adjacent = set(named), deque(named), list[Node]()
+        while pending and len(members) < _MOST_MEMBERS:
+            node = pending.popleft()
+            for other, is_before in self._neighbours(node, members):
+                if other not in members and self._can_absorb(kernel, named, node, other, is_before):
+                    members.add(other)
+                    pending.append(other)
+                    self.possible[other].add(at)
+                    if other.op in QUANTISERS:
+                        self.listed.add(other)
+                    elif node in named:
+                        adjacent.append(other)
+        if len(adjacent) == 1 and named[0].op != kernel.op and re.search("Fus(?:ed|ion)", kernel.op + kernel.name):
+            self._certain[adjacent[0]] = at  # a fused kernel holds two operators at least
+
+    def _neighbours(self, node: Node, members: set[Node]) -> Iterator[tuple[Node, bool]]:
+        """Each with whether it comes before. A value inside a kernel has no user outside it, unless it is copied."""
+        for operand in map(producer, node.operands):
+            if operand in self.loose and (operand.op in QUANTISERS or self._is_inner(operand, members)):
+                yield operand, True
+        if self._is_inner(node, members):
+            yield from ((user, False) for user in self._users(node) if user in self.loose)
+
+    def _users(self, node: Node) -> list[Node]:
+        users = [user for value in self.source.results(node) for user in self.source.users(value)]
+        return [user for user in users if user.op not in self.source.rules.shape_readers]
+
+    def _is_inner(self, node: Node, members: set[Node]) -> bool:
+        return node not in self.outputs and all(user in self.loose or user in members for user in self._users(node))
+
+    def _can_absorb(self, kernel: Kernel, named: list[Node], node: Node, other: Node, is_before: bool) -> bool:
+        """Whether a kernel that holds `node` can hold its neighbour."""
+        if other.op in QUANTISERS:  # a quantised kernel ends at them
+            is_quantised = kernel.op.startswith(("QLinear", "QGemm"))
+            return is_quantised and node.op not in QUANTISERS and is_before == (other.op == "DequantizeLinear")
+        if not may_hold(kernel.op, other.op) or (node.op in QUANTISERS and node not in named):
+            return False
+        if other.op == kernel.op or other.op in _PRODUCTS:  # it does its main work once
+            return not fusion(kernel.op) or (is_before and not any(performs(kernel.op, each.op) for each in named))
+        is_plain = kernel.op == named[0].op and stem(kernel.name) == named[0].name and "Fusion" not in kernel.name
+        if not any(each.op in _PRODUCTS for each in named):
+            return is_before or not is_plain
+        if is_before:
+            is_scale = other.op in ("Div", "Mul") and "MatMul" in kernel.op
+            return (node.op in _PRODUCTS or node not in named) and (is_scale or other.op in ("Pad", "Transpose"))
+        # A product that keeps its type and name has no activation. It can only have taken weights into its own.
+        takes_weights = (
+            other.op != "Clip" and 0 < len(self.constant.intersection(other.operands)) == len(other.operands) - 1
+        )
+        return other.op != "Pad" and (not is_plain or takes_weights or other.op in ("Sum", "Transpose"))
+
+    def _add_nameless(self) -> None:
+        """One kernel stands for all of its type and placement."""
+        nameless = {
+            at: kernel
+            for at, kernel in enumerate(self.kernels)
+            if not (self.named[at] or kernel.is_opaque or is_helper(kernel))
+        }
+        ops = Counter(node.op for node in self.loose)
+        unnamed = Counter(kernel.op for kernel in nameless.values() if not kernel.name or kernel.position is not None)
+        accounted = {op for op, number in unnamed.items() if number >= ops[op]}  # each has a kernel of its own
+        self.listed.update(node for node in self.loose if node.op in accounted)
+        kinds = {(kernel.op, _expanded(kernel), kernel.placement): at for at, kernel in nameless.items()}
+        for (op, expanded, _), at in kinds.items():
+            held = self._fitting(op, accounted - {op}) if not expanded else {n for n in self.loose if n.op == expanded}
+            for node in held:
+                self.possible[node].add(at)
+            if not held and not expanded:
+                self.unexplained.append(self.kernels[at])
+
+    def _fitting(self, kernel: str, taken: set[str]) -> set[Node]:
+        """The operators of which a kernel of this type must hold one, and those around them that it can hold too."""
+        found = fusion(kernel)
+        fitting = {node for node in self.loose if node.op not in taken and may_hold(kernel, node.op)}
+        if not kernel.startswith(("QLinear", "QGemm")):
+            fitting = {node for node in fitting if node.op == kernel or node.op not in QUANTISERS}
+
+        def neighbours(node: Node) -> list[Node]:
+            return [other for other in (*map(producer, node.operands), *self._users(node)) if other in fitting]
+
+        return live_values([node for node in fitting if not found or node.op in found.core], neighbours)
+
+
+def _expanded(kernel: Kernel) -> str:
+    found = _EXPANSION.match(kernel.name)
+    return found[1] if found else ""

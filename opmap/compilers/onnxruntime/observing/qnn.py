@@ -1,0 +1,43 @@
+"""Having the QNN provider give its reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .logs import copied_log, default_entries_below
+from .options import replaced
+
+QNN = "QNNExecutionProvider"
+TRACE = "qnn_op_trace.json"
+ENABLE_TRACE, TRACE_FOLDER = f"ep.{QNN.lower()}.enable_framework_op_trace", f"ep.{QNN.lower()}.framework_op_trace_dir"
+VERBOSE, WARNING = 0, 2
+
+
+class DefaultLogger:
+    """QNN's back end explains a refusal only in verbose entries of the process's default logger.
+
+    The plug-in notes that logger's severity when it is registered, so it must be verbose then too.
+    """
+
+    def __init__(self, set_severity: Callable[[int], None]) -> None:
+        self._set_severity, self.severity = set_severity, WARNING  # which cannot be read back
+
+    @contextmanager
+    def verbose(self, log: Path) -> Iterator[None]:
+        """Only the file gets the added entries."""
+        with copied_log(log, default_entries_below(self.severity)):
+            self._set_severity(VERBOSE)
+            try:
+                yield
+            finally:
+                self._set_severity(self.severity)
+
+    @contextmanager
+    def verbose_for(self, options: Any, log: Path) -> Iterator[None]:
+        """Around building a session, which would inherit the severity."""
+        own = options.log_severity_level if options.log_severity_level >= 0 else self.severity
+        with self.verbose(log), replaced(options, log_severity_level=own):
+            yield

@@ -1,0 +1,44 @@
+"""Saving a model that was given as bytes, without the cost of writing its weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+_WEIGHTS = (7, 5, 9)  # the way to them through onnx.proto's fields: graph, initializer, raw_data
+_LARGE = 2**16
+_FIXED_BYTES = {1: 8, 5: 4}  # by wire type
+
+
+def write_without_weights(path: Path, model: bytes) -> None:
+    """Each large weight becomes a hole in the file, which reads as zeros."""
+    try:
+        holes = list(_spans(model, 0, len(model), _WEIGHTS))
+    except (IndexError, KeyError):  # a model in another format
+        holes = []
+    with path.open("wb") as stream:
+        for start, end in [*holes, (len(model), len(model))]:
+            stream.write(memoryview(model)[stream.tell() : start])
+            stream.seek(end)
+        stream.truncate()
+
+
+def _spans(model: bytes, place: int, end: int, way: tuple[int, ...]) -> Iterator[tuple[int, int]]:
+    while place < end:
+        tag, place = _varint(model, place)
+        if tag & 7 == 0:
+            place = _varint(model, place)[1]
+        elif tag & 7 == 2:
+            size, start = _varint(model, place)
+            place = start + size
+            if tag >> 3 == way[0] and size > _LARGE and place <= end:
+                yield from _spans(model, start, place, way[1:]) if way[1:] else [(start, place)]
+        else:
+            place += _FIXED_BYTES[tag & 7]
+
+
+def _varint(model: bytes, place: int) -> tuple[int, int]:
+    value = shift = 0
+    while model[place] & 0x80:
+        value, shift, place = value | (model[place] & 0x7F) << shift, shift + 7, place + 1
+    return value | model[place] << shift, place + 1
