@@ -84,7 +84,10 @@ class Estimator:
     def _baseline(self, target: str | None) -> _Baseline | None:
         """None if no rule gives the target's regions, or if they are functions with several calls."""
         flow, tried = self._flow, []
-        calls = [region.calls for region in flow.report.regions if region.target == target]
+        # No rule explains the regions that hold only further parts of a split operator.
+        parts = {p.region for each in flow.report.operators if len(each.placements) > 1 for p in each.placements}
+        parts -= {placement.region for placement in flow.placements if placement} if parts else set()
+        calls = [each.calls for each in flow.report.regions if each.target == target and each.name not in parts]
         for rule in RULES if len(calls) == sum(calls) else ():
             regions = rule(flow, self._places, target)
             count = len(set(regions.values()))

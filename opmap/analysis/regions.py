@@ -54,14 +54,16 @@ def _elements(flow: Flow, index: int) -> int:
 
 
 def find_split_operators(flow: Flow) -> dict[int, set[str]]:
-    """Convolutions and products that run in three regions or more, or in two and on the host; each with its regions.
+    """Operators that run in three places or more, each with its regions.
 
-    Lighter operators are left out: compilers copy them for each user, or run each part beside its user.
+    A light one counts only with a part on the host: compilers run each part of a concatenation beside its producer.
+    They also copy a conversion or a padding for each user.
     """
-    return {
-        index: {placement.region for placement in operator.placements if placement.region}
-        for index, operator in enumerate(flow.report.operators)
-        if len(operator.placements) > 2
-        and flow.is_heavy(index)
-        and len({placement.region for placement in operator.placements}) > 2
-    }
+    found = {}
+    for index, operator in enumerate(flow.report.operators):
+        if len(operator.placements) > 2 and flow.reads[index] and not flow.role(index):
+            regions = {placement.region for placement in operator.placements if placement.region}
+            on_host = any(map(flow.report.is_host, operator.placements))
+            if len(regions) + on_host > 2 and (on_host or flow.is_heavy(index)):
+                found[index] = regions
+    return found

@@ -236,6 +236,11 @@ def test_an_operator_over_many_regions_is_a_finding():
     assert findings(chain("pad@npu/0+npu/1+npu/2"), "split-operator") == []
 
 
+def test_a_split_operator_does_not_hide_the_gain_of_another_fix():
+    ops = chain("conv@" + "+".join(f"npu/{n}" for n in range(6)), "erf@host", "conv@npu/6")
+    assert findings(ops, "host-island")[0].gain == Gain(1, 512, 0)
+
+
 def test_every_code_is_documented():
     page = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8")
     assert [code for code in CODES if f"### `{code}`" not in page] == []
