@@ -46,7 +46,7 @@ def _case(folder, seed, fixed):
 def vela(folder, seed, blocks, fixed):
     """The operators with the indices in `fixed` become an int8 LEAKY_RELU. Even seeds are for U55, odd ones for U85."""
     network = _Network(seed, "unique", same_scales=False)
-    network.build(blocks)
+    network.build(blocks, scattered=False)
     model = network.model
     for index in fixed:
         operator = model.operators[index]

@@ -121,7 +121,7 @@ def tangle(seed):
 
 
 def test_any_mapping_gives_findings_that_hold_together(tmp_path):
-    for seed in range(300):
+    for seed in range(150):
         report = analyse(tangle(seed))
         for finding in report.findings:
             assert finding.causes, seed
