@@ -1,19 +1,24 @@
-"""Draws docs/explorer.png again: `python -m tests.explorer.screenshot`."""
+"""Draws docs/explorer.png again, from a build by Vela: `python -m tests.explorer.screenshot`."""
 
 import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-import opmap
-from opmap.render.html import render
 from tests.explorer.support import settle
-from tests.support import EXAMPLES, ROOT, pair
+from tests.support import EXAMPLES, ROOT
 
 if __name__ == "__main__":
-    with sync_playwright() as playwright:
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        build = ["compile", EXAMPLES / "gesture.tflite", "--target", "ethos-u55-128", "--report", "page.html"]
+        subprocess.run([sys.executable, "-m", "opmap", *build], cwd=folder, check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
-        page = browser.new_page(viewport={"width": 1440, "height": 880}, device_scale_factor=1.5)
-        page.set_content(render(opmap.report(*pair(EXAMPLES / "doorbell-v2"))))
+        page = browser.new_page(viewport={"width": 1440, "height": 840}, device_scale_factor=1.5)
+        page.goto(Path(folder, "page.html").as_uri())
+        page.get_by_role("button", name="Cycles by layer").click()
         page.locator("#verdict a").first.click()
         settle(page)
         page.mouse.move(0, 0)

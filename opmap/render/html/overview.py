@@ -11,7 +11,7 @@ from opmap.reports.times import spell_time, time_by_target
 from opmap.reports.totals import totals
 from opmap.wording import count, percent
 
-_FIRST_FINDINGS, _FIRST_CHARACTERS = 3, 600  # what fits beside the table
+_FIRST_FINDINGS, _FIRST_CHARACTERS = 3, 720  # what fits beside the table
 _LONGEST_LIST = 100
 
 

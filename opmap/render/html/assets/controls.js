@@ -4,7 +4,7 @@ const narrow = matchMedia("(max-width: 800px), (max-height: 500px)");
 
 /**
  * Start the page, which has:
- * - `tags`, from each name to filter by to its count, and `auxiliary`, the number of operators that can be hidden;
+ * - `tags`, from each name to filter by to its count, and `canHide`, whether it has constants or Q/DQ pairs;
  * - `refilter()`, which applies `filter`, and `chooseBestMatch()`;
  * - `open(kind, name)`, which chooses what an address names and tells whether there is such a thing. Without
  *   arguments it clears the choice. `choice()` is the reverse, or null;

@@ -114,7 +114,7 @@ const page = {
     pairs.map((pair) => pair.tags),
     ["regression", ...data.kinds, ...SPEEDS, ...PLACES, ...ORIGINS],
   ),
-  auxiliary: pairs.filter(isAuxiliary).length,
+  canHide: pairs.some(isAuxiliary),
   keys: { n: () => seekChange(1), p: () => seekChange(-1) },
   refilter,
   /** Of equally good matches, the new build's goes before the old one's, and a change before an unchanged operator. */

@@ -70,8 +70,7 @@ const filter = {
     filter.page = page;
     for (const name of page.tags.keys()) filter.addChip(name);
     $("search").addEventListener("input", filter.apply);
-    $("hide").hidden = page.auxiliary === 0;
-    $("hide").append(el("span.dim", digits(page.auxiliary)));
+    $("hide").hidden = !page.canHide;
     $("hide").addEventListener("click", () => {
       filter.hides = !filter.hides;
       filter.apply();

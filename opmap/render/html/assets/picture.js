@@ -60,6 +60,8 @@ function picture(choose) {
     const caption = el("p", el("b", spellCost(wholeCost)), el("span.dim", `, ${data.costs.basis}`), crumbs);
     $("picture").prepend(el("header", caption, modes), icicle.element);
   }
-  setMode(icicle ? "icicle" : "strip");
+  // Cycles leave out the host, so that their picture would hide how it splits the model.
+  const hidesSplits = COST === "Cycles" && regions.size > 1;
+  setMode(icicle && !hidesSplits ? "icicle" : "strip");
   return { show: () => show() };
 }

@@ -63,7 +63,7 @@ const page = {
     operators.map((operator) => build.tagsOf(operator)),
     PLACES,
   ),
-  auxiliary: operators.filter((operator) => operator.auxiliary).length,
+  canHide: operators.some((operator) => operator.auxiliary),
   keys: { n: () => seekLeftBehind(1), p: () => seekLeftBehind(-1), c: () => widen("group"), r: () => widen("region") },
   refilter,
   chooseBestMatch() {
