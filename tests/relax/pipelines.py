@@ -198,7 +198,9 @@ def _described(places):
 def verdicts(module, pipeline):
     """`right`, `unknown` or `wrong` for each operator, by its id and name."""
     module = _named(module)
-    operators = opmap.report(module, compiled(module, pipeline)).operators
+    report = opmap.report(module, compiled(module, pipeline))
+    operators = report.operators
+    assert "mismatch" not in [finding.code for finding in report.findings], report.findings[0].message
     found = _described({each.id: each.placements for each in operators if each.status != "unknown"})
     wanted = _described({name: places for name, places in truth(module, pipeline).items() if name in found})
     return {

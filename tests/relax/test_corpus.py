@@ -49,11 +49,11 @@ def test_wrong_lowerings_name_the_operator_and_the_cure(corpus, case, host, want
     assert all("relax.cumsum lv2" in finding.message and "DispatchSortScan" in finding.message for finding in findings)
 
 
-def test_no_other_case_has_a_wrong_lowering(corpus):
+def test_no_other_case_has_a_wrong_lowering_or_a_mismatch(corpus):
     for case in (corpus / "relax").iterdir():
         if not case.name.startswith("cumsum"):
             codes = {finding.code for finding in opmap.report(*pair(case), host_target="cuda").findings}
-            assert not codes & {"cpu-loop-on-gpu", "not-lowered"}, case.name
+            assert not codes & {"cpu-loop-on-gpu", "not-lowered", "mismatch"}, case.name
 
 
 def test_weights_that_are_parameters_cross_no_boundary(corpus):

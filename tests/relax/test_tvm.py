@@ -52,6 +52,7 @@ def test_each_kind_of_operator_is_found_in_its_kernel(models, pipelines):
         report = opmap.report(module, pipelines.compiled(module, "dispatch legalize fuse tir"))
         if others := [(each.op, each.status) for each in report.operators if each.status != "host"] + report.inserted:
             misses[name] = others
+        assert "mismatch" not in [finding.code for finding in report.findings], name
     # LegalizeOps works these two out for itself.
     assert misses == {"arange": [("relax.arange", "removed")], "shape_to_tensor": [("relax.shape_of", "removed")]}
 

@@ -169,3 +169,41 @@ def chain(blocks):
     for block in blocks:
         ops += block(ops[-1] if ops else "%x")
     return ops
+
+
+def substitute(ops, old, new):
+    for op in ops:
+        if op is not new:
+            op.operands = [new if operand is old else operand for operand in op.operands]
+
+
+def insert(ops, op, rng):
+    added = Op(rng.choice(["vendor.new", "nn.relu", "tanh", "cast"]), [op])
+    ops.insert(ops.index(op) + 1, added)
+    substitute(ops, op, added)
+
+
+def delete(ops, op, rng):
+    if op.op != "multiply":  # which would leave a branch unused
+        ops.remove(op)
+        substitute(ops, op, op.operands[0])
+
+
+def replace(ops, op, rng):
+    op.op, op.attrs = rng.choice(["vendor.other", "nn.relu", "sigmoid"] if len(op.operands) == 1 else ["vendor.op"]), ""
+
+
+def merge(ops, op, rng):
+    producer = op.operands[0]
+    if isinstance(producer, Op) and sum(other.operands.count(producer) for other in ops) == 1:
+        ops.remove(producer)
+        op.op, op.attrs, op.origins = "vendor.fused", "", op.origins + producer.origins
+        op.operands = producer.operands + op.operands[1:]
+
+
+def swap(ops, op, rng):
+    if op.op in ("add", "multiply"):
+        op.operands.reverse()
+
+
+REWRITES = [insert, delete, replace, merge, swap]

@@ -20,3 +20,10 @@ def homes(source, partitioned, **options):
         operator.id: " ".join(place.region or place.target for place in operator.placements) or operator.status
         for operator in opmap.report(source, partitioned, **options).operators
     }
+
+
+def mismatch(report):
+    """The message of the finding that the files are of two builds, which comes first; empty if there is none."""
+    codes = [finding.code for finding in report.findings]
+    assert "mismatch" not in codes[1:]
+    return report.findings[0].message if "mismatch" in codes else ""

@@ -69,10 +69,6 @@ def test_an_unpartitioned_second_file_is_all_on_the_host():
     assert "not partitioned" in report.notes[0]
 
 
-def test_another_version_of_the_model_gets_a_note():
-    assert "one build" in opmap.report(EXAMPLES / "doorbell-v1" / "source.relay", PARTITIONED).notes[0]
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [

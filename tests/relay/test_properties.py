@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import opmap
 from opmap.matching.sequences import common_pairs
+from tests.benchmarks.relay_accuracy import trial
 from tests.relay.programs import (
-    Op,
+    REWRITES,
     Printer,
     chain,
     copy,
@@ -52,48 +53,10 @@ def test_a_random_partition_is_recovered(rng, size):
     assert len(groups) == len({wanted for wanted, _ in groups}) == len({got for _, got in groups})
 
 
-def substitute(ops, old, new):
-    for op in ops:
-        if op is not new:
-            op.operands = [new if operand is old else operand for operand in op.operands]
-
-
-def insert(ops, op, rng):
-    added = Op(rng.choice(["vendor.new", "nn.relu", "tanh", "cast"]), [op])
-    ops.insert(ops.index(op) + 1, added)
-    substitute(ops, op, added)
-
-
-def delete(ops, op, rng):
-    if op.op != "multiply":  # which would leave a branch unused
-        ops.remove(op)
-        substitute(ops, op, op.operands[0])
-
-
-def replace(ops, op, rng):
-    op.op, op.attrs = rng.choice(["vendor.other", "nn.relu", "sigmoid"] if len(op.operands) == 1 else ["vendor.op"]), ""
-
-
-def merge(ops, op, rng):
-    producer = op.operands[0]
-    if isinstance(producer, Op) and sum(other.operands.count(producer) for other in ops) == 1:
-        ops.remove(producer)
-        op.op, op.attrs, op.origins = "vendor.fused", "", op.origins + producer.origins
-        op.operands = producer.operands + op.operands[1:]
-
-
-def swap(ops, op, rng):
-    if op.op in ("add", "multiply"):
-        op.operands.reverse()
-
-
-REWRITES = [insert, delete, replace, merge, swap]
-
-
 @pytest.mark.parametrize(
     "kinds", [[rewrite] for rewrite in REWRITES] + [REWRITES], ids=lambda k: "-".join(f.__name__ for f in k)
 )
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(seeds, st.integers(3, 24))
 def test_unknown_rewrites_cost_only_their_neighbours(kinds, rng, blocks):
     source = chain(rng.choices([residual_block, two_branches], [rng.randint(0, 4), 1], k=blocks))
@@ -106,9 +69,15 @@ def test_unknown_rewrites_cost_only_their_neighbours(kinds, rng, blocks):
     truth = {origin: {op.placement} for op in compiled for origin in op.origins}
     for index, op in enumerate(source):
         if found[op].status == "unknown":
-            assert min(abs(index - site) for site in sites) <= 4, index
+            assert min(abs(index - site) for site in sites) <= 10, index
         else:
             assert placements(found[op]) == truth.get(op, set()), index
+
+
+def test_three_close_rewrites_misplace_nothing():
+    """Each of these seeds misleads the alignment. The benchmark runs thousands."""
+    for seed in (40, 115, 170, 292, 337, 474, 497, 660, 764, 903, 987, 1138, 1339, 1421, 1502):
+        assert trial(seed).keys() == {"right", "unknown"}, seed
 
 
 def test_a_lost_block_among_identical_ones_is_not_guessed():

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import opmap
+from tests.relay.support import mismatch
 
 pytestmark = pytest.mark.relay
 
@@ -122,6 +123,7 @@ def test_operators_are_where_their_spans_went(pipeline):
     source, labelled = without_spans(module), opmap.report(module, module)
     partitioned = offload(module, parameters, PIPELINES[pipeline])
     report, truth = opmap.report(source, without_spans(partitioned)), homes(partitioned)
+    assert not mismatch(report)
     compared = 0
     for operator, label in zip(report.operators, labelled.operators, strict=True):
         assert operator.status != "unknown", operator.text
@@ -130,3 +132,25 @@ def test_operators_are_where_their_spans_went(pipeline):
             assert {(place.region, place.composite) for place in operator.placements} == wanted, operator.text
             compared += 1
     assert compared
+
+
+@pytest.mark.parametrize("passes", ["FakeQuantizationToInteger", "CombineParallelConv2D", "FoldExplicitPadding", "qnn"])
+def test_what_a_real_pass_does_is_no_mismatch(passes):
+    from tvm import IRModule, relay
+
+    def convolved(x):
+        return relay.nn.conv2d(
+            x, quantised(relay.var("w", shape=(4, 4, 3, 3), dtype="int8")), channels=4, kernel_size=3
+        )
+
+    def quantised(x):
+        return relay.qnn.op.dequantize(x, relay.const(0.5), relay.const(0))
+
+    x = relay.nn.pad(quantised(relay.var("x", shape=(1, 4, 8, 8), dtype="int8")), ((0, 0), (0, 0), (1, 1), (1, 1)))
+    y = relay.nn.relu(convolved(x)) + relay.clip(convolved(x), 0, 6) + convolved(x)
+    source = relay.transform.InferType()(IRModule.from_expr(relay.qnn.op.quantize(y, relay.const(0.5), relay.const(0))))
+    text = source.astext()
+    rewrite = relay.qnn.transform.CanonicalizeOps if passes == "qnn" else getattr(relay.transform, passes)
+    compiled = relay.transform.InferType()(rewrite()(source)).astext()
+    assert compiled != text
+    assert not mismatch(opmap.report(text, compiled))

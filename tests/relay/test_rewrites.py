@@ -117,6 +117,15 @@ def test_computed_weights_and_a_halved_input_make_no_other_model():
     assert list(homes(source, partitioned).values()) == ["host"] * 4 + ["unknown", "host"]
 
 
+def test_reordered_arithmetic_keeps_its_target_when_its_region_is_in_doubt():
+    source = main("%0 = exp(%x);\n%1 = add(%0, 1f);\n%2 = multiply(%1, 2f);\ntanh(%2)")
+    regions = region("multiply(%a, 2f)") + region("add(%a, 2f)", name="npu_1")
+    report = opmap.report(source, main("%0 = exp(%x);\n%1 = @npu_0(%0);\n%2 = @npu_1(%1);\ntanh(%2)") + regions)
+    assert [(o.status, o.placements[0].target, o.placements[0].region) for o in report.operators[1:3]] == [
+        ("offloaded", "npu", None)
+    ] * 2
+
+
 def test_a_mostly_unknown_pair_is_doubted():
     report = opmap.report(main("%0 = exp(%x);\n%1 = erf(%0);\ntanh(%1)"), main("%0 = sin(%x);\ntanh(%0)"))
     assert report.notes[-1].startswith("Most operators were not found")

@@ -38,6 +38,22 @@ _LAYER_NORM = _normalisation(f"m=mean(0) v=variance(0) y=subtract(0,m) {_DIVIDED
 # DispatchSortScan, for a GPU
 _SCANS = [_code(f"y=reshape(0) y=gpu_{kind}_cumsum(y) y=reshape(y)") for kind in ("2d_continuous", "3d_axis_1")]
 
+_OPERATORS = ops(
+    "abs acos acosh add arange argmax argmin argsort asin asinh astype atan atan2 atanh bitwise_and bitwise_not "
+    "bitwise_or bitwise_xor broadcast_to bucketize ceil clip collapse_sum_like collapse_sum_to concat cos cosh cumprod "
+    "cumsum dequantize divide dynamic_strided_slice einsum equal erf exp expand_dims eye eye_like flatten flip floor "
+    "floor_divide floor_mod full full_like gather_elements gather_nd greater greater_equal hint_on_device index_put "
+    "index_tensor isfinite isinf isnan layout_transform left_shift less less_equal log log_add_exp logical_and "
+    "logical_not logical_or logical_xor matmul max maximum mean median meshgrid min minimum mod multiply negative "
+    "not_equal one_hot ones ones_like outer permute_dims power prod quantize repeat reshape right_shift round rsqrt "
+    "scatter_elements scatter_nd sigmoid sign sin sinh slice_scatter sort split sqrt square squeeze stack std "
+    "strided_slice subtract sum take tan tanh tile to_vdevice topk tril triu trunc variance where zeros zeros_like "
+    "image.grid_sample image.resize2d nn.attention nn.attention_bias nn.batch_flatten nn.batch_norm nn.dropout nn.gelu "
+    "nn.gelu_tanh nn.group_norm nn.instance_norm nn.layer_norm nn.leakyrelu nn.log_softmax nn.pad nn.prelu nn.relu "
+    "nn.relu6 nn.rms_norm nn.selu nn.silu nn.softmax nn.softplus"
+).union(
+    *(ops(f"nn.conv{n}d nn.conv{n}d_transpose nn.max_pool{n}d nn.avg_pool{n}d nn.adaptive_avg_pool{n}d") for n in "123")
+)
 _NAMES = {
     "astype": "cast",
     "bucketize": "searchsorted",
@@ -63,6 +79,7 @@ _NAMES = {
 }
 
 KERNEL_RULES = KernelRules(
+    operators=_OPERATORS,
     silent=frozenset({"fused", "relax", "nn", "image", "vision", "tir", "te", "vm", "builtin", "run", "thrust"}),
     names={f"relax.{op}": tuple(names.split()) for op, names in _NAMES.items()},
     look_alikes=(

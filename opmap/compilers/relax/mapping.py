@@ -9,7 +9,7 @@ from opmap.compilers.relax.record import CALLS, Refusal, Target, Value
 from opmap.errors import OpmapError
 from opmap.formats import relax
 from opmap.formats.relax.names import is_bookkeeping
-from opmap.graph import Graph, Node, Placement, TensorType
+from opmap.graph import HOST, Graph, Node, Placement, TensorType
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Match
 
@@ -35,7 +35,7 @@ def map_history(history: History, scripts: tuple[str, str], names: dict[int, str
     if len(mapping.matches) < len(source.operators):
         mapping.inserted = []
         with suppress(OpmapError):  # the two ends may be too unlike to pass for one model
-            saved = match(source, final)
+            saved = match(source, final, is_one_build=True)
             mapping.matches, mapping.inserted = {**saved.matches, **mapping.matches}, saved.inserted
     taken = {node for found in mapping.matches.values() for node in found.counterparts}
     mapping.inserted = [node for node in mapping.inserted if node not in taken]
@@ -74,7 +74,10 @@ def _match(course: Course, finals: dict[int, Node]) -> Match | None:
         found.placements = tuple([Placement(only.target, only.region, *each) for each in course.composites])
     if not fate.became:
         found.note = f"removed by {course.trail[-1].compiler_pass}"
-    return None if fate.vague and len(found.placements) > 1 else found
+    if not fate.vague or len(found.placements) < 2:
+        return found
+    target, *others = {place.target for place in found.placements}
+    return None if others or target == HOST else Match("inferred", (Placement(target, None, None, None),))
 
 
 def _explains(refusal: Refusal, placements: tuple[Placement, ...]) -> bool:

@@ -2,6 +2,7 @@
 
 from opmap.compilers.relax.findings import find_wrong_lowerings
 from opmap.compilers.relax.kernels import KERNEL_RULES
+from opmap.compilers.relax.rewrites import KNOWN_REWRITES
 from opmap.formats.relax.inlining import WEIGHT
 from opmap.graph import Graph
 from opmap.inputs import Input
@@ -12,12 +13,14 @@ from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
 
 
-def match(source: Graph, partitioned: Graph) -> Mapping:
+def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapping:
     check_pair(source, partitioned)
+    is_lifted = any(name.endswith("transform_params") for name in partitioned.outputs.keys() - source.outputs.keys())
+    known = None if is_one_build or is_lifted else KNOWN_REWRITES
     if any(node.kind == "opaque" for node in partitioned):
-        mapping = match_kernels(source, partitioned, KERNEL_RULES)
+        mapping = match_kernels(source, partitioned, KERNEL_RULES, known)
     else:
-        mapping = match_structure(source, partitioned)
+        mapping = match_structure(source, partitioned, known)
         check_operators(mapping)
     add_notes(mapping)
     return completed(mapping)

@@ -13,9 +13,10 @@ from opmap.matching.mapping import Mapping
 def collect(folder: Path) -> Mapping | None:
     if not (folder / hook.PARTITIONED).exists():
         return None
-    mapping = match(
-        *(formats.read(Input(name, (folder / name).read_bytes())) for name in (hook.SOURCE, hook.PARTITIONED))
+    source, partitioned = (
+        formats.read(Input(name, (folder / name).read_bytes())) for name in (hook.SOURCE, hook.PARTITIONED)
     )
+    mapping = match(source, partitioned, is_one_build=True)
     if (folder / hook.TARGET).exists():
         devices = json.loads((folder / hook.TARGET).read_bytes())
         mapping.host, mapping.launcher = devices.get("host"), devices.get("launcher")

@@ -1,5 +1,6 @@
 """From two Relay dumps to a mapping."""
 
+from opmap.compilers.relay.rewrites import KNOWN_REWRITES
 from opmap.formats.relay.shapes import infer_types
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
@@ -9,9 +10,10 @@ from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
 
 
-def match(source: Graph, partitioned: Graph) -> Mapping:
+def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapping:
     check_pair(source, partitioned)
-    mapping = match_structure(source, partitioned, {} if _packing(source) else _packing(partitioned))
+    known = None if is_one_build else KNOWN_REWRITES
+    mapping = match_structure(source, partitioned, known, {} if _packing(source) else _packing(partitioned))
     check_operators(mapping)
     add_notes(mapping)
     infer_types(source, mapping.twins)

@@ -1,16 +1,20 @@
 """Matching where the partitioned graph calls kernels: generated code whose name lists the operators in it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from opmap.graph import Evidence, Graph, Node
+from opmap.graph import HOST, Evidence, Graph, Node, Placement
+from opmap.matching.kernels.differences import find_differences
 from opmap.matching.kernels.links import Links
 from opmap.matching.kernels.walk import Walk
-from opmap.matching.kernels.words import UNKNOWN, KernelRules
+from opmap.matching.kernels.words import UNKNOWN, KernelRules, Vocabulary
 from opmap.matching.mapping import DEAD, Mapping, Match
+from opmap.matching.verification import KnownRewrites, verify
 
 
-def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules) -> Mapping:
+def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: KnownRewrites | None) -> Mapping:
+    """The match is verified against `known`, unless that is None because both graphs are surely of one build."""
     walk = _best_walk(source, partitioned, rules)
     matches = _matches(walk)
     if not _is_complete(walk, matches):
@@ -26,7 +30,34 @@ def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules) -> Mapp
     mapping.bound = walk.links.interface.bound
     missing = [name for name in source.outputs if name not in walk.links.interface.functions]
     mapping.notes += [f"The second graph has no function {name}." for name in missing]
+    if known:
+        verify(mapping, find_differences(walk, Vocabulary(source, rules, rules.operators)), known)
+    if not mapping.mismatches:
+        _place_on_targets(walk, mapping)
     return mapping
+
+
+def _place_on_targets(walk: Walk, mapping: Mapping) -> None:
+    """An operator that may be in several calls is on their target, if they agree and name all of its kind."""
+    source, vocabulary = walk.source, walk.links.vocabulary
+    unknown = [node for node in mapping.source.operators if node not in mapping.matches and node in source.live]
+    calls = {*walk.unexplained, *(walk.holders[node] for node in unknown if node in walk.holders)} if unknown else ()
+    if walk.unexplained and not walk.incomplete:
+        return  # a call that nothing fits is a rewrite, and no choice among look-alikes
+    targets: defaultdict[str, list[str]] = defaultdict(list)
+    for call in calls:
+        for word in vocabulary.readings(call)[0]:
+            targets[word].append(call.placement.target)
+    members = {*unknown, *(node for call in calls if call in walk.fits for node in walk.fits[call].members)}
+    wanted = Counter(vocabulary.spellings(node)[0] for node in members)
+    kinds = {vocabulary.spellings(node): list[Node]() for node in unknown}
+    for node in unknown:
+        kinds[vocabulary.spellings(node)].append(node)
+    for words, nodes in kinds.items() if UNKNOWN not in targets else ():
+        found = [target for word in words for target in targets.get(word, ())]
+        if len(found) >= wanted[words[0]] and len(set(found)) == 1 and HOST not in found:
+            place = Placement(found[0], None, None, None)
+            mapping.matches.update({node: Match("inferred", (place,)) for node in nodes if node not in source.constant})
 
 
 def _best_walk(source: Graph, partitioned: Graph, rules: KernelRules) -> Walk:

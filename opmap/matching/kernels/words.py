@@ -23,6 +23,7 @@ class Expansion(NamedTuple):
 class KernelRules(NamedTuple):
     """How a compiler names kernels after their operators. A name is words between dots or underscores, numbered."""
 
+    operators: frozenset[str]  # all that the format has
     silent: frozenset[str]  # words that name no operator
     names: Mapping[str, tuple[str, ...]]  # an operator's, other than its own
     look_alikes: tuple[frozenset[str], ...]  # operators that can compile to the same code, and then share its name
@@ -33,14 +34,15 @@ class KernelRules(NamedTuple):
 class Vocabulary:
     """The source's operators as kernels spell them: without numbers, and without words that name no operator."""
 
-    def __init__(self, source: Graph, rules: KernelRules) -> None:
+    def __init__(self, source: Graph, rules: KernelRules, others: Iterable[str] = ()) -> None:
         self._rules = rules
         self._spell, self._read_label = cache(self._spell_name), cache(self._read_both_ways)
         self.insertable = self._spell_all(source.rules.insertable)
         parts = (op for expansions in rules.expansions.values() for each in expansions for _, op, _ in each.steps)
         calls = (node for node in source if node.kind in ("operator", "structure"))
-        self._known = self.insertable | self._spell_all({*map(_name, calls), *parts, EXIT})
-        self._longest = max((word.count("_") + 1 for word in self._known), default=1)
+        names = [*sorted({*others, *parts, *source.rules.insertable, EXIT}), *dict.fromkeys(map(_name, calls))]
+        self.operators = {word: name for name in names for word in self._spell(name)}  # the source's own win
+        self._longest = max((word.count("_") + 1 for word in self.operators), default=1)
 
     def spellings(self, node: Node) -> Words:
         """The words that can stand for a source operator."""
@@ -56,7 +58,7 @@ class Vocabulary:
         """The operators in a call. `conv2d_transpose` may be one or two, so there can be a second reading."""
         if call.kernel is None:
             word = self._spell(call.op)[0]
-            return [(word if word in self._known else UNKNOWN,)]
+            return [(word if word in self.operators else UNKNOWN,)]
         return self._read_label(call.kernel.label)
 
     def _read_both_ways(self, label: str) -> list[Words]:
@@ -68,7 +70,7 @@ class Vocabulary:
         words: list[str] = []
         at = 0
         while at < len(tokens):
-            size = next((size for size in sizes if "_".join(tokens[at : at + size]) in self._known), 0)
+            size = next((size for size in sizes if "_".join(tokens[at : at + size]) in self.operators), 0)
             if size:
                 words.append("_".join(tokens[at : at + size]))
             elif words[-1:] != [UNKNOWN]:

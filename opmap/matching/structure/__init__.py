@@ -6,14 +6,21 @@ from opmap.graph import Graph, Node
 from opmap.matching.interface import pair_interfaces
 from opmap.matching.mapping import DEAD, Mapping, Match
 from opmap.matching.structure.alignment import Aligner
+from opmap.matching.structure.doubts import drop_doubtful, place_on_targets
 from opmap.matching.structure.gaps import Gap, find_gaps
 from opmap.matching.structure.pairs import Edge, Pairs, zip_edges
 from opmap.matching.structure.rewrites import Explainer
 from opmap.matching.structure.view import Packing, View
+from opmap.matching.verification import Differences, KnownRewrites, verify
 
 
-def match_structure(source: Graph, partitioned: Graph, packing: Packing | None = None) -> Mapping:
-    """`packing` is the partitioned graph's, if the compiler joins the tensors that cross a boundary."""
+def match_structure(
+    source: Graph, partitioned: Graph, known: KnownRewrites | None, packing: Packing | None = None
+) -> Mapping:
+    """The match is verified against `known`, unless that is None because both graphs are surely of one build.
+
+    `packing` is the partitioned graph's, if the compiler joins the tensors that cross a boundary.
+    """
     interface = pair_interfaces(source, partitioned)
     before, after = View(source, interface.bound, {}), View(partitioned, (), packing or {})
     pairs, mapping = Pairs(before, after, interface), Mapping(source, partitioned, bound=interface.bound)
@@ -37,7 +44,32 @@ def match_structure(source: Graph, partitioned: Graph, packing: Packing | None =
     mapping.inserted += [node for node in after.packing if node.kind == "operator"]
     mapping.inserted.sort(key=lambda node: node.line)
     mapping.twins = _twins(pairs, gaps)
+    if known and is_rewritten:
+        verify(mapping, _differences(pairs, gaps), known)
+    drop_doubtful(pairs, gaps, mapping)
+    if not mapping.mismatches:
+        place_on_targets(pairs, gaps, mapping)
     return mapping
+
+
+def _differences(pairs: Pairs, gaps: list[Gap]) -> Differences:
+    source, partitioned, partners = pairs.source, pairs.partitioned, pairs.partners
+    before, after = set().union(*(gap.before for gap in gaps)), set().union(*(gap.after for gap in gaps))
+    rewired = []
+    for user in {edge.user: None for gap in gaps for edge in gap.edges}:
+        if user and user.kind == "operator" and len(partners[user]) == 1 and partners[user][0].op == user.op:
+            ours, theirs = source.varying(user), partitioned.varying(partners[user][0])
+            if len(ours) == len(theirs) and all(map(partners.get, ours)) and pairs.taken.issuperset(theirs):
+                orders = [theirs, theirs[::-1]] if user.op in source.rules.commutative else [theirs]
+                unread = [[a for a, b in zip(ours, order, strict=True) if not pairs.has(a, b)] for order in orders]
+                rewired += [(user, operand) for operand in min(unread, key=len)]
+    return Differences(
+        [(node, other) for node in source.graph.operators for other in partners.get(node, ())],
+        [node for node in source.graph.operators if node in before],
+        [node for node in partitioned.graph.operators if node in after],
+        source.constant | partitioned.constant,
+        rewired,
+    )
 
 
 def _walk(pairs: Pairs, outputs: list[Edge]) -> bool:

@@ -11,7 +11,7 @@ from opmap.matching.structure.pairs import Edge, Pairs
 from opmap.matching.structure.view import LEAVES, View
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Gap:
     """Unpaired nodes of both graphs that lie between the same pairs, with the edges by which their results leave."""
 

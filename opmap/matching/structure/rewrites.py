@@ -26,7 +26,8 @@ class Explainer:
         self._fold_constants(old, new, made)
         self._fold_into_users(gap, is_bare=partitioned.constant.issuperset(made))
         left = [node for node in old if node.kind == "operator" and node not in self._matches]
-        if left and self._is_rewired(gap):
+        read_before, read_after = self._read(gap) if left else (set(), set())
+        if read_after - read_before:  # the old side's work may be in that other value
             return
         for node in left:
             if node.op in self._rules.removable and not (new and source.family(node) in self._rules.insertable):
@@ -39,7 +40,7 @@ class Explainer:
             for node in left:
                 self._fold_into_producer(node)
         elif len(left) == 1:
-            self._replace(left[0], new, made)
+            self._replace(left[0], new, made, reads_less=len(read_after) < len(set(source.varying(left[0]))))
         elif made and len({node.placement for node in made}) == 1 and all(self._lowers(node, made) for node in left):
             self._matches.update({node: Match.onto("inferred", *made) for node in left})
         elif len(merged := made or new) == 1 and self._merges(left, merged[0]):
@@ -47,13 +48,13 @@ class Explainer:
                 self._matches[node] = match = Match.onto("inferred", *merged)
                 match.folded_into = left[-1] if node is not left[-1] else None
 
-    def _is_rewired(self, gap: Gap) -> bool:
-        """Whether the new side reads a value that the old side does not. The old side's work may then be in that."""
+    def _read(self, gap: Gap) -> tuple[set[Node], set[Node]]:
+        """The partners of what a gap's old side reads, and the paired, varying values that its new side reads."""
         partners, source, partitioned = self._pairs.partners, self._source, self._partitioned
         old = chain(gap.results_before, *map(source.operands, gap.before))
         new = chain(gap.results_after, *map(partitioned.operands, gap.after))
-        read = {partner for node in old for partner in partners.get(node, ())}
-        return any(node in self._pairs.taken and node not in read and node not in partitioned.constant for node in new)
+        ours = {partner for node in old for partner in partners.get(node, ())}
+        return ours, {node for node in new if node in self._pairs.taken and node not in partitioned.constant}
 
     def _fold_constants(self, old: list[Node], new: list[Node], made: list[Node]) -> None:
         source, constant = self._source, self._partitioned.constant
@@ -84,9 +85,11 @@ class Explainer:
                 self._fold(node, users)
 
     def _absorbs(self, user: Node, node: Node, is_bare: bool) -> bool:
-        """It shows in the user's having become a kind that absorbs, or else in nothing standing in its place."""
-        kinds = self._rules.folds_into_consumer.get(node.op, ())
-        return is_bare if user.op in kinds else all(other.op in kinds for other in self._pairs.partners[user])
+        """Either the user became a kind that absorbs, or its attributes changed and nothing took the node's place."""
+        kinds, others = self._rules.folds_into_consumer.get(node.op, ()), self._pairs.partners[user]
+        if user.op in kinds:
+            return is_bare and any(other.op != user.op or other.attrs != user.attrs for other in others)
+        return all(other.op in kinds for other in others)
 
     def _fold_into_producer(self, node: Node) -> None:
         """Directly, or across a bias that is added between the two."""
@@ -120,14 +123,14 @@ class Explainer:
             and all(source.varying(second) == [first] for first, second in pairwise(nodes))
         )
 
-    def _replace(self, node: Node, new: list[Node], made: list[Node]) -> None:
+    def _replace(self, node: Node, new: list[Node], made: list[Node], reads_less: bool) -> None:
         """One operator went and others came, between the same neighbours."""
         constant = self._partitioned.constant
         parts = made or (new if self._source.family(node) in self._rules.insertable else [])
         parts = [part for part in parts if part not in constant] or parts
         if parts and self._lowers(node, parts):  # with the parts that work on its weights alone
             parts = list(dict.fromkeys([*parts, *(part for part in new if part in constant)]))
-        elif len({part.placement for part in parts}) != 1:
+        elif len({part.placement for part in parts}) != 1 or reads_less:
             return
         self._matches[node] = match = Match.onto("inferred", *parts)
         match.note = f"became {', '.join(dict.fromkeys(part.op for part in parts))}"

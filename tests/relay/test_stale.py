@@ -1,0 +1,74 @@
+"""A model that was edited and not rebuilt."""
+
+import pytest
+
+import opmap
+from tests.relay.support import main, mismatch, region
+from tests.support import EXAMPLES
+
+BODY = """%0 = nn.conv2d(%x, meta[relay.Constant][0], padding=[1, 1, 1, 1], channels=4, kernel_size=[3, 3]);
+%1 = clip(%0, a_min=0f, a_max=6f);
+%2 = multiply(%1, 2f);
+%3 = add(%2, %0);
+nn.softmax(%3, axis=1)"""
+COMPILED = main("@npu_0(%x)") + region(BODY.replace("%x", "%a"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "unknown", "cause"),
+    [
+        ("channels", "dilation=[3, 3], channels", ["%0"], "dilation is [3, 3] in the source but [1, 1] when compiled"),
+        ("[1, 1, 1, 1]", "[0, 0, 2, 2]", ["%0"], "padding is [0, 0, 2, 2] in the source"),
+        ("channels=4", "channels=8", ["%0"], "channels is 8 in the source but 4"),
+        ("a_max=6f", "a_max=1f", ["%1"], "a_max is 1f"),
+        ("2f", "3f", ["%2"], "a scalar operand is 3f"),
+        ("axis=1", "axis=0", ["return"], "axis is 0"),
+        (
+            "clip(%0, a_min=0f, a_max=6f)",
+            "erf(%0)",
+            ["%1"],
+            "erf %1: not in the compiled model, which has clip instead",
+        ),
+        ("add(", "subtract(", ["%3"], "which has add instead"),
+        ("add(%2, %0)", "add(%2, %1)", ["%3"], "other values are read"),
+        ("%2 = multiply(%1", "%9 = tanh(%1);\n%2 = multiply(%9", ["%9"], "tanh %9: not in the compiled model"),
+        ("clip(%0, a_min=0f, a_max=6f)", "%0", [], "has 1 operator that the source lacks (clip)"),
+        (
+            "%0 = nn.conv2d(%x",
+            "%9 = nn.pad(%x, 0f, pad_width=[[1, 1]]);\n%0 = nn.conv2d(%9",
+            ["%9"],
+            "nn.pad %9: not in",
+        ),
+    ],
+)
+def test_an_edit_is_named_and_its_operator_is_unknown(old, new, unknown, cause):
+    report = opmap.report(main(BODY.replace(old, new)), COMPILED)
+    assert cause in mismatch(report)
+    assert [operator.id for operator in report.operators if operator.status == "unknown"] == unknown
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("[1, 1, 1, 1]", "[1i64, 1i64]"),
+        ("channels=4", 'strides=[1, 1], channels=4, out_dtype="float32"'),
+        ("axis=1", "axis=-1"),
+        ("multiply(%1, 2f)", "divide(%1, 0.5f)"),
+    ],
+)
+def test_another_spelling_is_no_edit(old, new):
+    report = opmap.report(main(BODY.replace(old, new)), COMPILED)
+    assert not mismatch(report)
+    assert {operator.status for operator in report.operators} == {"offloaded"}
+
+
+@pytest.mark.parametrize(("op", "status"), [("qnn.csi.clip", "offloaded"), ("vendor.other", "unknown")])
+def test_a_vendor_s_operator_is_believed_if_it_is_named_after_the_source_s(op, status):
+    report = opmap.report(main(BODY), COMPILED.replace("clip", op))
+    assert (report.operators[1].status, bool(mismatch(report))) == (status, status == "unknown")
+
+
+def test_the_next_version_of_a_model_with_the_last_one_s_build():
+    report = opmap.report(EXAMPLES / "doorbell-v2" / "source.relay", EXAMPLES / "doorbell-v1" / "partitioned.relay")
+    assert "dilation is [3, 3]" in mismatch(report)
+    assert [each.status for each in report.operators if "dilation" in each.attrs or each.op == "erf"] == ["unknown"] * 2
