@@ -16,18 +16,19 @@ def flatbuffer(root):
         referrer, value = queue.popleft()
         if isinstance(value, dict):
             layout = tuple(sorted(value))
-            if layout not in layouts:
+            size = 8 if any(isinstance(field, tuple) and field[0] in "qQ" for field in value.values()) else 4
+            if (layout, size) not in layouts:
                 out += bytes(-len(out) % 2)
-                layouts[layout] = len(out)
-                offsets = [4 + 4 * layout.index(n) if n in value else 0 for n in range(max(layout, default=-1) + 1)]
-                out += pack(f"<{2 + len(offsets)}H", 4 + 2 * len(offsets), 4 + 4 * len(layout), *offsets)
+                layouts[layout, size] = len(out)
+                offsets = [4 + size * layout.index(n) if n in value else 0 for n in range(max(layout, default=-1) + 1)]
+                out += pack(f"<{2 + len(offsets)}H", 4 + 2 * len(offsets), 4 + size * len(layout), *offsets)
             out += bytes(-len(out) % 4)
             start = len(out)
-            out += pack("<i", start - layouts[layout])
+            out += pack("<i", start - layouts[layout, size])
             for field in map(value.get, layout):
                 if not isinstance(field, tuple):
                     queue.append((len(out), field))
-                out += pack("<" + field[0], field[1]).ljust(4, b"\0") if isinstance(field, tuple) else bytes(4)
+                out += pack("<" + field[0], field[1]).ljust(size, b"\0") if isinstance(field, tuple) else bytes(size)
         else:
             out += bytes(-(len(out) + 4) % 8)
             start = len(out)

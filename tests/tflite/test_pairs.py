@@ -23,7 +23,7 @@ def island(names=("x", "a", "b", "c"), shape=(1, 8)):
     return source.bytes(), compiled.bytes()
 
 
-@pytest.mark.parametrize("compiler", ["vela", "edgetpu"])
+@pytest.mark.parametrize("compiler", ["vela", "vela-releases", "neutron", "edgetpu"])
 def test_every_operator_of_the_corpus_is_right(corpus, compiler):
     cases = sorted((corpus / compiler).iterdir())
     assert cases

@@ -2,6 +2,8 @@
 
 import re
 
+from opmap.formats.tflite.schema import OPERATORS
+from opmap.graph import HOST, ON_HOST
 from opmap.inputs import Input
 from opmap.matching.boundary.anchors import grouped
 from opmap.matching.mapping import Mapping
@@ -9,38 +11,40 @@ from opmap.wording import count
 
 _HEADER = re.compile(r"Operator[ \t]+Count[ \t]+Status")
 _ROW = re.compile(r"(?<!\S)([A-Z][\w-]*)[ \t]+(\d{1,9})[ \t]+([A-Z][^\n]*)")
-_MAPPED, _KNOCK_ON = "Mapped to Edge TPU", "More than one subgraph is not supported"
+_VERSION = re.compile(r"Edge TPU Compiler version (\d[\d.]{0,30})")
+_MAPPED = "Mapped to Edge TPU"
+# This says only that something else ended the region. A knock-on or a hint says what, so it is not shown.
+_KNOCK_ON = "More than one subgraph is not supported"
 
 
 def apply(mapping: Mapping, logs: list[Input]) -> list[Input]:
-    return [log for log in logs if not _explain(mapping, log)]
+    ours = [log for log in logs if _HEADER.search(log.text)]
+    targets = {node.placement.target for node in mapping.partitioned} - {HOST} if ours else set()
+    for log in ours:
+        if targets and "edgetpu" not in targets:
+            origin = mapping.partitioned.origin
+            raise log.other_build(f"a log of the Edge TPU compiler, but {origin} was compiled for {min(targets)}")
+        version = _VERSION.search(log.text)
+        mapping.build.compiler, mapping.integer_only = f"Edge TPU compiler{f' {version[1]}' if version else ''}", True
+        _explain(mapping, _HEADER.split(log.text)[-1])
+    return [log for log in logs if log not in ours]
 
 
-def _explain(mapping: Mapping, log: Input) -> bool:
-    """Give a status to the host operators of a type if the counts leave no doubt. False for any other log."""
-    _, *tables = _HEADER.split(log.text)
-    if not tables:
-        return False
-    if any(node.placement.target == "ethos-u" for node in mapping.partitioned.nodes):
-        raise log.error(f"a log of the Edge TPU compiler, but {mapping.partitioned.origin} was compiled by Vela")
+def _explain(mapping: Mapping, table: str) -> None:
+    """Give a status to the host operators of a type if the counts leave no doubt."""
     statuses: dict[str, dict[str, int]] = {}
-    for op, number, status in _ROW.findall(tables[-1]):
+    for op, number, status in _ROW.findall(table):
         if status.strip() != _MAPPED:
             statuses.setdefault(op, {})[status.strip()] = int(number)
-    stayed = [node for node, match in mapping.matches.items() if match.placements and not match.placements[0].region]
-    on_host = grouped(stayed, lambda node: node.op)
+    builtins = frozenset(OPERATORS)
+    stayed = [node for node, match in mapping.matches.items() if match.placements == (ON_HOST,)]
+    on_host = grouped(stayed, lambda node: node.op if node.op in builtins or node.op in statuses else "CUSTOM")
     for op, counts in statuses.items():
-        nodes = on_host.get(op, [])
-        causes = [node for node in nodes if node not in mapping.knock_ons]
-        # A knock-on names its cause, which says more than the compiler's words for it.
         own = {status: number for status, number in counts.items() if status != _KNOCK_ON}
-        if len(nodes) == sum(counts.values()):
-            if len(counts) == 1:
-                mapping.reasons.update(dict.fromkeys(nodes if own else causes, next(iter(counts))))
-                continue
-            if list(own.values()) == [len(causes)]:
-                mapping.reasons.update(dict.fromkeys(causes, next(iter(own))))
-                continue
-        for status, number in own.items():
-            mapping.notes.append(f"Unattributed reason for {count(number, f'{op} operator')}: {status}")
-    return True
+        nodes = on_host.get(op, [])
+        refused = nodes if own == counts else [node for node in nodes if node not in mapping.knock_ons]
+        if len(nodes) == sum(counts.values()) and list(own.values()) == [len(refused)]:
+            mapping.reasons.update(dict.fromkeys(refused, next(iter(own))))
+        else:
+            for status, number in own.items():
+                mapping.notes.append(f"Unattributed reason for {count(number, f'{op} operator')}: {status}")

@@ -1,32 +1,52 @@
 """From a captured run of Vela to a mapping."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
+from opmap.compilers.session import kept, read_text
 from opmap.compilers.vela import hook, records
 from opmap.compilers.vela.matching import match
+from opmap.compilers.vela.operators import tflite_name
 from opmap.errors import OpmapError
 from opmap.formats import tflite
-from opmap.inputs import Input
+from opmap.graph import ON_HOST
+from opmap.inputs import open_input
 from opmap.matching.mapping import Mapping
+
+_RECORDS = {
+    hook.DATABASE: "Vela's debug database",
+    hook.SUMMARY: "Vela's summary",
+    hook.LAYERS: "Vela's table of layers",
+    hook.LOG: "Vela's log",
+}
 
 
 def collect(folder: Path) -> Mapping:
-    name = (folder / hook.NAME).read_text("utf-8")
+    run = json.loads(read_text(folder / hook.RUN))
     if not (folder / hook.PARTITIONED).exists():
+        name = Path(run["model"]).name
         raise OpmapError(f"{name}: Vela made no TFLite file of it; it failed, or was run with --output-format raw")
-
-    def captured(file: str, title: str) -> Input:
-        return Input(title, (folder / file).read_bytes() if (folder / file).exists() else b"")
-
-    mapping = match(tflite.read(captured(hook.SOURCE, name)), tflite.read(captured(hook.PARTITIONED, "Vela's output")))
+    source = tflite.read(kept(folder / hook.SOURCE, run["model"]))
+    mapping = match(source, tflite.read(kept(folder / hook.PARTITIONED, "Vela's output")))
     if not mapping.partitioned.is_partitioned:
         mapping.notes = ["Vela offloaded nothing."]  # in place of a doubt that the file is its output
-    log = captured(hook.LOG, "Vela's log")
-    tables = [captured(hook.DATABASE, "Vela's debug database"), captured(hook.LAYERS, "Vela's table of layers")]
-    # The two models are enough for a report, so a record that cannot be used costs only what it would have added.
-    for files in (tables, [log]):
-        try:
-            records.apply(mapping, [file for file in files if file.text.strip()])
-        except OpmapError as error:
-            mapping.notes.append(f"A record of the compiler's could not be used. {error}")
+    mapping.build.model, mapping.build.compiler = Path(run["model"]).stem, f"Vela {run['version']}"
+    mapping.build.target, mapping.build.options = run["target"], run["options"]
+    files = [(folder / name, title) for name, title in _RECORDS.items()]
+    given = [replace(open_input(path), name=title) for path, title in files if path.exists() and path.stat().st_size]
+    try:
+        records.apply(mapping, given)
+    except OpmapError as error:  # the two models are enough for a report
+        mapping.warnings.append(f"A record of the compiler's could not be used. {error}")
+    mapping.mismatches.clear()  # both models are of this run
+    _explain_ignored(mapping, run["options"].get("ignore-ops", ""))
     return mapping
+
+
+def _explain_ignored(mapping: Mapping, ops: str) -> None:
+    """Vela prints nothing for the operators that it was told to leave."""
+    ignored = {tflite_name(op) or op for op in ops.split(",")}
+    for operator, found in mapping.matches.items():
+        if operator.op in ignored and found.placements == (ON_HOST,):
+            mapping.reasons[operator] = f"left on the CPU by --ignore-ops {operator.op}"

@@ -10,6 +10,7 @@ from opmap.compilers.session import read_text
 from opmap.compilers.startup.sitecustomize import PROBLEMS, Captures
 from opmap.compilers.vela import collector, hook
 from opmap.compilers.vela.output import CODE
+from opmap.compilers.vela.records.reasons import read_errors
 from opmap.errors import OpmapError
 from opmap.formats import tflite
 from opmap.outputs import check_destination, write_file
@@ -32,7 +33,9 @@ def build(job: Job) -> None:
     if job.wants_report:
         hook.install(vela, Captures(job.folder, "Vela"))
     results = job.folder / "output"
-    fixed = ["--accelerator-config", job.target, "--output-format", chosen.output_format, "--output-dir", str(results)]
+    fixed = ["--accelerator-config", job.target, "--output-dir", str(results)]
+    if chosen.output_format != "tflite":  # Vela 3 has no such option
+        fixed += ["--output-format", chosen.output_format]
     # The model goes last, after `--`, where its name cannot be taken for an option.
     if status := vela.main([*options, *fixed, "--", job.model]):
         sys.exit(status)
@@ -70,6 +73,8 @@ def _pass_on_remarks(job: Job) -> None:
         job.log_request.touch()
         return
     log = read_text(job.log)
+    for error in read_errors(log):
+        job.warn(f"Vela: Error: {error}")
     if defaults := _DEFAULT.findall(log):
         assumed = " and ".join(f"the {what} {name}" for what, name in defaults)
         job.warn(f"Vela assumed {assumed}; give --config, --system-config and --memory-mode after `--`")

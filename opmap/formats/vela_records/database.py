@@ -49,6 +49,7 @@ class Database:
         self.commands = list(dict.fromkeys((stream, part) for stream, part in queue))
         if stray := {stream for stream, _ in self.commands} - set(self.streams):
             raise given.error(f"the table queue names command stream {min(stray)}, which the table cmdstream lacks")
+        self.fused: set[int] = set()  # the keys of the parts that run within the command before them
         # Each with its part's key, in order of execution. Regor keeps only those of the last subgraph.
         self.layers = self._layers() if "perf" in self._tables else []
 
@@ -62,13 +63,17 @@ class Database:
 
     def _layers(self) -> list[tuple[int, Layer]]:
         table, layers, run = self._table("perf"), [], {part for _, part in self.commands}
-        columns = ("optimised_id", "source_id", "operator", "name", "op_cycles", "mac_count", "staging_usage")
-        for part, key, op, name, *figures in table.texts(*columns):
+        grouped = {key for (key,) in self._table("group").integers("id")} if "group" in self._tables else set()
+        columns = ("id", "optimised_id", "source_id", "op_cycles", "mac_count", "staging_usage")
+        for op, name, *numbers in table.texts("operator", "name", *columns):
+            key, part, source, *figures = (max(table.integer(text), 0) for text in numbers)
+            if key in grouped and part not in run:
+                self.fused.add(part)
+                if op != "Transpose":  # for a fused activation, Vela 4 lists cycles that its total leaves out
+                    figures = [0, 0, 0]
             if op != "Passthrough":
-                source = self.sources.get(table.integer(key))
-                # A part without a command is fused with the one before. Vela 4 lists figures that its total omits.
-                cycles, macs, sram = (max(table.integer(n), 0) * (table.integer(part) in run) for n in figures)
-                layers.append((table.integer(part), Layer(source.op if source else "", op, name, cycles, macs, sram)))
+                source_op = self.sources[source].op if source in self.sources else ""
+                layers.append((part, Layer(source_op, op, name, *figures)))
         return layers
 
     def _table(self, name: str) -> Table:

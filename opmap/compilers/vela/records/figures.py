@@ -50,12 +50,8 @@ def rows_of_table(mapping: Mapping, given: Input, tracker: Tracker | None) -> li
         for index, command in zip(places, commands, strict=True):
             parts[index] = command
     known = [tracker.operators.get(part) if tracker and part is not None else None for part in parts]
-    rows = []
-    for layer, part, operator in zip(layers, parts, name_layers(mapping, layers, known), strict=True):
-        match = mapping.matches.get(operator) if operator else None
-        region = match.counterparts[0] if match and len(match.counterparts) == 1 else None
-        rows.append((layer, operator, tracker.regions[part] if tracker and part is not None else region))
-    return rows
+    regions = [tracker.regions[part] if tracker and part is not None else None for part in parts]
+    return list(zip(layers, name_layers(mapping, layers, known), regions, strict=True))
 
 
 def add_rows(mapping: Mapping, rows: list[Row]) -> None:
@@ -63,8 +59,9 @@ def add_rows(mapping: Mapping, rows: list[Row]) -> None:
     add_figures(mapping, [(operator, layer) for layer, operator, _ in rows if operator])
     regions = [node for node in mapping.partitioned if node.kind == "opaque"]
     sums: Counter[Node | None] = Counter()
-    for layer, _, region in rows:
-        sums[regions[0] if len(regions) == 1 else region] += layer.cycles
+    for layer, operator, region in rows:
+        homes = mapping.matches[operator].counterparts if operator in mapping.matches else regions
+        sums[region or (homes[0] if len(homes) == 1 else None)] += layer.cycles
     if not sums[None]:
         mapping.region_cycles = {region.placement.region or "": sums[region] for region in regions if region in sums}
     if len({region.function for region in regions}) == 1 or all(region in sums for region in regions):

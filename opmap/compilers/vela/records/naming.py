@@ -7,7 +7,7 @@ layers are named after its result or its operand, with a suffix, or after nothin
 import re
 from collections.abc import Sequence
 
-from opmap.compilers.vela.lowering import JOINS, VIEWS
+from opmap.compilers.vela.lowering import JOINS, SLICES, VIEWS
 from opmap.compilers.vela.operators import tflite_name
 from opmap.formats.vela_records import Layer
 from opmap.graph import HOST, Node
@@ -17,6 +17,7 @@ from opmap.matching.mapping import Mapping
 
 _SUFFIX = re.compile("[_/]")
 _MOST_SUFFIXES = 6
+_COPIES = VIEWS | SLICES | JOINS  # whose layers need not be next to each other
 
 
 def name_layers(mapping: Mapping, layers: Sequence[Layer], known: Sequence[Node | None]) -> list[Node | None]:
@@ -27,7 +28,8 @@ def name_layers(mapping: Mapping, layers: Sequence[Layer], known: Sequence[Node 
     for index in reversed(range(len(layers))):
         layer, following = layers[index], layers[index + 1 : index + 2]
         found[index] = found[index] or names.find(layer)
-        is_part = tflite_name(layer.op) != tflite_name(layer.source_op) or not layer.source_op
+        kind = tflite_name(layer.source_op)
+        is_part = not kind or (kind != tflite_name(layer.op) and kind not in _COPIES)
         if not found[index] and is_part and following and following[0].source_op == layer.source_op:
             found[index] = None if known[index + 1] or layer.name in names.values else found[index + 1]
     taken = set(found)

@@ -70,7 +70,7 @@ class Tracker:
         region = None
         for (part, _), operator in zip(layers, named, strict=True):
             self.operators[part] = operator
-            if part not in self.regions and region:
+            if part in self.database.fused and region:
                 self.regions[part] = region
                 self._runs.append((part, region))
             region = self.regions.get(part)
