@@ -9,7 +9,7 @@ from typing import NamedTuple
 import opmap
 from tests.onnx.models import random_model
 from tests.tflite.models import Vector
-from tests.tflite.random_models import _Network
+from tests.tflite.random_models import Network
 
 
 class Outcome(NamedTuple):
@@ -45,7 +45,7 @@ def _case(folder, seed, fixed):
 
 def vela(folder, seed, blocks, fixed):
     """The operators with the indices in `fixed` become an int8 LEAKY_RELU. Even seeds are for U55, odd ones for U85."""
-    network = _Network(seed, "unique", same_scales=False)
+    network = Network(seed, "unique", same_scales=False)
     network.build(blocks, scattered=False)
     model = network.model
     for index in fixed:

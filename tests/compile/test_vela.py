@@ -1,8 +1,11 @@
 """`opmap compile` and `opmap run` with the real Vela, 4 or 5."""
 
+import csv
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +47,13 @@ def test_compile_gives_velas_artifact_reasons_and_tracking(cli, tmp_path, target
     assert explained == (host if "elu/elu" in plain.stdout else [])  # early releases give none for an Ethos-U85
     assert report["operators"][0]["evidence"] == "tracked"
     assert report["operators"][0]["cycles"] > 0
-    assert report["notes"] == []
+    assert report["notes"] == report["warnings"] == []
+    assert [report["build"][key] for key in ("model", "compiler", "target")] == [
+        "gesture",
+        f"Vela {version('ethos-u-vela')}",
+        target,
+    ]
+    assert sorted(report["build"]["options"]) == ["memory-mode", "optimise", "system-config"]
     assert "opmap-" not in (tmp_path / "r.json").read_text()
 
 
@@ -55,6 +64,11 @@ def test_the_corpus_models_compile(cli, tmp_path, corpus, name):
     plain_vela(tmp_path, model, U55[1])
     assert (tmp_path / "out.tflite").read_bytes() == (tmp_path / f"output/{name}_vela.tflite").read_bytes()
     assert set(targets(saved(tmp_path / "r.json")).values()) - {"removed"} == {"ethos-u"}
+    report = saved(tmp_path / "r.json")
+    (own,) = csv.DictReader(next(tmp_path.glob("output/*_summary_*")).read_text().splitlines())
+    assert report["estimate"]["cycles"] == float(own["cycles_total"])
+    assert sum(op.get("cycles") or 0 for op in report["operators"]) == report["estimate"]["cycles"]
+    assert report["memory"]["sram"] == 1024 * float(own["sram_memory_used"])
 
 
 def test_output_dir_gets_what_vela_writes_and_there_is_no_listing_unasked(cli, tmp_path):
@@ -143,3 +157,34 @@ def test_the_script_makes_the_example(cli, tmp_path):
     for model in ("made.tflite", GESTURE):
         cli("compile", model, *U55)
     assert (tmp_path / "made_vela.tflite").read_bytes() == (tmp_path / "gesture_vela.tflite").read_bytes()
+
+
+def test_calls_from_several_threads_each_get_their_own_report(cli, tmp_path, corpus):
+    script = """import sys; from concurrent.futures import ThreadPoolExecutor; from ethosu.vela.vela import main
+sys.setswitchinterval(1e-5)
+list(ThreadPoolExecutor(4).map(lambda model: main([model]), sys.argv[1:]))"""
+    models = [shutil.copy(GESTURE, tmp_path / f"{name}.tflite") for name in "abc"]
+    models.append(corpus / "models/kws_ref_model.tflite")
+    done = cli("run", "--report", "reports/", "--", sys.executable, "-c", script, *models, timeout=300)
+    assert done.stdout.count("Network summary for") == 4
+    reports = {path.stem: saved(path) for path in (tmp_path / "reports").iterdir()}
+    assert sorted(reports) == ["a", "b", "c", "kws_ref_model"]
+    assert reports["a"]["operators"] == reports["b"]["operators"] == reports["c"]["operators"]
+    assert not any(report["warnings"] or report["notes"] for report in reports.values())
+
+
+def test_errors_after_which_vela_goes_on_are_shown(cli, tmp_path):
+    model = Path(__file__).parents[1] / "tflite/files/vela-prints-errors.tflite"
+    done = cli("compile", model, "--target", "ethos-u55-64", "--report", "r.json")
+    errors = [line for line in plain_vela(tmp_path, model, "ethos-u55-64").stdout.splitlines() if "Error:" in line]
+    assert errors or version("ethos-u-vela") < "5.2"
+    assert all(error in done.stderr for error in errors)
+    assert len(saved(tmp_path / "r.json")["notes"]) == len(errors)
+
+
+def test_an_ignored_operator_has_that_as_its_reason(cli, tmp_path):
+    arguments = ("compile", GESTURE, *U55, PRINT, "--", "--ignore-ops", "ADD")
+    if version("ethos-u-vela") < "5":
+        assert "unrecognized arguments" in cli(*arguments, status=2).stderr
+    else:
+        assert "compiler: left on the CPU by --ignore-ops ADD" in cli(*arguments).stdout

@@ -103,3 +103,21 @@ class Model:
         subgraph = {0: self.tensors, 1: Vector("i", self.inputs), 2: Vector("i", self.outputs), 3: self.operators}
         description = Vector("B", self.description.encode())
         return flatbuffer({0: ("I", 3), 1: codes, 2: [subgraph], 3: description, 4: self.buffers})
+
+
+def chain(*steps, region=None):
+    """A model, or with the code of a `region` its compiled form. A step is `NAME OP`, with `*` if it is offloaded."""
+    model, start = Model(), None
+    x = model.input("x")
+    for index, step in enumerate(steps):
+        text, options = step if isinstance(step, tuple) else (step, None)
+        name, op, *dtype = text.rstrip("*").split()
+        if region and text.endswith("*"):
+            start = x if start is None else start
+            if index + 1 == len(steps) or not str(steps[index + 1]).endswith("*"):
+                y = model.tensor(name)
+                x, start = model.region([start], [y]) if region == "ethos-u" else model.add(region, [start], [y]), None
+        else:
+            x = model.add(op, [x], [model.tensor(name, (1, 8), *dtype)], options)
+    model.outputs = [x]
+    return model.bytes()

@@ -10,10 +10,10 @@ NAMINGS = ("unique", "empty", "repeated")
 
 def random_model(seed, blocks=30, naming="unique", same_scales=False, scattered=False):
     """If `scattered`, the parts of splits and joins lie far apart, so that many run in several regions."""
-    return _Network(seed, naming, same_scales).build(blocks, scattered)
+    return Network(seed, naming, same_scales).build(blocks, scattered)
 
 
-class _Network:
+class Network:
     """Each block takes and gives tensors of one shape, so that any may follow any."""
 
     def __init__(self, seed, naming, same_scales):

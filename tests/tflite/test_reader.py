@@ -6,8 +6,7 @@ import pytest
 
 import opmap
 from tests.benchmarks.tflite_weights import write_pair
-from tests.tflite.models import Model, Vector
-from tests.tflite.test_stale import chain
+from tests.tflite.models import Model, Vector, chain
 from tests.truth import places
 
 FILES = Path(__file__).parent / "files"

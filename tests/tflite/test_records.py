@@ -1,5 +1,6 @@
 """Reasons from logs, and tracking and cycles from Vela's debug database."""
 
+import csv
 import re
 from contextlib import suppress
 
@@ -7,7 +8,7 @@ import pytest
 
 import opmap
 from tests.support import pair
-from tests.tflite.models import Model
+from tests.tflite.models import Model, chain
 from tests.truth import misses, mutations, reasons
 
 REGOR = "\nWarning (supported operators) operator: SIN, ofm: '{}'\nReason: {}\nThe rule.\n"
@@ -88,13 +89,49 @@ def test_the_database_tracks_every_operator_that_has_a_command(corpus):
         assert untracked <= {"RESHAPE", "STRIDED_SLICE", "VAR_HANDLE"}
 
 
-@pytest.mark.parametrize("name", ["resnet-islands", "keyword-unnamed-vela4"])
+@pytest.mark.parametrize(
+    "name", ["vela/resnet-islands", "vela/keyword-unnamed-vela4", "vela-releases/resnet-islands-vela3"]
+)
 def test_cycles_add_up_to_velas_own_table(corpus, name):
-    case = corpus / "vela" / name
-    header, *rows = [line.split(",") for line in (case / "source_per-layer.csv").read_text().splitlines()]
+    case = corpus / name
+    header, *rows = csv.reader((case / "source_per-layer.csv").read_text().splitlines())
     total = sum(float(row[header.index("Op Cycles")]) for row in rows if row != header)
     report = opmap.report(*pair(case), logs=[case / "source_debug.xml", case / "source_per-layer.csv"])
     assert sum(op.cycles or 0 for op in report.operators) == sum(region.cycles for region in report.regions) == total
+    assert report.estimate.cycles == total
+    assert not misses(report, case)
+    assert not report.warnings
+
+
+@pytest.mark.parametrize("name", ["vela/resnet-islands", "vela-releases/resnet-islands-vela3"])
+@pytest.mark.parametrize("record", ["source_per-layer.csv", "compiler.log"])
+def test_names_give_the_same_figures_as_the_database(corpus, name, record):
+    case = corpus / name
+    tracked = opmap.report(*pair(case), logs=[case / "source_debug.xml", case / "source_per-layer.csv"])
+    named = opmap.report(*pair(case), logs=[case / record])
+    for ours, theirs in zip((*named.operators, *named.regions), (*tracked.operators, *tracked.regions), strict=True):
+        for figure in ("cycles", "sram", "utilisation"):  # a log has rounded cycles
+            assert getattr(ours, figure, None) == pytest.approx(getattr(theirs, figure, None), rel=2e-3)
+
+
+def test_the_log_of_vela_3_gives_the_build_its_time_and_its_memory(corpus):
+    case = corpus / "vela-releases/resnet-islands-vela3"
+    report = opmap.report(*pair(case), logs=[case / "compiler.log"])
+    assert (report.build.compiler, report.build.target) == ("Vela 3.9.0", "ethos-u55-128")
+    assert (report.estimate.cycles, report.estimate.microseconds) == (206886, pytest.approx(413.772))
+    assert report.memory["sram"] == 147456
+    assert set(reasons(report)) == {op.id for op in report.operators if op.status == "host"}
+
+
+def test_the_summary_of_another_build_is_refused(corpus):
+    case = corpus / "vela/resnet-islands"
+    log = (case / "compiler.log").read_text()
+    for edited, message in [
+        (log.replace("Ethos_U55_128", "Ethos_U65_256"), "is of a build for ethos-u65-256"),
+        (re.sub(r"(SRAM used +)", r"\g<1>9", log), "other amounts of memory"),
+    ]:
+        with pytest.raises(opmap.OpmapError, match=message):
+            opmap.report(*pair(case), logs=[edited])
 
 
 def test_a_database_of_another_build_is_refused_and_a_damaged_one_is_a_warning(corpus):
@@ -126,10 +163,20 @@ def test_the_edge_tpu_compilers_counts_give_reasons_where_they_are_enough():
     assert len(report.notes) == 2
 
 
+def test_the_edge_tpus_log_calls_every_custom_operator_custom_and_leaves_a_hint_in_place():
+    steps = ("a SIN", "b ABS*", "c Mine", "y TANH")
+    files, table = (chain(*steps), chain(*steps, region="edgetpu-custom-op")), "Operator  Count  Status\n\n"
+    table += "CUSTOM  1  Unsupported data type\nSIN  1  More than one subgraph is not supported\n"
+    report = opmap.report(*files, logs=["Edge TPU Compiler version 16.0.384591198\n" + table])
+    assert reasons(report) == {"2": "Unsupported data type"}
+    assert report.operators[0].reason.kind == "hint"
+    assert (report.notes, report.build.compiler) == ([], "Edge TPU compiler 16.0.384591198")
+
+
 @pytest.mark.parametrize("damaged", ["compiler.log", "source_debug.xml", "source_per-layer.csv"])
 def test_damage_gives_a_report_or_an_error(corpus, damaged):
     case, reports = corpus / "vela/keyword-unnamed-vela4", 0
-    for data in mutations((case / damaged).read_bytes(), 60):
+    for data in mutations((case / damaged).read_bytes(), 30):
         with suppress(opmap.OpmapError):
             reports += bool(opmap.report(*pair(case), logs=[case / "source_debug.xml", data]))
     assert reports

@@ -4,27 +4,9 @@ import pytest
 
 import opmap
 from tests.support import EXAMPLES, pair
-from tests.tflite.models import Model
+from tests.tflite.models import chain
 
 FAMILIES = ("vela", "vela-releases", "neutron", "edgetpu")
-
-
-def chain(*steps, region=None):
-    """A model, or with the code of a `region` its compiled form. A step is `NAME OP`, with `*` if it is offloaded."""
-    model, start = Model(), None
-    x = model.input("x")
-    for index, step in enumerate(steps):
-        text, options = step if isinstance(step, tuple) else (step, None)
-        name, op, *dtype = text.rstrip("*").split()
-        if region and text.endswith("*"):
-            start = x if start is None else start
-            if index + 1 == len(steps) or not str(steps[index + 1]).endswith("*"):
-                y = model.tensor(name)
-                x, start = model.region([start], [y]) if region == "ethos-u" else model.add(region, [start], [y]), None
-        else:
-            x = model.add(op, [x], [model.tensor(name, (1, 8), *dtype)], options)
-    model.outputs = [x]
-    return model.bytes()
 
 
 def mismatch(report):

@@ -8,7 +8,8 @@ from opmap.matching.mapping import Mapping, Match
 
 
 def match(source: Model, compiled: Model) -> Mapping:
-    mapping = match_boundaries(*with_regions(source, compiled, {}))
+    swapped = source.custom - compiled.custom if source.custom > compiled.custom else ()
+    mapping = match_boundaries(*with_regions(source, compiled, {code: code for code in swapped}))
     _follow_composites(mapping)
     return mapping
 

@@ -39,6 +39,7 @@ def collect(folder: Path) -> Mapping:
         records.apply(mapping, given)
     except OpmapError as error:  # the two models are enough for a report
         mapping.warnings.append(f"A record of the compiler's could not be used. {error}")
+    records.note_errors(mapping, read_text(folder / hook.LOG))
     mapping.mismatches.clear()  # both models are of this run
     _explain_ignored(mapping, run["options"].get("ignore-ops", ""))
     return mapping

@@ -20,8 +20,8 @@ def with_regions(
 
     The source has regions only by a user's mistake, which the matcher then names.
     """
-    if source.custom & targets.keys() or (source.custom and not compiled.custom):  # compiled already, or swapped
-        source = reader(source.given, {code: targets.get(code, code) for code in source.custom}).read()
+    if source.custom & targets.keys():
+        source = reader(source.given, targets).read()
     regions = {
         code: targets.get(code, code) for code in compiled.custom if code in targets or code not in source.custom
     }

@@ -40,9 +40,13 @@ def read_layers(given: Input) -> list[Layer]:
         table = Table(given, given.text[header.start() :])
         first = "original operator|tflite_operator|tosa_operator"
         rows = table.texts(first, "nng operator", "name", "op cycles", "mac count", "staging usage|sram usage")
-        layers = [
-            Layer(source, op, name, *[max(table.integer(n), 0) for n in rest]) for source, op, name, *rest in rows
-        ]
+        layers, exact = [], 0.0
+        for source, op, name, cycles, macs, sram in rows:
+            # The Python core has fractions of cycles. Rounding the running sum keeps the total.
+            before, exact = round(exact), exact + max(table.number(cycles), 0)
+            layers.append(
+                Layer(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in (macs, sram)])
+            )
     else:
         runs = [run for run in given.text.split("Network summary for") if _LOG_HEADER.search(run)]
         layers = [

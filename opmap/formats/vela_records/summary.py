@@ -30,7 +30,7 @@ def read_summaries(given: Input) -> list[Summary]:
     """One for each network in a summary table or a log; none for any other file."""
     if "accelerator_configuration" in given.text[:4096].lower() and (header := _HEADER.search(given.text)):
         return _from_table(Table(given, given.text[header.start() :]))
-    return [found for run in given.text.split("Network summary for ")[1:] if (found := _from_log(run[:8000]))]
+    return [found for run in given.text.split("Network summary for ")[1:] if (found := _from_log(run))]
 
 
 def add_summary(mapping: Mapping, summary: Summary) -> None:
@@ -66,7 +66,7 @@ def _from_log(run: str) -> Summary | None:
         for pool, kib in _USED.findall(run)
     }
     megahertz, cycles = (int(value(label, r"\d{1,18}") or 0) for label in ("Accelerator clock", "Total cycles"))
-    model, system, mode = run.partition("\n")[0].strip(), value("System configuration"), value("Memory mode")
+    model, system, mode = run[:256].partition("\n")[0].strip(), value("System configuration"), value("Memory mode")
     return _summary(model, target, system, mode, megahertz * 1e6, cycles, sizes)
 
 

@@ -12,6 +12,7 @@ from opmap.matching.mapping import Mapping
 
 _LOG = re.compile(r"Network summary for|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op")
 _SUMMARY = re.compile(r"accelerator_configuration", re.IGNORECASE)
+_RUN_END = "Network summary for"
 _MOST_ERRORS = 3
 
 
@@ -25,7 +26,7 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         return files
     targets = {node.placement.target for node in mapping.partitioned} - {HOST}
     if targets and CODE not in targets:
-        if ours[0] in logs and "Network summary for" not in ours[0].text:  # any program may print a warning
+        if ours[0] in logs and _RUN_END not in ours[0].text:  # any program may print a warning
             return files
         raise ours[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
     tracker = None
@@ -37,9 +38,15 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         mapping.integer_only = True
         reasons.explain(mapping, runs)
     for log in logs:
-        mapping.notes += [f"Vela printed an error: {error}" for error in reasons.read_errors(log.text)[:_MOST_ERRORS]]
+        if log.text.count(_RUN_END) == 1:  # otherwise nothing tells whose the errors are
+            note_errors(mapping, log.text.partition(_RUN_END)[0])
     _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
     return [given for given in files if given not in ours]
+
+
+def note_errors(mapping: Mapping, log: str) -> None:
+    notes = [f"Vela printed an error: {error}" for error in reasons.read_errors(log)[:_MOST_ERRORS]]
+    mapping.notes += [note for note in notes if note not in mapping.notes]
 
 
 def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input], tables: list[Input]) -> None:
@@ -53,7 +60,7 @@ def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input],
     rows = figures.rows_of_database(tracker) if tracker else []
     for given in tables:
         with mapping.side_file():
-            if not rows and given.text.count("Network summary for") < 2:
+            if not rows and given.text.count(_RUN_END) < 2:
                 rows = figures.rows_of_table(mapping, given, tracker)
     if rows:
         figures.add_rows(mapping, rows)
