@@ -16,9 +16,10 @@ def settle_regions(mapping: Mapping, target: str, regions: int, is_greedy: bool 
     source, matches = mapping.source, mapping.matches
     places = {node: {place.target for place in match.placements} for node, match in matches.items()}
     inside = {node: target in targets for node, targets in places.items() if len(targets) == 1}
+    passing = {node for node in source if node.kind == "projection" or node.op in source.rules.annotations}
     starts_inside = is_greedy and any(inside.get(node) for node in source.operators[:1])
-    before = _regions_on_path(source, lambda node: node.operands, inside, starts_inside)
-    after = _regions_on_path(reversed(source), source.users, inside, False)
+    before = _regions_on_path(source, lambda node: node.operands, inside, passing, starts_inside)
+    after = _regions_on_path(reversed(source), source.users, inside, passing, False)
     if max(before.values(), default=0) == regions:
         for node in before:
             is_open = matches[node].placements == (Placement(target, None, None, None),)
@@ -27,7 +28,11 @@ def settle_regions(mapping: Mapping, target: str, regions: int, is_greedy: bool 
 
 
 def _regions_on_path(
-    nodes: Iterable[Node], earlier: Callable[[Node], Iterable[Node]], inside: dict[Node, bool], starts_inside: bool
+    nodes: Iterable[Node],
+    earlier: Callable[[Node], Iterable[Node]],
+    inside: dict[Node, bool],
+    passing: set[Node],
+    starts_inside: bool,
 ) -> dict[Node, int]:
     """The most regions on any path that ends at each node. No path leads through an operator that may be gone."""
     crossings: dict[Node, int] = {}  # of a boundary, so odd inside a region
@@ -36,5 +41,5 @@ def _regions_on_path(
         if node in inside:
             crossings[node] = most + (most % 2 != inside[node])
         else:
-            crossings[node] = most if node.kind == "projection" else 0
+            crossings[node] = most if node in passing else 0
     return {node: (crossings[node] + 1) // 2 for node, is_inside in inside.items() if is_inside}

@@ -7,6 +7,7 @@ after, if its type allows. A kernel that is named after nothing can be wherever 
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator
+from functools import cache
 
 from opmap.compilers.onnxruntime.fusions import HELPERS, QUANTISERS, fusion, may_hold, performs
 from opmap.compilers.onnxruntime.kernels import Kernel
@@ -19,6 +20,8 @@ _EXPANSION = re.compile(r"_inlfunc_([A-Za-z]+)")  # a part of an operator that t
 _PRODUCTS = frozenset(["Conv", "ConvTranspose", "Gemm", "MatMul"])
 _MOST_STEPS = 8  # from the tensor that a kernel of the blocked layout is named after, back to its first operator
 _MOST_MEMBERS = 64
+_NAMED = "*"
+_HAVE_KERNELS = frozenset(["Clip", "LayerNormalization", "LeakyRelu", "PRelu", "Relu", "Softmax"])  # on every provider
 
 
 def named_after(source: Graph, kernels: list[Kernel]) -> list[list[Node]]:
@@ -48,7 +51,7 @@ def _chain(kernel: Kernel, last: Node) -> list[Node]:
 
 def is_helper(kernel: Kernel) -> bool:
     """Whether a kernel that is named after nothing is one that the optimiser added, or moved."""
-    return kernel.op in HELPERS and bool(kernel.name) and kernel.position is None
+    return kernel.op in HELPERS and not _is_unnamed(kernel)
 
 
 class Holders:
@@ -129,16 +132,20 @@ class Holders:
             for at, kernel in enumerate(self.kernels)
             if not (self.named[at] or kernel.is_opaque or is_helper(kernel))
         }
-        ops = Counter(node.op for node in self.loose)
-        unnamed = Counter(kernel.op for kernel in nameless.values() if not kernel.name or kernel.position is not None)
-        accounted = {op for op, number in unnamed.items() if number >= ops[op]}  # each has a kernel of its own
-        self.listed.update(node for node in self.loose if node.op in accounted)
-        kinds = {(kernel.op, _expanded(kernel), kernel.placement): at for at, kernel in nameless.items()}
-        for (op, expanded, _), at in kinds.items():
-            held = self._fitting(op, accounted - {op}) if not expanded else {n for n in self.loose if n.op == expanded}
+        ops = Counter(node.op for node in self.loose if not node.name)
+        unnamed = Counter(kernel.op for kernel in nameless.values() if _is_unnamed(kernel))
+        # Where a provider lacks an operator that ONNX defines by others, unnamed kernels take its place.
+        parts = unnamed - ops
+        accounted = set() if parts else {op for op in unnamed if unnamed[op] == ops[op]}
+        self.listed.update(node for node in self.loose if node.op in accounted and not node.name)
+        kinds = {kernel._replace(name=_kind(kernel), position=None): at for at, kernel in nameless.items()}
+        for (kind, op, *_), at in kinds.items():
+            held = self._fitting(op, accounted - {op}) if kind == _NAMED or ops[op] else set()
+            if kind != _NAMED and (kind or op in parts):
+                held.update(node for node in self.loose if node.op == kind or (not kind and _is_function(node.op)))
             for node in held:
                 self.possible[node].add(at)
-            if not held and not expanded:
+            if not held:
                 self.unexplained.append(self.kernels[at])
 
     def _fitting(self, kernel: str, taken: set[str]) -> set[Node]:
@@ -154,6 +161,19 @@ class Holders:
         return live_values([node for node in fitting if not found or node.op in found.core], neighbours)
 
 
-def _expanded(kernel: Kernel) -> str:
+def _is_unnamed(kernel: Kernel) -> bool:
+    return not kernel.name or kernel.position is not None
+
+
+def _kind(kernel: Kernel) -> str:
+    """Empty for an unnamed kernel, the operator that it is a part of if its name says so, or else _NAMED."""
     found = _EXPANSION.match(kernel.name)
-    return found[1] if found else ""
+    return found[1] if found else "" if _is_unnamed(kernel) else _NAMED
+
+
+@cache
+def _is_function(op: str) -> bool:
+    from onnx import defs
+
+    schema = defs.has(op) and defs.get_schema(op)
+    return bool(schema and (schema.has_function or schema.has_context_dependent_function)) and op not in _HAVE_KERNELS

@@ -15,11 +15,13 @@ from opmap.compilers.onnxruntime.kernels import (
 )
 from opmap.compilers.onnxruntime.profile import Timed
 from opmap.formats.onnx.graph import MAIN
-from opmap.graph import Node
+from opmap.graph import Node, TensorType
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement
 from opmap.matching.members import kernel_members, region_members
 from opmap.wording import count, place_name, shorten
+
+_BLOCK = 16  # the most channels in a block
 
 
 class _OtherBuildError(Exception):
@@ -94,6 +96,14 @@ def _check_members(mapping: Mapping, timed: Timed, members: list[Node]) -> None:
         targets = {place.target for place in mapping.matches[node].placements} if node in mapping.matches else ()
         if targets and kernel.placement.target not in targets and node.op not in CONVERSIONS:
             raise _OtherBuildError(f"it runs {describe(node)} on {place_name(kernel.placement.target)}")
-        elements = node.type.elements if node.type and len(members) == 1 and node.op not in CONVERSIONS else None
-        if elements is not None and timed.shape is not None and elements != prod(timed.shape):
-            raise _OtherBuildError(f"its {describe(node)} has a result of shape {list(timed.shape)}")
+        if node.type and timed.shape and len(members) == 1 and node.op not in CONVERSIONS:
+            _check_size(node, node.type, timed.shape)
+
+
+def _check_size(node: Node, wanted: TensorType, shape: tuple[int, ...]) -> None:
+    """A layout may change the order of the axes, and the blocked one pads the channels."""
+    own = sorted(size or 0 for size in wanted.shape or ())
+    paddings = range(_BLOCK) if len(shape) == 4 and shape[1] % (_BLOCK // 2) == 0 else ()
+    is_padded = any(sorted([shape[0], shape[1] - padding, *shape[2:]]) == own for padding in paddings)
+    if wanted.elements not in (None, prod(shape)) and not is_padded:
+        raise _OtherBuildError(f"its {describe(node)} has a result of shape {list(shape)}")

@@ -1,0 +1,143 @@
+"""The real ONNX Runtime's profiles."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+import opmap
+from tests.onnx.models import Model, random_model
+from tests.support import pair
+from tests.truth import mutations
+
+pytestmark = pytest.mark.onnxruntime
+
+LOOP = """<ir_version: 9, opset_import: ["": 18]> main (float[1, 8, 4, 4] x) => (float[1, 8, 4, 4] y)
+    <int64 steps = {3}, bool always = {1}> {
+        [loop] y = Loop(steps, always, x)
+        <body = body (int64 i, bool c, float[1, 8, 4, 4] v) => (bool d, float[1, 8, 4, 4] w) {
+            [again] d = Identity(c) [step] w = Sin(v)
+        }>
+    }"""
+
+
+def profiled(model, folder, configure=lambda ort, options: None, runs=3):
+    """The path of a session's profile."""
+    import numpy as np
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix, options.log_severity_level = True, str(folder / "run"), 3
+    options.intra_op_num_threads = 1
+    configure(ort, options)
+    session = ort.InferenceSession(model, options)
+    for _ in range(runs):
+        session.run(None, {each.name: np.ones(each.shape, "float32") for each in session.get_inputs()})
+    return Path(session.end_profiling())
+
+
+def chain(*ops, shape=(1, 8, 4, 4)):
+    made = Model()
+    x = made.input(shape=list(shape))
+    for op in ops:
+        x = made.add(op, x)
+    return made.bytes(x)
+
+
+def warm_time(events, name=None):
+    """Of all kernels or of one, in a mean run after the first."""
+    runs = [event["ts"] for event in events if event["name"] == "model_run"]
+    kernels = [event for event in events if event["cat"] == "Node" and name in (None, event["args"]["op_name"])]
+    return sum(event["dur"] for event in kernels if event["ts"] >= runs[1]) / (len(runs) - 1)
+
+
+@pytest.mark.parametrize(("models", "share"), [(2, 1), (1, 0.9)])
+def test_the_corpus_has_all_its_time_on_the_true_members(corpus, models, share):
+    for case in (corpus / "fusion").iterdir():
+        report = opmap.report(*pair(case)[:models], profiles=[case / "profile.json.gz"])
+        events = json.loads(gzip.decompress((case / "profile.json.gz").read_bytes()))
+        assert (sum(timing.microseconds for timing in report.timings), report.runs) == (warm_time(events), 4)
+        truth = [operator["placements"] for operator in json.loads((case / "truth.json").read_text())["operators"]]
+        exact = 0
+        for timing in report.timings:
+            wanted = {
+                at for at, places in enumerate(truth) if timing.name in [place["kernel"] for place in places or ()]
+            }
+            found = {at for at in timing.indices if truth[at] is not None}
+            assert found <= wanted, (case.name, timing.name)
+            exact += found == wanted
+        assert exact >= share * len(report.timings), case.name
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("seed", range(6))
+def test_names_alone_never_contradict_the_optimised_model(tmp_path, seed, named):
+    model, saved = random_model(seed, 16, named), tmp_path / "saved.onnx"
+    profile = profiled(model, tmp_path, lambda _, options: setattr(options, "optimized_model_filepath", str(saved)))
+    exact, alone = opmap.report(model, saved, profiles=[profile]), opmap.report(model, profiles=[profile])
+    known = {at for at, operator in enumerate(exact.operators) if operator.status == "host"}
+    for ours, theirs in zip(alone.timings, exact.timings, strict=True):
+        assert not theirs.indices or known.intersection(ours.indices) <= set(theirs.indices), ours.name
+
+
+def test_a_loop_has_only_the_time_that_its_body_does_not(tmp_path):
+    import onnx.parser
+
+    model = onnx.parser.parse_model(LOOP).SerializeToString()
+    profile = profiled(model, tmp_path)
+    report, events = opmap.report(model, profiles=[profile]), json.loads(profile.read_text())
+    times = {report.operators[timing.indices[0]].op: timing.microseconds for timing in report.timings if timing.indices}
+    assert times["Sin"] == warm_time(events, "Sin")
+    assert sum(timing.microseconds for timing in report.timings) == warm_time(events, "Loop")
+
+
+def test_a_region_keeps_its_time_whole_and_the_host_fuses_after_it_is_saved(tmp_path):
+    def use_qnn(ort, options):
+        from opmap.compilers.onnxruntime.driver import find_provider
+
+        provider = find_provider(ort, "qnn")
+        devices = [device for device in ort.get_ep_devices() if device.ep_name == provider]
+        options.add_provider_for_devices(devices, {"backend_type": "htp", "soc_model": "60", "htp_arch": "73"})
+        options.add_session_config_entry("ep.context_enable", "1")
+        options.add_session_config_entry("ep.context_file_path", str(tmp_path / "ctx.onnx"))
+
+    model = chain("Abs", "Sigmoid", "Det", "Neg", "Tanh")
+    profile = profiled(model, tmp_path, use_qnn)
+    for models in ([model, tmp_path / "ctx.onnx"], [model]):
+        found = [(timing.target[:4], timing.indices) for timing in opmap.report(*models, profiles=[profile]).timings]
+        assert found == [("QNNE", (0, 1)), ("host", (2,)), ("QNNE", (3, 4))]
+    with pytest.raises(opmap.OpmapError, match="it has 0 regions of QNNExecutionProvider, not 2"):
+        opmap.report(model, tmp_path / "ctx.onnx", profiles=[profiled(model, tmp_path)])
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        (lambda: chain("Abs", "Cos", "Tanh"), "no node that can be Sin '/Sin_1'"),
+        (lambda: chain("Abs", "Sin", "Tanh", "Cos"), "only the runtime has Cos '/Cos_3'"),
+        (lambda: chain("Cos", "Exp", "Erf"), "the model has no Cos named '/Cos_0'"),
+        (lambda: chain("Abs", "Sin", "Tanh", shape=(1, 8, 2, 2)), r"a result of shape \[1, 8, 2, 2\]"),
+    ],
+)
+def test_a_profile_of_another_build_is_refused_with_the_cause(tmp_path, other, cause):
+    with pytest.raises(opmap.OpmapError, match=f"another build.*{cause}"):
+        opmap.report(chain("Abs", "Sin", "Tanh"), profiles=[profiled(other(), tmp_path)])
+
+
+def test_one_run_is_said_to_be_cold_and_none_is_refused(tmp_path):
+    model = chain("Abs")
+    report = opmap.report(model, model, profiles=[profiled(model, tmp_path, runs=1)])
+    assert (report.runs, "include the warm-up" in report.notes[-1]) == (1, True)
+    with pytest.raises(opmap.OpmapError, match="holds no inference"):
+        opmap.report(model, profiles=[profiled(model, tmp_path, runs=0)])
+
+
+def test_a_damaged_profile_is_read_or_refused(tmp_path):
+    model, refused = chain("Abs", "Sin"), 0
+    for damaged in mutations(profiled(model, tmp_path, runs=2).read_bytes(), 200):
+        try:
+            opmap.report(model, profiles=[damaged])
+        except opmap.OpmapError:
+            refused += 1
+    assert 0 < refused < 200
