@@ -19,6 +19,7 @@ NEEDS = {
     "relay": "hhb-tvm",
     "tvm": "apache-tvm",
     "onnxruntime": "onnxruntime-qnn",
+    "old_onnxruntime": "onnxruntime-openvino",
     "executorch": "executorch",
     "xla": "torch-xla",
     "browser": "playwright",

@@ -177,6 +177,8 @@ class _Tree:
         else:
             finding, inside = report.findings[first], set(layer.indices)
             code, causes = finding.code, [index for index in finding.causes if index in inside] or list(finding.causes)
+            if len({report.operators[index].op for index in finding.causes}) > 1 and code == "dynamic-shape":
+                return code  # its causes are all that read a symbolic input, and none is to blame
         if not causes:
             return code
         cause = report.operators[causes[0]]

@@ -8,11 +8,12 @@ from opmap.graph import Placement
 from opmap.render.view import Shown
 from opmap.reports.figures import figures_of
 from opmap.reports.labels import short_name
-from opmap.reports.model import Glue, Operator, Reason, Report, Timing
+from opmap.reports.model import Finding, Glue, Operator, Reason, Report, Timing
 from opmap.reports.times import spell_time
 from opmap.wording import cite, count, shorten
 
 _WORD = re.compile(r"[^\s,()=]+")
+_LABEL = re.compile(r"[^\s(]+#\d+")
 _REPEATS = 5  # of one reason, from which it is said once instead
 
 
@@ -35,10 +36,13 @@ def rows(shown: Shown) -> list[Row]:
     return [row._replace(reason=None) for row in listed] if shared_reason(shown.report) else listed
 
 
-def legend(shown: Shown, listed: list[Row]) -> list[tuple[str, str]]:
-    """The short labels of the regions that are listed, each with the region's name."""
-    used = {row.text if row.cost else row.region for row in listed} | {row.region for row in listed}
-    return [(label, name) for name, label in shown.labels.items() if label in used or (listed and not shown.view.only)]
+def legend(shown: Shown, listed: list[Row], findings: list[Finding]) -> list[tuple[str, str]]:
+    """The short labels that the rows and findings use, each with its region's name."""
+    if listed and not shown.view.only:
+        return [(label, name) for name, label in shown.labels.items()]
+    used = {word for row in listed for word in (row.region, row.text)}
+    used.update(*[_LABEL.findall(finding.message) for finding in findings])
+    return [(label, shorten(name, 120)) for name, label in shown.labels.items() if label in used]
 
 
 def shared_reason(report: Report) -> Reason | None:

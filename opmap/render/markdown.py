@@ -76,7 +76,7 @@ def _listing(shown: Shown, listed: list[Row]) -> list[str]:
     if not listed:
         return []
     lines = ["", *table(("Target", "Operator", "Remarks"), map(_cells, listed))]
-    if labels := legend(shown, listed):
+    if labels := legend(shown, listed, shown.report.findings):
         lines += ["", *table(("Region", "Name"), ((escape(label), code(shorten(name, 200))) for label, name in labels))]
     return lines
 

@@ -56,7 +56,7 @@ def render(shown: Shown) -> str:
                 for part in _line(row, above.reason, styles.get(row.target), widths, console.width)
             )
             console.print(Segments(segments), crop=False)
-        if labels := legend(shown, listed):
+        if labels := legend(shown, listed, findings):
             console.print()
             console.print(_labelled([(label, shorten(name, 200)) for label, name in labels]), style=_DIM)
     return captured.get()

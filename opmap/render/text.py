@@ -34,7 +34,7 @@ def render(shown: Shown) -> str:
     if listed := rows(shown):
         widths = Widths.of(listed)
         lines += ["", *(_line(row, widths) for row in listed)]
-    if labels := legend(shown, listed):
+    if labels := legend(shown, listed, findings):
         lines += ["", "Regions:", *(f"  [{label}] {name}" for label, name in labels)]
     return "".join([printable(line) + "\n" for line in lines])
 

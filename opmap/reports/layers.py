@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import groupby
 
+from opmap.graph.vocabulary import base_name
 from opmap.reports.labels import short_name
 from opmap.reports.model import Operator, Report
 from opmap.reports.roles import Role
 
 _DEEPEST = 32
+_MADE_UP = re.compile(r"[A-Za-z_]\w*_\d{2,}|node_\w+")
 _NUMBER = re.compile(r"\d{1,9}(?![A-Za-z\d])")  # not the 2 of conv2d
 _NUMBERED = re.compile(r"(.*?)(?<!\d)(0|[1-9]\d{0,8})((?![A-Za-z\d])\D*)", re.DOTALL)
 
@@ -32,7 +34,7 @@ class Layer:
 
 def layer_path(operator: Operator) -> tuple[str, ...]:
     """The layers around an operator, outermost first."""
-    return _steps(operator.path or _scopes(operator.name or ""))
+    return _steps(operator.path or _scopes(operator.name or "", operator.op))
 
 
 def layer_tree(report: Report, roles: list[Role], indices: Iterable[int] | None = None) -> Layer:
@@ -66,9 +68,13 @@ def in_layer(report: Report, wanted: str) -> list[int]:
     return [index for index, operator in enumerate(report.operators) if steps and holds(layer_path(operator))]
 
 
-def _scopes(name: str) -> tuple[str, ...]:
-    """Front ends end a path with the operator's own name. A name that is no path is taken as a layer's."""
+def _scopes(name: str, op: str) -> tuple[str, ...]:
+    """Front ends end a path with the operator's own name. A name that is no path is taken as a layer's,
+    unless an exporter made it up from the operator's type, as `Add_5591`.
+    """
     steps = short_name(name).split("/")
+    if _MADE_UP.fullmatch(name) and base_name(name.rstrip("0123456789").removeprefix("node_")) == base_name(op):
+        return ()
     return tuple(filter(None, steps[:-1] or steps))
 
 

@@ -95,6 +95,7 @@ def test_a_model_of_many_unlike_layers_still_fits_a_screen_and_adds_up():
         ("m/act_1/Relu;m/conv_1/BiasAdd/ReadVariableOp;m/conv_9/Conv2D;m/conv_1/Conv2D", (), ("m", "conv_1")),
         ("m/act/Relu;m/add_1/add", (), ("m", "add_1")),
         ("stem", (), ("stem",)),
+        ("Exp_5591", (), ()),
         ("/Gather_1", (), ()),
     ],
 )
@@ -208,6 +209,12 @@ def test_long_region_names_have_labels_and_one_legend():
     assert text.count("tvmgen_default_tvmgen_default_ethos_u_main_1") == 1
     assert "  [ethos-u#1] tvmgen_default_tvmgen_default_ethos_u_main_1\n" in text
     assert "tvmgen_default_tvmgen_default_ethos_u_main_1" in render(report, "json")
+
+
+def test_a_summary_explains_the_labels_in_its_findings():
+    text = render(opmap.report(*DOORBELL), "text", View(summary=True))
+    assert "between ethos-u#0 and ethos-u#1" in text
+    assert "  [ethos-u#0] tvmgen_default_tvmgen_default_ethos_u_main_0\n" in text
 
 
 def test_a_reason_of_every_line_is_said_once():
