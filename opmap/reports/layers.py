@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import groupby
 
-from opmap.graph.vocabulary import base_name
 from opmap.reports.labels import short_name
 from opmap.reports.model import Operator, Report
 from opmap.reports.roles import Role
 
 _DEEPEST = 32
-_MADE_UP = re.compile(r"[A-Za-z_]\w*_\d{2,}|node_\w+")
 _NUMBER = re.compile(r"\d{1,9}(?![A-Za-z\d])")  # not the 2 of conv2d
 _NUMBERED = re.compile(r"(.*?)(?<!\d)(0|[1-9]\d{0,8})((?![A-Za-z\d])\D*)", re.DOTALL)
 
@@ -73,7 +71,7 @@ def _scopes(name: str, op: str) -> tuple[str, ...]:
     unless an exporter made it up from the operator's type, as `Add_5591`.
     """
     steps = short_name(name).split("/")
-    if _MADE_UP.fullmatch(name) and base_name(name.rstrip("0123456789").removeprefix("node_")) == base_name(op):
+    if not steps[1:] and (name.startswith("node_") or name.rstrip("_0123456789") == op != name):
         return ()
     return tuple(filter(None, steps[:-1] or steps))
 

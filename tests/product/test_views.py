@@ -95,7 +95,7 @@ def test_a_model_of_many_unlike_layers_still_fits_a_screen_and_adds_up():
         ("m/act_1/Relu;m/conv_1/BiasAdd/ReadVariableOp;m/conv_9/Conv2D;m/conv_1/Conv2D", (), ("m", "conv_1")),
         ("m/act/Relu;m/add_1/add", (), ("m", "add_1")),
         ("stem", (), ("stem",)),
-        ("Exp_5591", (), ()),
+        ("exp_5591", (), ()),
         ("/Gather_1", (), ()),
     ],
 )
