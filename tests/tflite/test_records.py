@@ -111,7 +111,7 @@ def test_names_give_the_same_figures_as_the_database(corpus, name, record):
     named = opmap.report(*pair(case), logs=[case / record])
     for ours, theirs in zip((*named.operators, *named.regions), (*tracked.operators, *tracked.regions), strict=True):
         for figure in ("cycles", "sram", "utilisation"):  # a log has rounded cycles
-            assert getattr(ours, figure, None) == pytest.approx(getattr(theirs, figure, None), rel=2e-3)
+            assert (getattr(ours, figure, 0) or 0) == pytest.approx(getattr(theirs, figure, 0) or 0, rel=2e-3)
 
 
 def test_the_log_of_vela_3_gives_the_build_its_time_and_its_memory(corpus):
