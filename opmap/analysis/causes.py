@@ -12,6 +12,7 @@ from opmap.analysis.sizes import UnknownSizes
 from opmap.graph import HOST
 
 _ABOUT_TYPES = re.compile(r"float|data.?type|dtype|quanti[sz]|integer", re.I)
+_ABOUT_QUANTISATION = re.compile(r"quanti[sz]", re.I)
 # The parts of a reason that tell one operator from the next: names of tensors, and numbers.
 _PARTICULARS = re.compile(r"`[^`]*`|(?<!\S)[^\s/;]*[/;]\S*|\d+")
 
@@ -95,8 +96,10 @@ def _unquantised(flow: Flow, integer_only: bool) -> set[int]:
 
     def is_refused_as_float(index: int) -> bool:
         reason = flow.compiler_reason(index)
+        if integer_only:
+            return not reason or bool(_ABOUT_TYPES.search(reason))
         is_quantised = any(flow.role(producer) == "dequantize" for producer in flow.producers[index])
-        return bool(_ABOUT_TYPES.search(reason)) and not is_quantised if reason else integer_only
+        return bool(_ABOUT_QUANTISATION.search(reason)) and not is_quantised
 
     floats = {i for i in flow.behind if flow.targets[i] == HOST and is_float(i) and is_refused_as_float(i)}
     heavy = [i for i, target in enumerate(flow.targets) if target and flow.is_heavy(i)] if floats else []

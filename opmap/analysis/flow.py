@@ -30,6 +30,7 @@ class Flow:
         order = sorted(sizes, key=lambda target: (target.lower().startswith(costs.libraries), -sizes[target], target))
         self.ranking = [target for target in dict.fromkeys([*preferred, *order]) if target in sizes]
         self.first_choice = next(iter(self.ranking), None)
+        # The operators that stayed behind: on the host, or on a back end of lower rank.
         self.behind = [index for index, target in enumerate(self.targets) if target and target != self.first_choice]
         self.unknown = [index for index, operator in enumerate(report.operators) if operator.status == "unknown"]
         self._roles = {op: costs.role(op) for op in {operator.op for operator in report.operators}}
@@ -66,6 +67,10 @@ class Flow:
         """Each operator after its producers. Of two duplicates, a compiler may keep the later."""
         indices = range(len(self.producers))
         return post_order(indices, self.producers.__getitem__) if self.duplicates else indices
+
+    @cached_property
+    def offloaded_ops(self) -> set[str]:
+        return {operator.op for operator in self.report.operators if operator.status == "offloaded"}
 
     def role(self, index: int) -> Role | None:
         return self._roles[self.report.operators[index].op]

@@ -27,6 +27,7 @@ class _Baseline(NamedTuple):
     rule: Rule
     built: int  # regions
     estimated: int  # regions, by the rule
+    has_epilogue: bool  # a last region without source operators, which converts the results of the host's last ones
     crossings: Counter[int]  # how many boundaries each tensor crosses, by the rule
 
 
@@ -53,11 +54,12 @@ class Estimator:
             if not (baseline := self._baselines[changed]):
                 saved.append(None)
                 continue
-            rule, built, now, before = baseline
+            rule, built, now, has_epilogue, before = baseline
             future = rule(flow, places, changed)
             later, after = len(set(future.values())), self._crossings(future, places)
             # Where the rule is off for the real build, take the lesser of the two gains that can be read from it.
             regions += max(min(now, built) - later, 0) if later < now else now - later
+            regions += has_epilogue and self._ends_on_target(future, places)
             for tensor in {tensor for tensor, _ in before.items() ^ after.items()}:
                 size = tensor_bytes(report.tensors[tensor])
                 saved.append(size and size * (before[tensor] - after[tensor]))
@@ -84,10 +86,9 @@ class Estimator:
     def _baseline(self, target: str | None) -> _Baseline | None:
         """None if no rule gives the target's regions, or if they are functions with several calls."""
         flow, tried = self._flow, []
-        # No rule explains the regions that hold only further parts of a split operator.
-        parts = {p.region for each in flow.report.operators if len(each.placements) > 1 for p in each.placements}
-        parts -= {placement.region for placement in flow.placements if placement} if parts else set()
-        calls = [each.calls for each in flow.report.regions if each.target == target and each.name not in parts]
+        own = {placement.region for placement in flow.placements if placement and placement.target == target}
+        # No rule explains a region that holds only what the compiler inserted, or further parts of a split operator.
+        calls = [r.calls for r in flow.report.regions if r.target == target and (r.name in own or None in own)]
         for rule in RULES if len(calls) == sum(calls) else ():
             regions = rule(flow, self._places, target)
             count = len(set(regions.values()))
@@ -101,7 +102,13 @@ class Estimator:
         if not tried:
             return None
         _, _, count, rule, regions = min(tried, key=lambda each: each[:2])
-        return _Baseline(rule, len(calls), count, self._crossings(regions, self._places))
+        is_empty = [not each.operators for each in flow.report.regions if each.target == target][-1:] == [True]
+        has_epilogue = is_empty and None not in own and not self._ends_on_target(regions, self._places)
+        return _Baseline(rule, len(calls), count, has_epilogue, self._crossings(regions, self._places))
+
+    def _ends_on_target(self, regions: Regions, places: Places) -> bool:
+        last, users = max(regions.values(), default=0), self._flow.users
+        return all(u in regions or not places[u] for i, region in regions.items() if region == last for u in users[i])
 
     @cached_property
     def _edges(self) -> list[tuple[int, int, int]]:

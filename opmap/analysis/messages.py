@@ -25,6 +25,8 @@ _LONG_NAME = re.compile(r"[^\s()]{49,}")
 
 
 class Writer:
+    """Words the findings of one report."""
+
     def __init__(self, flow: Flow, mapping: Mapping, sizes: UnknownSizes, estimator: Estimator) -> None:
         self._flow, self._mapping, self._sizes, self._estimator = flow, mapping, sizes, estimator
         self._operators = flow.report.operators
@@ -63,10 +65,9 @@ class Writer:
         flow, roots, islands = self._flow, problem.cause.roots, problem.islands
         place = place_name(flow.targets[roots[0]])
         if problem.cause.kind == "nothing":
-            roots = list(filter(flow.is_heavy, roots)) or roots
-            return (
-                f"{self._name(roots)} {_verb(roots, 'does', 'do')} {self._macs(roots)} on {place}{self._why(roots[0])}"
-            )
+            heavy = list(filter(flow.is_heavy, roots)) or roots
+            work = f"{_verb(heavy, 'does', 'do')} {self._macs(heavy)}"
+            return f"{self._name(heavy)} {work} on {place}{self._why(roots[0])}"
         sentence = f"{self._name(roots)} {_verb(roots, 'is', 'are')} on {place}{self._why(roots[0])}"
         if islands:
             target, members, before, after = islands[0]
@@ -86,9 +87,8 @@ class Writer:
 
     def _symbolic_inputs(self, problem: Problem) -> str:
         mapping, cause = self._mapping, problem.cause
-        inputs = [
-            n for nodes in mapping.source.inputs.values() for n in nodes if n.type and None in (n.type.shape or ())
-        ]
+        declared = [node for nodes in mapping.source.inputs.values() for node in nodes]
+        inputs = [node for node in declared if node.type and None in (node.type.shape or ())]
         names = list(dict.fromkeys(node.op for node in inputs))
         symbols = dict.fromkeys(symbol for node in inputs for symbol in node.symbols if symbol)
         if mapping.fix_sizes and symbols:
@@ -121,12 +121,11 @@ class Writer:
             root for other in problem.partners if other.kind == "operator" for root in other.roots if root in shared
         ]
         if cause.kind != "floats":
-            offloaded = {operator.op for operator in self._operators if operator.status == "offloaded"}
             others += [
                 index
                 for index in set(cause.members).difference(cause.roots, cause.folded)
                 if self._flow.compiler_reason(index) and not sizes.is_blamed(index)
-                if self._operators[index].op not in offloaded
+                if self._operators[index].op not in self._flow.offloaded_ops
             ]
         kinds = list(dict.fromkeys(self._operators[index].op for index in sorted(others)))
         return f" ({_some(kinds)} may still be refused)" if kinds else ""

@@ -1,6 +1,6 @@
 """Three ways in which compilers group a target's operators into regions. They serve only to estimate a fix's gain."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from networkx.utils import UnionFind
 
@@ -8,13 +8,13 @@ from opmap.analysis.flow import Flow
 from opmap.graph.analyses import post_order
 
 Places = list[str | None]  # by operator; None for one that does not run
-Regions = dict[int, Hashable]  # of the target's operators
+Regions = dict[int, int]  # of the target's operators; a region that runs later has a higher number
 Rule = Callable[[Flow, Places, str | None], Regions]
 
 
 def greedy(flow: Flow, places: Places, target: str | None) -> Regions:
     """A region takes all that is ready: operators share one if their paths have left the target equally often."""
-    stages, regions = [0] * len(places), dict[int, Hashable]()
+    stages, regions = [0] * len(places), dict[int, int]()
     for index in flow.order:
         if (place := places[index]) is not None:
             stage = 0
@@ -32,7 +32,7 @@ def connected(flow: Flow, places: Places, target: str | None) -> Regions:
     joined: UnionFind[int] = UnionFind()
     for index, stage in stages.items():
         joined.union(index, *(producer for producer in flow.producers[index] if stages.get(producer) == stage))
-    return {index: joined[index] for index in stages}
+    return {index: stage * len(places) + joined[index] for index, stage in stages.items()}
 
 
 def depth_first(flow: Flow, places: Places, target: str | None) -> Regions:
@@ -41,12 +41,12 @@ def depth_first(flow: Flow, places: Places, target: str | None) -> Regions:
     """
     tensors = flow.report.tensors
     roots = [*(producer for tensor in flow.outputs[::-1] for producer in tensors[tensor].producers), *flow.order]
-    region, regions = 0, dict[int, Hashable]()
+    region, regions = 0, dict[int, int]()
     for index in reversed(post_order(roots, lambda index: flow.producers[index][::-1])):
         if places[index] == target:
             regions[index] = region
         elif places[index] and flow.producers[index] and any(regions.get(u) == region for u in flow.users[index]):
-            region += 1
+            region -= 1
     return regions
 
 

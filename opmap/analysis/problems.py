@@ -37,11 +37,11 @@ class Problem:
 
 
 def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list[Problem]:
-    """A light operator at an end of the model does no harm, and neither is a problem if it only shares an island."""
+    """Left out are light operators at an end of the model, and causes that only share another's island."""
     problems = {cause: Problem(cause) for cause in causes}
     cause_of = {index: cause for cause in causes for index in cause.members}
     for cause in causes:
-        if cause.kind in ("inputs", "sizes") and (cause.kind == "inputs" or cause.members != cause.roots):
+        if cause.kind == "inputs" or (cause.kind == "sizes" and cause.members != cause.roots):
             problems[cause].codes["dynamic-shape"] = None
     for island in find_islands(flow):
         holders = defaultdict[Cause, list[int]](list)
@@ -57,9 +57,8 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
     slow = _HEAVY_SHARE * estimator.times.whole if estimator.times else 0
     for cause in causes:
         if not heavy.isdisjoint(cause.members) or 0 < slow <= estimator.time(cause.members):
-            problems[cause].codes[
-                "heavy-host-operator" if flow.targets[cause.members[0]] == HOST else "second-choice"
-            ] = None
+            is_on_host = flow.targets[cause.members[0]] == HOST
+            problems[cause].codes["heavy-host-operator" if is_on_host else "second-choice"] = None
     return [problem for problem in problems.values() if problem.codes]
 
 

@@ -93,9 +93,8 @@ class UnknownSizes:
         if not blamed and any(map(flow.compiler_reason, on_host)):
             return []
         # With only the compiler's word or only the sizes to go by, it takes a victim that should have been offloaded.
-        offloaded = {operator.op for operator in operators if operator.status == "offloaded"}
         victims = [index for index in on_host if affected[index].operator != index]
-        return on_host if any(flow.is_heavy(index) or operators[index].op in offloaded for index in victims) else []
+        return on_host if any(flow.is_heavy(i) or operators[i].op in flow.offloaded_ops for i in victims) else []
 
 
 def _joined(sources: list[Source]) -> Source | None:

@@ -98,6 +98,11 @@ def test_one_float_layer_does_not_make_a_model_unquantised():
     assert (finding.causes, "Quantise" in finding.message) == ((3,), False)
 
 
+def test_a_target_that_takes_floats_is_not_told_to_quantise_for_a_wrong_width():
+    ops = [replace(op, dtype="float64", reason="dtype float64 is not supported") for op in chain("conv@host")]
+    assert report_of(ops, dtype="float64").findings[0].message.startswith("nn.conv2d %0 is on the host")
+
+
 def test_what_a_compilers_rule_holds_back_is_blamed_on_the_operator_before_it(corpus):
     report = opmap.report(*pair(corpus / "edgetpu" / "deeplabv3"))
     (finding,) = report.findings
