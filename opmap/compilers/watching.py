@@ -44,7 +44,8 @@ def watch(
             outcome.messages.append(f"warning: {_why_nothing(folder, command[0], code)}")
         if profile and outcome.reports and not any(report.timings for report in outcome.reports):
             outcome.messages.append(
-                "warning: --profile measured nothing; it needs a runtime's report, of a model that is run after loading"
+                "warning: --profile measured nothing; it profiles only ONNX Runtime, and only if the model is run; "
+                "give any other profile to `opmap report --profile`"
             )
         if code < 0 or (code and outcome.reports):
             after = " after partitioning" if outcome.reports else ""

@@ -7,7 +7,7 @@ import networkx as nx
 from opmap.diffing.model import Contribution, Cost, Pair, Unit
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
-from opmap.reports.model import Report, Timing
+from opmap.reports.model import Operator, Report, Timing
 from opmap.reports.naming import has_functions, name_operators
 from opmap.reports.roles import roles
 from opmap.reports.times import working_members
@@ -98,25 +98,32 @@ def _rounded(time: float) -> float:
 
 
 def _by_operator(old: Report, new: Report, pairs: Sequence[Pair], figure: str = "cycles") -> Iterator[Contribution]:
+    if not all(any(getattr(operator, figure) for operator in report.operators) for report in (old, new)):
+        return
+
+    def cost(operator: Operator | None) -> int | None:
+        """An offloaded operator without a figure was fused into another."""
+        if operator is None:
+            return 0
+        return getattr(operator, figure) or (None if operator.status in ("host", "unknown") else 0)
+
     qualified = has_functions(old) or has_functions(new)
     for pair in pairs:
-        operators = [None if at is None else report.operators[at] for report, at in zip((old, new), pair, strict=True)]
-        first, second = (getattr(operator, figure) if operator else 0 for operator in operators)
-        if first != second and (operator := operators[1] or operators[0]):
+        first, second = (
+            None if at is None else report.operators[at] for report, at in zip((old, new), pair, strict=True)
+        )
+        if cost(first) != cost(second) and (operator := second or first):
             name = f"{operator.op} {name_operators([operator], 1, qualified)}"
-            name += " (deleted)" if pair[1] is None else " (added)" if pair[0] is None else ""
+            name += " (deleted)" if second is None else " (added)" if first is None else ""
             before, after = (() if at is None else (at,) for at in pair)
-            yield Contribution(name, first, second, before, after)
+            yield Contribution(name, cost(first), cost(second), before, after)
 
 
 def _at_peaks(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
     """The operator at which each build uses most."""
-    first, second = (
-        max((at for at, op in enumerate(ops) if op.sram), key=lambda at: ops[at].sram or 0, default=-1)
-        for ops in (old.operators, new.operators)
-    )
-    peaks = [pair for pair in pairs if pair[0] == first or pair[1] == second]
-    return _by_operator(old, new, peaks if min(first, second) >= 0 else [], "sram")
+    used = [[operator.sram or 0 for operator in report.operators] or [0] for report in (old, new)]
+    first, second = (each.index(max(each)) for each in used)
+    return _by_operator(old, new, [pair for pair in pairs if pair[0] == first or pair[1] == second], "sram")
 
 
 def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
@@ -129,18 +136,24 @@ def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Cont
             members = working_members(timing, kinds)
             groups.union(len(timed), *([pair_of[index] for index in members] or [(None, None)]))
             timed.append((side, timing, members))
-    labels, qualified = [region_labels(old), region_labels(new)], has_functions(old) or has_functions(new)
+    labels, qualified = region_labels(old) | region_labels(new), has_functions(old) or has_functions(new)
     for group in groups.to_sets():
         kernels = [timed[number] for number in sorted(key for key in group if isinstance(key, int))]
         first, second = (_rounded(sum(t.duration for side, t, _ in kernels if side == each)) for each in (0, 1))
         before, after = (tuple(sorted({i for side, _, at in kernels if side == each for i in at})) for each in (0, 1))
-        side = int(bool(after))
-        operators = [(old, new)[side].operators[index] for index in after or before]
-        names = [labels[side].get(timing.name, timing.name) for its, timing, _ in kernels if its == side]
-        if not operators:
-            name = "kernels that no source operator explains"
-        else:
-            what = operators[0].op if len(operators) == 1 else shorten(names[0])
-            what += f" and {len(names) - 1:,} more" * (len(names) > 1 and len(operators) > 1)
-            name = f"{what} {name_operators(operators, 2, qualified)}" + " (in OLD)" * (not after)
+        name = "kernels that no source operator explains"
+        if before or after:
+            side, timing, members = max(kernels, key=lambda kernel: (len(kernel[2]), kernel[0]))
+            operators = [new.operators[at] for at in after] or [old.operators[at] for at in before]
+            name = _kernel_title((old, new)[side], timing, members, labels)
+            name += f" {name_operators(operators, 2, qualified)}" + " (in OLD)" * (not after)
         yield Contribution(name, first, second, before, after)
+
+
+def _kernel_title(report: Report, timing: Timing, members: list[int], labels: dict[str, str]) -> str:
+    """Its one operator, its composite, or else its name in the profile."""
+    first = report.operators[members[0]]
+    if len(members) == 1:
+        return first.op
+    composites = {each.composite for index in members for each in report.operators[index].placements}
+    return (composites.pop() if len(composites) == 1 else None) or shorten(labels.get(timing.name, timing.name))

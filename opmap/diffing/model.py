@@ -61,7 +61,7 @@ class TargetChange(Struct, frozen=True):
 
 
 class Contribution(Struct, frozen=True):
-    """Operators whose cost changed together. A cost is null where the build has no figure for them."""
+    """Operators whose cost changed together. A cost is null where the figure leaves them out, as on the host."""
 
     name: str
     old: float | None

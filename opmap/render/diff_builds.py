@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct, json
 
 from opmap.diffing.builds import has_unknown_regions, mismatches
-from opmap.diffing.costs import basis, costs_of, spell
+from opmap.diffing.costs import CYCLES, basis, costs_of, spell
 from opmap.diffing.model import Unit
 from opmap.render.diff_text import columns
 from opmap.render.markdown import escape, table
@@ -47,7 +47,8 @@ def render_builds(reports: dict[str, Report], form: str) -> str:
         return json.format(json.encode({"schema_version": SCHEMA_VERSION, "builds": builds}), indent=1).decode() + "\n"
     heading, rows = ["", *reports], _rows(builds)
     left = [(build.name, _on_host(build)) for build in builds]
-    notes = [ESTIMATES, *[_WITHOUT_HOST] * any(build.on_host and reports[build.name].estimate for build in builds)]
+    is_partial = any(build.on_host and cost.name == CYCLES for build in builds for cost in build.costs)
+    notes = [ESTIMATES, _WITHOUT_HOST] if is_partial else [ESTIMATES]
     notes += [f"{build.name} has a mismatch: {message}" for build in builds for message in build.mismatches]
     if form == "markdown":
         lines = table(list(map(escape, heading)), ([escape(cell) for cell in row] for row in rows), figures=True)

@@ -6,7 +6,7 @@ from itertools import accumulate, takewhile
 from opmap.diffing.costs import spell_change
 from opmap.diffing.model import Diff, FolderDiff
 from opmap.render import diff_summary
-from opmap.render.diff_summary import Block, describe
+from opmap.render.diff_summary import Block, describe, reason_of
 from opmap.render.listing import explain
 from opmap.render.markdown import LONGEST, code, escape, fitted, length_of, table
 from opmap.render.summary import ESTIMATES
@@ -94,8 +94,8 @@ def _details(block: Block) -> Iterator[str]:
     rooted = any(change.reason and change.reason.kind != "knock-on" for change in block.changes)
     for change in block.changes:
         said = [code(describe(edit)) for edit in change.edits]
-        if change.reason and not (rooted and change.reason.kind == "knock-on"):
-            said.append(escape(explain(change.reason)))
+        if (reason := reason_of(change)) and not (rooted and reason.kind == "knock-on"):
+            said.append(escape(explain(reason)))
         for text in said:
             yield f"{escape(cite(change.new or ''))} {text}" if len(block.changes) > 1 else text
 

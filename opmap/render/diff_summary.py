@@ -11,7 +11,7 @@ from opmap.diffing.model import Change, ChangeKind, Contribution, Cost, Diff, Ed
 from opmap.render import summary
 from opmap.render.costs import build_title
 from opmap.reports.labels import short_name
-from opmap.reports.model import Report
+from opmap.reports.model import Reason, Report
 from opmap.reports.naming import has_functions
 from opmap.wording import count, quantity, ranges, size
 
@@ -108,7 +108,7 @@ def contributions(cost: Cost) -> list[tuple[str, str, str]]:
             old, new = sum(part.old or 0 for part in rest), sum(part.new or 0 for part in rest)
             rest = [Contribution(f"{len(rest):,} more", old, new, (), ())]
         for part in shown + rest:
-            figures = ("none" if value is None else spell(value, cost.unit) for value in (part.old, part.new))
+            figures = ("not counted" if value is None else spell(value, cost.unit) for value in (part.old, part.new))
             rows.append(("-+"[part.growth > 0] + spell(abs(part.growth), cost.unit), " -> ".join(figures), part.name))
     return rows
 
@@ -138,6 +138,11 @@ def _figure(old: int | None, new: int | None, words: Callable[[int | None], str]
 def arrow(old: str | None, new: str | None) -> str:
     """Both, if both are given and differ."""
     return f"{old} -> {new}" if old and new and old != new else new or old or ""
+
+
+def reason_of(change: Change) -> Reason | None:
+    """Why an operator is where it is, unless only its kernel or its position changed."""
+    return None if change.kind in ("regrouped", "reordered") else change.reason
 
 
 def describe(edit: Edit) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from opmap.diffing.costs import spell_change
 from opmap.diffing.model import Diff, FolderDiff
 from opmap.render import diff_summary, summary
-from opmap.render.diff_summary import Block, arrow, describe
+from opmap.render.diff_summary import Block, arrow, describe, reason_of
 from opmap.render.listing import explain
 from opmap.wording import cite, printable
 
@@ -47,6 +47,7 @@ def _lines(block: Block) -> Iterator[str]:
     ids = [arrow(*(name and cite(name) for name in (change.old, change.new))) for change in block.changes]
     width = max(map(len, ids))
     for name, change in zip(ids, block.changes, strict=True):
-        yield f"  {name:<{width}}  {change.op}" + (f"  # {explain(change.reason)}" if change.reason else "")
+        reason = reason_of(change)
+        yield f"  {name:<{width}}  {change.op}" + (f"  # {explain(reason)}" if reason else "")
         for edit in change.edits:
             yield f"  {'':<{width}}    {describe(edit)}"
