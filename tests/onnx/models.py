@@ -36,11 +36,12 @@ class Model:
         self.nodes.append(self.onnx.helper.make_node(op, inputs, outputs, name, **attributes))
         return outputs[0] if results == 1 else outputs
 
-    def bytes(self, *outputs):
+    def bytes(self, *outputs, opset=18):
         helper = self.onnx.helper
         results = [helper.make_tensor_value_info(name, 1, None) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, results, self.weights)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9).SerializeToString()
+        opsets = [helper.make_opsetid("", opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
 
 def random_model(seed, blocks=20, named=True, dynamic=False):
@@ -127,3 +128,97 @@ class _Network(Model):
         batch = self.add("Gather", self.add("Shape", x), self.integers(0))
         shape = self.add("Concat", self.add("Unsqueeze", batch, self.integers([0])), self.integers([-1]), axis=0)
         return self.add("Reshape", self.maybe(self.add("Reshape", x, shape)), self.add("Shape", x))
+
+
+def transformer(layers=2, sizes=("batch", "sequence"), named=True, width=16):
+    """An encoder as older exporters write it: every shape is computed, and normalisation and GELU are spelled out."""
+    model = _Transformer(named, width)
+    x, mask = model.input("x", [*sizes, width]), model.input("mask", sizes, dtype=7)
+    for axis in (1, 2):
+        mask = model.add("Unsqueeze", mask, axes=[axis])
+    mask = model.add("Sub", model.constant(1), model.add("Cast", mask, to=1))
+    mask = model.add("Mul", mask, model.constant(-10000))
+    positions = model.add("Range", model.integers(0), model.size(x, 1), model.integers(1))
+    x = model.norm(model.add("Add", x, model.add("Gather", model.weight(64, width), positions)))
+    for _ in range(layers):
+        x = model.layer(x, mask)
+    return model.bytes(x, opset=12)
+
+
+class _Transformer(Model):
+    def __init__(self, named, width):
+        super().__init__(named)
+        self.width = width
+
+    def weight(self, *shape):
+        return self.constant(self.np.random.default_rng(len(self.weights)).normal(0, 0.4, shape))
+
+    def size(self, x, axis):
+        return self.add("Gather", self.add("Shape", x), self.integers(axis))
+
+    def view(self, x, *rest):
+        leading = [self.add("Unsqueeze", self.size(x, axis), axes=[0]) for axis in (0, 1)]
+        return self.add("Reshape", x, self.add("Concat", *leading, *[self.integers([size]) for size in rest], axis=0))
+
+    def linear(self, x):
+        return self.add("Add", self.add("MatMul", x, self.weight(self.width, self.width)), self.weight(self.width))
+
+    def norm(self, x):
+        centred = self.add("Sub", x, self.add("ReduceMean", x, axes=[-1]))
+        variance = self.add("ReduceMean", self.add("Pow", centred, self.constant(2)), axes=[-1])
+        x = self.add("Div", centred, self.add("Sqrt", self.add("Add", variance, self.constant(0.01))))
+        return self.add("Add", self.add("Mul", x, self.weight(self.width)), self.weight(self.width))
+
+    def layer(self, x, mask):
+        orders = [0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]
+        query, key, value = (
+            self.add("Transpose", self.view(self.linear(x), 4, self.width // 4), perm=p) for p in orders
+        )
+        scores = self.add("Div", self.add("MatMul", query, key), self.constant((self.width // 4) ** 0.5))
+        heads = self.add("MatMul", self.add("Softmax", self.add("Add", scores, mask), axis=3), value)
+        joined = self.view(self.add("Transpose", heads, perm=[0, 2, 1, 3]), self.width)
+        x = self.norm(self.add("Add", self.linear(joined), x))
+        return self.norm(self.add("Add", self.linear(_Network.gelu(self, self.linear(x))), x))
+
+
+def parsed(graph, functions=""):
+    """A model from ONNX's own text format. The domain `own` is for its functions."""
+    import onnx.parser
+
+    header = '<ir_version: 9, opset_import: ["": 18, "own": 1]>'
+    bodies = functions.replace("function ", '<domain: "own", opset_import: ["": 18, "own": 1]> ')
+    return onnx.parser.parse_model(f"{header} {graph} {bodies}").SerializeToString()
+
+
+def control_model(strides=1):
+    """A convolution in a branch, in a loop's body and in a function that is called twice, and a product in a scan."""
+    return parsed(
+        f"""main (float[1, 8, 4, 4] x, float[8, 8, 1, 1] w, float[4, 4] m, bool flag, int64 n)
+            => (float[] y, float[] z) {{
+            [choose] a = If(flag) <
+                then_branch = first () => (float[] r) {{ c = Conv<strides = [{strides}, 1]>(x, w) r = Relu(c) }},
+                else_branch = second () => (float[] r) {{ r = Asinh(x) }}>
+            [repeat] b = Loop(n, flag, x) <body = step (int64 i, bool go, float[] s) => (bool on, float[] r) {{
+                on = Identity(go) c = Conv(s, w) r = Add(c, s) }}>
+            [early] d = own.Block<slope = 0.5>(b, w)
+            [late] e = own.Block<slope = 0.25>(d, w)
+            [each] z = Scan(e) <num_scan_inputs = 1, body = row (float[] s) => (float[] r) {{ r = MatMul(s, m) }}>
+            y = Add(a, e)
+        }}""",
+        """function Block<slope> (v, k) => (out) {
+            c = Conv(v, k) t = LeakyRelu<alpha: float = @slope>(c) out = Asinh(t) }""",
+    )
+
+
+def one_region(source):
+    """What a provider that takes all of a model saves."""
+    import onnx
+
+    model = onnx.load_model_from_string(source)
+    graph, weights = model.graph, {tensor.name for tensor in model.graph.initializer}
+    inputs, outputs = (
+        [value.name for value in side if value.name not in weights] for side in (graph.input, graph.output)
+    )
+    del graph.node[:], graph.initializer[:], model.functions[:]
+    graph.node.append(onnx.helper.make_node("EPContext", inputs, outputs, "all", domain="com.microsoft", source="NPU"))
+    return model.SerializeToString()

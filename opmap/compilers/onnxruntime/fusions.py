@@ -30,7 +30,6 @@ class Fusion(NamedTuple):
     others: frozenset[str] = frozenset()
 
 
-_ARITHMETIC = "Add Cast Div Mul Pow Sqrt Sub"
 _ACTIVATIONS, _RESHAPES = " ".join(ACTIVATIONS), " ".join(RESHAPES)
 _FUSIONS = {
     kernel: Fusion(_set(core) | {kernel}, _set(others))
@@ -44,12 +43,12 @@ _FUSIONS = {
         ("QGemm", "Gemm MatMul", "Add Clip Relu"),
         ("AveragePool", "", "Pad"),
         ("MaxPool NhwcMaxPool", "MaxPool", "Pad"),
-        ("BiasGelu FastGelu Gelu", "BiasGelu Erf FastGelu Gelu Tanh", _ARITHMETIC),
+        ("BiasGelu FastGelu Gelu", "BiasGelu Erf FastGelu Gelu Tanh", "Add Cast Div Mul Pow"),
         ("QuickGelu", "Sigmoid Swish", "Mul"),
         (
             "LayerNormalization SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization",
             "LayerNormalization ReduceMean RMSNormalization SimplifiedLayerNormalization",
-            f"Reciprocal {_ARITHMETIC}",
+            "Add Cast Div Mul Pow Reciprocal Sqrt Sub",
         ),
         ("BiasSoftmax", "Softmax", "Add"),
         ("BiasDropout", "Dropout", "Add"),

@@ -23,7 +23,7 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     assert isinstance(source, OnnxGraph) and isinstance(partitioned, OnnxGraph)
     check_pair(source, partitioned, keeps_interface=True)
     traced = trace(source, partitioned)
-    if any(node.kind == "opaque" for node in partitioned):
+    if traced.origins.has_regions:
         mapping = match_boundaries(source, partitioned, partial(_place_regions, traced))
         _doubt_twins(mapping, traced)
     else:
@@ -57,7 +57,7 @@ def _match_kernels(traced: Traced) -> Mapping:
     twins = {origins[value]: value for value in origins if value in origins.named}
     mapping = Mapping(source, optimised, traced.matches, traced.inserted, twins)
     remove_absent(source, mapping.matches, origins.rewrites, traced.skipped, traced.doubted)
-    if not optimised.is_partitioned:
+    if not optimised.is_partitioned and len(optimised.operators) == len(source.operators):
         mapping.notes.append(
             "The second file has no offloaded region: the compiler offloaded nothing, or this is not its output."
         )

@@ -1,12 +1,13 @@
 """Tracing each kernel of an optimised model to the source operators that it stands for.
 
 `origins` pairs the two graphs' values by name, and `following` goes on where they were renamed. `members` takes the
-operators between a kernel's operands and its results, and `checks` asks whether a known rewrite explains them.
+operators between a kernel's operands and its results, and `checks` and `differences` notice a stale file.
 """
 
 from dataclasses import dataclass, field
 
 from opmap.compilers.onnxruntime.tracing import checks
+from opmap.compilers.onnxruntime.tracing.differences import other_settings, other_shapes
 from opmap.compilers.onnxruntime.tracing.following import follow
 from opmap.compilers.onnxruntime.tracing.members import Trace, trace_kernels
 from opmap.compilers.onnxruntime.tracing.origins import Origins
@@ -29,16 +30,14 @@ def trace(source: OnnxGraph, optimised: OnnxGraph) -> Traced:
     """Regions are left out, and so is a kernel that shares a source operator's work with one."""
     origins = Origins(source, optimised)
     follow(origins)
-    traced = Traced(origins, mismatches=list(checks.other_shapes(origins)))
+    traced = Traced(origins, mismatches=list(other_shapes(origins)))
     for group, found in enumerate(trace_kernels(origins)):
-        if cause := checks.unexplained(found, origins):
-            involved = [node for node in (*found.strays, *found.members) if node.kind == "operator"]
-            own = [node for node in involved if node in found.members or node not in origins.taken] or involved
-            traced.doubted.update(own)
+        if mismatch := checks.unexplained(found, origins):
+            traced.doubted.update(mismatch.operators, found.members)
             if checks.is_certain(found, origins):
-                traced.mismatches.append(Mismatch(cause, tuple(own)))
+                traced.mismatches.append(mismatch)
             continue
-        traced.mismatches += checks.differences(found, origins)
+        traced.mismatches += other_settings(found, origins)
         traced.skipped.update(found.skipped)
         traced.inserted += found.helpers if found.members else [*found.kernels, *found.helpers]
         for member in found.members:

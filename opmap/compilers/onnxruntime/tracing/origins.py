@@ -17,6 +17,7 @@ class Origins(dict[Node, Node]):
     def __init__(self, source: OnnxGraph, optimised: OnnxGraph) -> None:
         self.source, self.optimised, self.names = source, optimised, Names(source)
         self.kernels = [node for node in optimised.operators if node not in optimised.inlined]
+        self.has_regions = any(node.kind == "opaque" for node in optimised)
         self.constant = constant_values(optimised, optimised.rules)  # of the optimised graph
         self.roots: dict[Node, Node] = {}  # a kernel to one of its members, by which the others are found
         self.taken: set[Node] = set()  # the roots

@@ -35,6 +35,7 @@ class Search:
             if bases.issuperset(map(origins.base, self._operands(user)))
             if user.op != kernel.op or user.op == "Conv" or len(self._operands(user)) == len(operands)
             if kernel.op not in CONVERSIONS or self._is_next(user, first)
+            if user.attrs.get("to") in (kernel.attrs.get("to"), "float16")  # which the CPU may widen
         }
         most = max(likeness.values(), default=None)
         best = [user for user in likeness if likeness[user] == most]
