@@ -1,8 +1,10 @@
 """A name for each model's report that is the same from build to build, in whatever order a parallel make works."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ class Partitioning(NamedTuple):
     is_load: bool  # by a runtime, and no compiler's work
     folder: Path  # the model's if that is known, or else the process's working directory
     arguments: tuple[str, ...]  # the process's
-    script_input: str | None  # the stem of the first file that it was given
+    script_input: str | None
 
     @property
     def build(self) -> Build:
@@ -30,6 +32,16 @@ class Partitioning(NamedTuple):
         """A model that was never a file is named after its script's input, or after the script."""
         script = Path(self.arguments[0]).stem if self.arguments else ""
         return safe_name(self.build.model or self.script_input or ("" if script == "-c" else script))
+
+
+def script_input(directory: str, arguments: Sequence[str]) -> str | None:
+    """The stem of the first file that a script was given, if possible one that is no option's value."""
+    files = [
+        (before.startswith("-"), Path(word).stem)
+        for before, word in pairwise(arguments)
+        if os.path.isfile(Path(directory, word))  # noqa: PTH113  Path.is_file raises for a word that is too long
+    ]
+    return min(files, key=lambda file: file[0])[1] if files else None
 
 
 def safe_name(text: str) -> str:

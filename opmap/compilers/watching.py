@@ -9,7 +9,7 @@ from pathlib import Path
 from opmap.analysis import analyse
 from opmap.compilers import COMPILERS
 from opmap.compilers.command import run_command
-from opmap.compilers.naming import Partitioning, name_reports
+from opmap.compilers.naming import Partitioning, name_reports, script_input
 from opmap.compilers.session import Outcome, ending, exit_status, read_warnings, workspace
 from opmap.compilers.startup import sitecustomize
 from opmap.errors import OpmapError
@@ -98,12 +98,8 @@ def _collect(captures: list[Path], host_target: str | None, messages: list[str])
             directory, *arguments = os.fsdecode(process.read_bytes() if process.exists() else b"").split("\0")
             model = Path(directory, mapping.source.origin)
             folder = Path(os.path.normpath(model.parent if model.stem == mapping.build.model else directory))
-            given = next((Path(word).stem for word in arguments[1:] if _is_input(directory, word)), None)
+            given = script_input(directory, arguments)
             yield Partitioning(analyse(mapping), hook.is_runtime, folder, tuple(arguments), given)
-
-
-def _is_input(directory: str, argument: str) -> bool:
-    return os.path.isfile(Path(directory, argument))  # noqa: PTH113  Path.is_file raises for a word that is too long
 
 
 def _why_nothing(folder: Path, program: str, code: int) -> str:

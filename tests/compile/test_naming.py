@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from opmap.compilers.naming import Partitioning, name_reports
+from opmap.compilers.naming import Partitioning, name_reports, script_input
 from opmap.reports.model import Build, Report
 
 
@@ -40,3 +40,11 @@ def test_a_repeat_or_a_runtimes_load_adds_no_report():
     assert name_reports([made("kws"), made("kws"), made("kws", target="xnnpack", is_load=True)], ()) == {
         "kws": made("kws")
     }
+
+
+def test_a_model_that_was_never_a_file_is_named_after_the_scripts_input(tmp_path):
+    for name in ("npu.yaml", "kws.pt"):
+        (tmp_path / name).touch()
+    assert script_input(tmp_path, ["export.py", "--config", "npu.yaml", "kws.pt", "x" * 999]) == "kws"
+    assert script_input(tmp_path, ["export.py", "--model", "kws.pt"]) == "kws"
+    assert script_input(tmp_path, ["export.py", "fast"]) is None
