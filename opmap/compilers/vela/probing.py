@@ -1,0 +1,31 @@
+"""Vela's answer to `opmap probe`: whether the model that it writes holds nothing but `ethos-u` operators."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from ethosu.vela import vela
+
+from opmap.compilers.job import BuildError, Job
+from opmap.compilers.session import read_text
+from opmap.compilers.vela.output import CODE
+from opmap.compilers.vela.records.reasons import read_runs
+from opmap.formats import tflite
+from opmap.inputs import Input
+
+
+class Prober:
+    sizes: Mapping[str, int] = MappingProxyType({})
+    is_host = False
+
+    def __init__(self, job: Job) -> None:
+        """Importing this module has loaded Vela."""
+
+    def refusal(self, job: Job) -> str | None:
+        # Of an option that is given twice, the last counts.
+        fixed = ["--accelerator-config", job.target, "--output-format", "tflite", "--output-dir", str(job.folder)]
+        if vela.main([*job.options, *fixed, "--", job.model]):
+            raise BuildError(read_text(job.log).strip().rpartition("\n")[2])
+        (compiled,) = job.folder.glob("*.tflite")
+        if {node.op for node in tflite.read(Input(compiled.name, compiled.read_bytes())).operators} == {CODE}:
+            return None
+        return next((message.text for run in read_runs(read_text(job.log)) for message in run), "")

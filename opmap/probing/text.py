@@ -1,0 +1,75 @@
+"""A probe's results in sentences."""
+
+from collections.abc import Iterator
+
+from opmap.probing.results import Fix, Probe, Probes
+from opmap.wording import cite, count, printable, shorten
+
+_MOST_CLAUSES = 4
+_MOST_VALUES = 6
+_LONGEST_REASON = 300
+
+
+def to_text(found: Probes) -> str:
+    is_qualified = not all(probe.is_in_main for probe in found.probes)
+    lines, uncut = list[str](), dict[str | None, list[str]]()
+    for probe in found.probes:
+        head = f"{shorten(probe.op)} {cite(probe.id)}" + f" in subgraph {probe.function}" * is_qualified
+        head += f" and {len(probe.like):,} like it" * bool(probe.like)
+        if probe.accepted_alone is None:
+            uncut.setdefault(probe.reason, []).append(head)
+        else:
+            lines += _lines(probe, head, found.compiler)
+    lines += [f"{', '.join(heads)}: not probed, as {reason}." for reason, heads in uncut.items()]
+    return "".join(f"{printable(line)}\n" for line in [*lines, *[""] * bool(lines and found.notes), *found.notes])
+
+
+def _lines(probe: Probe, head: str, compiler: str) -> Iterator[str]:
+    if probe.accepted_alone and probe.was_offloaded:
+        yield f"{head}: accepted alone, as it is in the model."
+    elif probe.accepted_alone:
+        yield f"{head}: accepted alone, so the cause is its context: its neighbours, or its place in the model."
+    else:
+        yield from _refusal(probe, f"{head}: ", compiler)
+    if files := [file for file in (probe.file, *[fix.file for fix in probe.fixes]) if file]:
+        yield f"  Saved {files[0]}" + (f" and {count(len(files) - 1, 'accepted variant')}." if files[1:] else ".")
+
+
+def _refusal(probe: Probe, head: str, compiler: str) -> Iterator[str]:
+    head += f"alone, {compiler} {shorten(probe.failure, _LONGEST_REASON)}." if probe.failure else "refused alone."
+    if clauses := _clauses(probe.fixes):
+        yield f"{head} Accepted with {clauses[0]}.{_gain(probe)}"
+        yield from (f"  Also accepted with {clause}." for clause in clauses[1:_MOST_CLAUSES])
+        if rest := clauses[_MOST_CLAUSES:]:
+            yield f"  --format json lists {len(rest):,} more."
+    elif probe.valid_trials:
+        yield f"{head} None of the {count(probe.valid_trials, 'change')} tried was accepted."
+    else:
+        yield f"{head} No small change to it makes a valid model."
+    if probe.reason and not clauses:
+        yield f"  {compiler} says: {shorten(probe.reason, _LONGEST_REASON)}"
+    if probe.crashes:
+        yield f"  {compiler} crashed or hung on {count(probe.crashes, 'variant')}."
+    if probe.bound_reached:
+        yield f"  The search stopped at its bound of {count(probe.trials, 'trial')}; --trials raises it."
+
+
+def _gain(probe: Probe) -> str:
+    if not probe.regions or probe.regions[0] <= probe.regions[1]:
+        return ""
+    return f" That would join {probe.regions[0]:,} regions into {probe.regions[1]:,}."
+
+
+def _clauses(fixes: list[Fix]) -> list[str]:
+    """Fixes that differ only in their last value share a clause: `mode=reflect, edge or constant`."""
+    values: dict[str, list[str]] = {}
+    for fix in fixes:
+        name, equals, value = ("", "", fix.limit) if fix.limit else fix.change.rpartition("=")
+        values.setdefault(name + equals or value, []).extend([value] if equals else [])
+    return [start + _either(ends) for start, ends in values.items()]
+
+
+def _either(values: list[str]) -> str:
+    if len(values) > _MOST_VALUES:
+        values = [*values[: _MOST_VALUES - 1], f"{len(values) - _MOST_VALUES + 1} others"]
+    return " or ".join(filter(None, [", ".join(values[:-1]), *values[-1:]]))
