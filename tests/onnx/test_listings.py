@@ -152,3 +152,13 @@ def test_a_damaged_log_or_record_is_read_or_refused():
             except opmap.OpmapError:
                 refused += 1
     assert 0 < refused < 300
+
+
+@pytest.mark.parametrize("between", ["Identity", "Expand"])
+def test_a_kernel_on_the_host_keeps_its_members_across_an_operator_with_no_effect(between):
+    made = Model()
+    shape = made.constant([1, 8, 4, 4], "int64")
+    x = made.add(between, made.add("Conv", made.input(), made.weight(8, 8, 1, 1)), *[shape] * (between == "Expand"))
+    text = log({CPU: ["Conv (t2_0_nchwc)", "ReorderOutput (ReorderOutput)"], CORE_ML: ON_CORE_ML[CORE_ML][:1]})
+    report = opmap.report(made.bytes(made.add("Sin", made.add("Relu", x))), logs=[text])
+    assert where(report) == ["host", "removed", "host", f"{CORE_ML}#0"]

@@ -65,7 +65,9 @@ def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None
     if listing.everything_on:
         matches.update({node: Match("inferred", (listing.everything_on,)) for node in loose})
     else:
-        _Placer(mapping, listing, Holders(source, listing.kernels, named, loose), rewrites, known or {}).place(source)
+        _Placer(
+            mapping, listing, Holders(source, rewrites, listing.kernels, named, loose), rewrites, known or {}
+        ).place(source)
     return mapping
 
 

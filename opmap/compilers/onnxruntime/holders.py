@@ -14,7 +14,8 @@ from opmap.compilers.onnxruntime.kernels import Kernel
 from opmap.compilers.onnxruntime.names import Names, stem
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Graph, Node
-from opmap.graph.analyses import constant_values, live_values, producer
+from opmap.graph.analyses import live_values, producer
+from opmap.matching.boundary.claims import Rewrites
 
 _EXPANSION = re.compile(r"_inlfunc_([A-Za-z]+)")  # a part of an operator that the runtime defines by others
 _PRODUCTS = frozenset(["Conv", "ConvTranspose", "Gemm", "MatMul"])
@@ -35,18 +36,22 @@ def named_after(source: Graph, kernels: list[Kernel]) -> list[list[Node]]:
         if not node and has_one_graph and kernel.position is not None:
             same = numbered[kernel.position : kernel.position + 1]
             node = next((each for each in same if each.op == kernel.op and not each.name), None)
-        found.append(_chain(kernel, node) if node and may_hold(kernel.op, node.op) else [])
+        found.append(_chain(kernel, node, source.rules.annotations) if node and may_hold(kernel.op, node.op) else [])
     return found
 
 
-def _chain(kernel: Kernel, last: Node) -> list[Node]:
+def _chain(kernel: Kernel, last: Node, idle: frozenset[str]) -> list[Node]:
     chain = [last]
     while "_nchwc" in kernel.name and not performs(kernel.op, chain[-1].op):
         earlier = [node for node in map(producer, chain[-1].operands) if node.kind == "operator" and node.operands]
-        if len(earlier) != 1 or len(chain) == _MOST_STEPS or not may_hold(kernel.op, earlier[0].op):
+        if (
+            len(earlier) != 1
+            or len(chain) == _MOST_STEPS
+            or not (earlier[0].op in idle or may_hold(kernel.op, earlier[0].op))
+        ):
             return [last]
         chain.append(earlier[0])
-    return chain
+    return [node for node in chain if node.op not in idle]
 
 
 def is_helper(kernel: Kernel) -> bool:
@@ -57,10 +62,20 @@ def is_helper(kernel: Kernel) -> bool:
 class Holders:
     """A kernel is known by its place in the listing. `loose` are the operators that none is named after."""
 
-    def __init__(self, source: Graph, kernels: list[Kernel], named: list[list[Node]], loose: Collection[Node]) -> None:
-        self.source, self.kernels, self.named, self.loose = source, kernels, named, loose
-        self.constant = constant_values(source, source.rules)
-        self.outputs = {value for values in source.outputs.values() for value in values}
+    def __init__(
+        self, source: Graph, rewrites: Rewrites, kernels: list[Kernel], named: list[list[Node]], loose: Collection[Node]
+    ) -> None:
+        self.kernels, self.named, self.loose, self.constant = kernels, named, loose, rewrites.constant
+        # The dataflow between operators, without those that have no effect or read only a shape.
+        self.operands = defaultdict[Node, list[Node]](list)
+        self.users = defaultdict[Node, list[Node]](list)
+        for node in source.operators:
+            if node not in rewrites.identities and node.op not in source.rules.shape_readers:
+                self.operands[node] = [producer(rewrites.identities.get(value, value)) for value in node.operands]
+                for operand in self.operands[node]:
+                    self.users[operand].append(node)
+        results = [value for values in source.outputs.values() for value in values]
+        self.outputs = {producer(rewrites.identities.get(value, value)) for value in results}
         self.possible = defaultdict[Node, set[int]](set)
         self.listed: set[Node] = set()  # those that one of their possible kernels must hold, so that no region does
         self.unexplained: list[Kernel] = []  # named after nothing, and with nothing to hold
@@ -84,6 +99,8 @@ class Holders:
                     self.possible[other].add(at)
                     if other.op in QUANTISERS:
                         self.listed.add(other)
+                    elif performs(kernel.op, other.op) and fusion(kernel.op):
+                        self._certain[other] = at
                     elif node in named:
                         adjacent.append(other)
         if len(adjacent) == 1 and named[0].op != kernel.op and re.search("Fus(?:ed|ion)", kernel.op + kernel.name):
@@ -91,18 +108,14 @@ class Holders:
 
     def _neighbours(self, node: Node, members: set[Node]) -> Iterator[tuple[Node, bool]]:
         """Each with whether it comes before. A value inside a kernel has no user outside it, unless it is copied."""
-        for operand in map(producer, node.operands):
+        for operand in self.operands[node]:
             if operand in self.loose and (operand.op in QUANTISERS or self._is_inner(operand, members)):
                 yield operand, True
         if self._is_inner(node, members):
-            yield from ((user, False) for user in self._users(node) if user in self.loose)
-
-    def _users(self, node: Node) -> list[Node]:
-        users = [user for value in self.source.results(node) for user in self.source.users(value)]
-        return [user for user in users if user.op not in self.source.rules.shape_readers]
+            yield from ((user, False) for user in self.users[node] if user in self.loose)
 
     def _is_inner(self, node: Node, members: set[Node]) -> bool:
-        return node not in self.outputs and all(user in self.loose or user in members for user in self._users(node))
+        return node not in self.outputs and all(user in self.loose or user in members for user in self.users[node])
 
     def _can_absorb(self, kernel: Kernel, named: list[Node], node: Node, other: Node, is_before: bool) -> bool:
         """Whether a kernel that holds `node` can hold its neighbour."""
@@ -156,7 +169,7 @@ class Holders:
             fitting = {node for node in fitting if node.op == kernel or node.op not in QUANTISERS}
 
         def neighbours(node: Node) -> list[Node]:
-            return [other for other in (*map(producer, node.operands), *self._users(node)) if other in fitting]
+            return [other for other in (*self.operands[node], *self.users[node]) if other in fitting]
 
         return live_values([node for node in fitting if not found or node.op in found.core], neighbours)
 
