@@ -8,7 +8,7 @@ from opmap.compilers.onnxruntime.kernels import Kernel, Listing, numbered_region
 from opmap.compilers.onnxruntime.names import stem
 from opmap.compilers.onnxruntime.optimiser import COPIED, predict_rewrites, remove_absent
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
-from opmap.graph import Graph, Kind, Node, Placement
+from opmap.graph import ON_HOST, Graph, Kind, Node, Placement
 from opmap.graph.analyses import live_values, producer
 from opmap.matching.boundary.claims import Rewrites
 from opmap.matching.mapping import Mapping, Match, Mismatch
@@ -112,6 +112,8 @@ class _Placer:
             after, around = self._around(node)
             places.update(placement for placement in around if (node.op, placement) in self.helpers)
             places |= self.opaque & (after if node in self.rewrites.of_shapes else around)
+            if node.op == "Transpose" and places == {ON_HOST} and not found:  # the host's may be for another layout
+                places = set()
             if not places and self.opaque:  # it is gone, or makes a region by itself
                 self.doubted.add(node)
         if node in self.known:

@@ -51,7 +51,7 @@ def _chain(kernel: Kernel, last: Node, idle: frozenset[str]) -> list[Node]:
         ):
             return [last]
         chain.append(earlier[0])
-    return [node for node in chain if node.op not in idle]
+    return [node for node in chain if node is last or node.op not in idle]
 
 
 def is_helper(kernel: Kernel) -> bool:
