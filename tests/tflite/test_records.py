@@ -114,6 +114,14 @@ def test_names_give_the_same_figures_as_the_database(corpus, name, record):
             assert (getattr(ours, figure, 0) or 0) == pytest.approx(getattr(theirs, figure, 0) or 0, rel=2e-3)
 
 
+def test_an_operator_that_waits_for_memory_says_so():
+    table = "TFLite_operator,NNG Operator,SRAM Usage,Op Cycles,NPU,MAC Count,Name\n"
+    table += "FULLY_CONNECTED,FullyConnected,64,1000,250,640,a\nCONV_2D,Conv2DBias,96,1000,990,640,y\n"
+    steps = ("a FULLY_CONNECTED*", "y CONV_2D*")
+    report = opmap.report(chain(*steps), chain(*steps, region="ethos-u"), logs=[table])
+    assert [(op.note, op.sram) for op in report.operators] == [("waits for memory 75% of the time", 64), (None, 96)]
+
+
 def test_the_log_of_vela_3_gives_the_build_its_time_and_its_memory(corpus):
     case = corpus / "vela-releases/resnet-islands-vela3"
     report = opmap.report(*pair(case), logs=[case / "compiler.log"])

@@ -107,6 +107,15 @@ def test_an_operator_that_the_u85_chains_to_the_next_moves_to_its_region(tmp_pat
     assert judge(compiled(tmp_path, model.bytes(), U85)) == (4, 0, [])
 
 
+def test_a_resize_that_vanishes_between_host_operators_is_no_mismatch(tmp_path):
+    model = Model()
+    x, first, resized, y = (model.tensor(name, SHAPE, scale=0.05) for name in ("x", "first", "resized", "y"))
+    model.add("L2_NORMALIZATION", [x], [first], (12, {}))
+    model.add("RESIZE_BILINEAR", [first, model.integers(SHAPE[1:3])], [resized], (15, {}))
+    model.inputs, model.outputs = [x], [model.add("L2_NORMALIZATION", [resized], [y], (12, {}))]
+    assert judge(compiled(tmp_path, model.bytes(), U55))[2] == []
+
+
 def classifier(*ops):
     """Two ARG_MAX after some operators: one over the channels, and one that Vela refuses."""
     model = Model()
@@ -126,7 +135,7 @@ def classifying(tmp_path_factory):
 
 def test_arg_max_has_its_cycles_and_its_reason_and_the_totals_are_velas(classifying):
     (own,) = csv.DictReader(classifying.summary.read_text().splitlines())
-    for logs in (classifying[1:], [classifying.layers, classifying.summary], [classifying.log]):
+    for logs in (classifying[1:], [classifying.layers, classifying.summary], [classifying.log, classifying.summary]):
         report = opmap.report(*classifying.files, logs=logs)
         assert sum(op.cycles or 0 for op in report.operators) == report.estimate.cycles == float(own["cycles_total"])
         assert report.operators[2].cycles > report.estimate.cycles / 2

@@ -1,6 +1,7 @@
 """From the two saved models to a mapping."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from opmap.compilers.vela.lowering import JOINS, SLICES, STAGED
@@ -12,13 +13,15 @@ from opmap.graph.analyses import constant_values
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import Rewrites, place_by_claims
-from opmap.matching.mapping import Mapping
+from opmap.matching.mapping import Mapping, Match
 from opmap.reports.model import Build
 
 
 def match(source: Model, compiled: Model) -> Mapping:
     source, compiled = with_regions(source, compiled, {CODE: CODE}, OutputReader)
     facts = facts_of(compiled)
+    if facts.core is Core.EARLY_REGOR:  # it rewrites a pool over the whole image even if that stays on the host
+        source.rules = replace(source.rules, volatile=source.rules.volatile | {"padding", "stride_w", "stride_h"})
     place: Callable[[Mapping, Anchors], object]
     if facts.core is Core.REGOR:
         place = partial(place_by_schedule, chains="u85" in (facts.target or ""))
@@ -26,6 +29,9 @@ def match(source: Model, compiled: Model) -> Mapping:
         rewrites = Rewrites(constant_values(source, source.rules), staged=STAGED, joins=JOINS, splits=SLICES)
         place = partial(place_by_claims, rewrites=rewrites)
     mapping = match_boundaries(source, compiled, place, impossible)
+    if not any(node.op == "SHAPE" for node in compiled.operators):
+        shapes = [node for node in source.operators if node.op == "SHAPE"]
+        mapping.matches.update({node: Match("inferred", note="folded into a constant") for node in shapes})
     signature = VERSION.match(compiled.description)
     mapping.build = Build(compiler=signature[0] if signature else "Vela", target=facts.target)
     mapping.can_probe = mapping.integer_only = True

@@ -64,13 +64,13 @@ class Database:
     def _layers(self) -> list[tuple[int, Layer]]:
         table, layers, run = self._table("perf"), [], {part for _, part in self.commands}
         grouped = {key for (key,) in self._table("group").integers("id")} if "group" in self._tables else set()
-        columns = ("id", "optimised_id", "source_id", "op_cycles", "mac_count", "staging_usage")
+        columns = ("id", "optimised_id", "source_id", "op_cycles", "mac_count", "staging_usage", "npu_cycles")
         for op, name, *numbers in table.texts("operator", "name", *columns):
             key, part, source, *figures = (max(table.integer(text), 0) for text in numbers)
             if key in grouped and part not in run:
                 self.fused.add(part)
                 if op != "Transpose":  # for a fused activation, Vela 4 lists cycles that its total leaves out
-                    figures = [0, 0, 0]
+                    figures = [0] * len(figures)
             if op != "Passthrough":
                 source_op = self.sources[source].op if source in self.sources else ""
                 layers.append((part, Layer(source_op, op, name, *figures)))

@@ -1,20 +1,26 @@
 """Vela's estimate for each operation that the NPU runs: NAME_per-layer.csv, and the same table in its log."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from opmap.formats.vela_records.tables import Table
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
+from opmap.wording import percent
 
 _HEADER = re.compile(r'^[^\n]{0,400}NNG.Operator[" ]*[,;\t]', re.IGNORECASE | re.MULTILINE)
 _LOG_HEADER = re.compile(r"NNG Operator +(?:Target +Staging|SRAM) Usage")
+# An operator gets a note if it waits for memory for these shares of its own cycles, and of all.
+_WAITING, _NOTABLE = 1 / 3, 0.01
 _NUMBER = r" +(\d{1,18})(?:\.\d+)?"
-# Two types and perhaps a target; then memory, cycles and MACs among twelve numbers; then the name.
+# Two types and perhaps a target; then memory, cycles, the NPU's cycles and MACs among twelve numbers; then the name.
 _LOG_ROW = re.compile(
-    rf"(?<!\S)([A-Z][\w/]*) +([A-Z]\w*)(?: +[NC]PU)?{_NUMBER} +\S+{_NUMBER}(?: +\S+){{6}}{_NUMBER} +\S+ +\S+ ?(.*)"
+    r"(?<!\S)([A-Z][\w/]*) +([A-Z]\w*)(?: +[NC]PU)?"
+    rf"{_NUMBER} +\S+{_NUMBER} +\S+{_NUMBER}(?: +\S+){{4}}{_NUMBER} +\S+ +\S+ ?(.*)"
 )
 
 
@@ -27,6 +33,7 @@ class Layer(NamedTuple):
     cycles: int
     macs: int
     sram: int  # the bytes in use while it runs
+    computing: int = 0  # the cycles that it would take if it never waited for memory
 
 
 def has_layers(given: Input) -> bool:
@@ -39,19 +46,17 @@ def read_layers(given: Input) -> list[Layer]:
     if header := _HEADER.search(given.text, 0, 4096):
         table = Table(given, given.text[header.start() :])
         first = "original operator|tflite_operator|tosa_operator"
-        rows = table.texts(first, "nng operator", "name", "op cycles", "mac count", "staging usage|sram usage")
+        rows = table.texts(first, "nng operator", "name", "op cycles", "mac count", "staging usage|sram usage", "npu")
         layers, exact = [], 0.0
-        for source, op, name, cycles, macs, sram in rows:
+        for source, op, name, cycles, *figures in rows:
             # The Python core has fractions of cycles. Rounding the running sum keeps the total.
             before, exact = round(exact), exact + max(table.number(cycles), 0)
-            layers.append(
-                Layer(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in (macs, sram)])
-            )
+            layers.append(Layer(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in figures]))
     else:
         runs = [run for run in given.text.split("Network summary for") if _LOG_HEADER.search(run)]
         layers = [
-            Layer(source, op, name.strip(), int(cycles), int(macs), int(sram))
-            for source, op, sram, cycles, macs, name in _LOG_ROW.findall(runs[-1] if runs else "")
+            Layer(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing))
+            for source, op, sram, cycles, computing, macs, name in _LOG_ROW.findall(runs[-1] if runs else "")
         ]
     for index, layer in enumerate(layers):
         if layer.source_op == "N/A":
@@ -69,13 +74,22 @@ def _is_activation_of(layer: Layer, before: Layer) -> bool:
 
 def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:
     """Give each source operator the sum of its layers. Utilisation needs the target in `mapping.build`."""
-    cycles, sram, macs = mapping.figures["cycles"], mapping.figures["sram"], dict[Node, int]()
+    cycles, sram = mapping.figures["cycles"], mapping.figures["sram"]
+    macs, waiting = Counter[Node](), Counter[Node]()
     for operator, layer in layers:
         if layer.cycles:  # otherwise it is fused with another, and has no figures of its own
             cycles[operator] = cycles.get(operator, 0) + layer.cycles
-            macs[operator] = macs.get(operator, 0) + layer.macs
+            macs[operator] += layer.macs
+            waiting[operator] += layer.cycles - layer.computing if layer.macs else 0  # a copy is all waiting
         if layer.sram:
             sram[operator] = max(sram.get(operator, 0), layer.sram)
     if units := re.fullmatch(r"ethos-u\d+-([1-9]\d{0,4})", mapping.build.target or ""):
         shares = {operator: 100 * count / (cycles[operator] * int(units[1])) for operator, count in macs.items()}
         mapping.figures["utilisation"].update({operator: share for operator, share in shares.items() if share})
+    least = _NOTABLE * sum(cycles.values())
+    for operator, lost in waiting.items():
+        match = mapping.matches.get(operator)
+        if match and not match.note and lost > max(_WAITING * cycles[operator], least):
+            mapping.matches[operator] = replace(
+                match, note=f"waits for memory {percent(lost, cycles[operator])} of the time"
+            )

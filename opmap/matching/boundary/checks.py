@@ -78,10 +78,13 @@ def _difference(ours: Node, theirs: Node, rules: Rules) -> str | None:
     for index, (first, second) in enumerate(pairs):
         what = f"operand {index - 1}" if index else "the result"
         if first.kind == second.kind == "constant":
-            facts.append((what, first.op, second.op))
-        elif first.type and second.type:  # the shapes differ if a reshape next to it has vanished
+            if ours.op not in rules.removable:  # whose sizes a compiler may spell out
+                facts.append((what, first.op, second.op))
+        elif first.type and second.type:
             facts.append((f"the type of {what}", first.type.dtype, second.type.dtype))
-            facts.append((f"the size of {what}", f"{first.type.elements or ''}", f"{second.type.elements or ''}"))
+    # Not the shape, which may have become that of a reshape after it.
+    if ours.type and theirs.type and ours.type.elements and theirs.type.elements:
+        facts.append(("the size of the result", str(ours.type.elements), str(theirs.type.elements)))
     for what, before, after in facts:
         if before and after and before != after:
             return f"{what} is {before} in the source and {after} in the compiled model"

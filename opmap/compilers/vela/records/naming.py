@@ -66,7 +66,9 @@ class _Names:
                 self.values[name], lambda n: list(map(producer, n.operands)) if n.op in passing else ()
             )
             return writers - {node for node in writers if node.op in passing}
+        if not kind:  # the name could be that of its result, or of its operand
+            return set()
         ends = [found.start() for found in _SUFFIX.finditer(name)][-_MOST_SUFFIXES:]
         stems = next((self.values[name[:end]] for end in reversed(ends) if name[:end] in self.values), [])
         users = self.source.users
-        return live_values(stems, lambda n: list(users(n)) if kind and (n in stems or n.op in VIEWS) else ())
+        return live_values(stems, lambda n: list(users(n)) if n in stems or n.op in VIEWS else ())

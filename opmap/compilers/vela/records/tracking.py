@@ -48,8 +48,11 @@ class Tracker:
             if operator := self.operators.get(part):
                 held.setdefault(operator, {})[region] = None
         on_host = {node for node in self._sources.values() if node in matches and _is_on_host(matches[node])}
-        if both := next((node for node in held if node in on_host), None):
-            raise self._other_build(f"it has commands for operator {both.id}, which is on the host")
+        for operator in [node for node in held if node in on_host]:
+            # Vela 4.2 can offload the fused activation of an operator that it leaves on the host.
+            if operator.attrs.get("fused_activation_function", "NONE") == "NONE":
+                raise self._other_build(f"it has commands for operator {operator.id}, which is on the host")
+            del held[operator]
         for operator in on_host:
             matches[operator].evidence = "tracked"
         # The database settles what a region holds, even where a later Vela offloads more than we know of.
