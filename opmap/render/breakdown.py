@@ -115,6 +115,7 @@ class _Tree:
     def __init__(self, shown: Shown, root: Layer) -> None:
         self.shown, report = shown, shown.report
         self.is_qualified = has_functions(report)
+        self.is_all_alike = not report.regions and shared_reason(report) is not None  # said once, above
         self.finding_of = {i: at for at, finding in reversed(list(enumerate(report.findings))) for i in finding.indices}
         self.opened: dict[int, list[Layer]] = {}  # by the `id` of a layer, the rows under it
         room, total = _MOST_ROWS, len(root.indices)
@@ -172,6 +173,8 @@ class _Tree:
     def _top_cause(self, layer: Layer) -> str:
         """The first finding about what the layer leaves behind, or else the heaviest such operator."""
         report, behind = self.shown.report, self._left_behind(layer)
+        if self.is_all_alike:
+            return ""
         if (first := min((self.finding_of[i] for i in behind if i in self.finding_of), default=None)) is None:
             code, causes = "", sorted(behind, key=lambda index: -(report.operators[index].macs or 0))[:1]
         else:

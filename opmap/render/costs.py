@@ -1,6 +1,7 @@
 """What built a model and what it costs in time and memory, as labelled lines. Each says what kind of figure it is."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from opmap.render.listing import kernel_name
 from opmap.reports.labels import region_labels
@@ -52,8 +53,10 @@ def _kernel(report: Report, timing: Timing, kinds: list[Role]) -> str:
     members = [report.operators[index] for index in working_members(timing, kinds)]
     if len(members) == 1:
         return _named(report, members[0])
-    name = kernel_name(region_labels(report), timing)
-    return f"{name}, which is {name_operators(members, 2, has_functions(report))}" if members else name
+    name = kernel_name(report, region_labels(report), timing)
+    if not members:
+        return name
+    return f"{name}, which is {name_operators(members, 2, has_functions(report))}{_within(members)}"
 
 
 def _cycles(report: Report) -> Iterator[Line]:
@@ -89,5 +92,11 @@ def _memory(report: Report) -> Iterator[Line]:
 
 def _named(report: Report, operator: Operator) -> str:
     """`CONV_2D %7 in stem/conv`."""
-    layer = shorten("/".join(layer_path(operator)), 56)
-    return f"{operator.op} {name_operators([operator], 1, has_functions(report))}" + (f" in {layer}" if layer else "")
+    return f"{operator.op} {name_operators([operator], 1, has_functions(report))}{_within([operator])}"
+
+
+def _within(operators: list[Operator]) -> str:
+    """The innermost layer around all of them, if there is one."""
+    shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*map(layer_path, operators), strict=False))
+    layer = "/".join(steps[0] for steps in shared)
+    return f" in {shorten(layer, 56)}" if layer else ""

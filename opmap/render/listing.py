@@ -100,7 +100,7 @@ def _by_cost(shown: Shown) -> Iterator[Row]:
             yield _operator(shown, members[0], "operator")._replace(cost=cost)
         elif members or (not timing.indices and (not shown.view.only or timing.target in shown.view.only)):
             said = () if members else ("no source operator explains it",)
-            yield Row("heading", timing.target, kernel_name(shown.labels, timing), remarks=said, cost=cost)
+            yield Row("heading", timing.target, kernel_name(report, shown.labels, timing), remarks=said, cost=cost)
             yield from (_operator(shown, index, "member") for index in members)
     timed = {index for timing in report.timings for index in timing.indices}
     costs = {index: 0 if report.timings else measure.of([index]) for index in shown.indices if index not in timed}
@@ -119,15 +119,19 @@ def _label(shown: Shown, placement: Placement | None) -> str:
     return shown.labels.get(placement.region, placement.region) if placement and placement.region else ""
 
 
-def kernel_name(labels: Mapping[str, str], timing: Timing) -> str:
-    return labels.get(timing.name) or shorten(short_name(timing.name), 64)
+def kernel_name(report: Report, labels: Mapping[str, str], timing: Timing) -> str:
+    """A fused kernel's type says more than the name that the optimiser made up for it."""
+    places = {report.placement_of(report.operators[index]) for index in timing.indices}
+    composite = next((place.composite for place in places if place and len(places) == 1 and not place.region), None)
+    return labels.get(timing.name) or composite or shorten(short_name(timing.name), 64)
 
 
 def _time(shown: Shown, timing: Timing) -> str:
     time = spell_time(shown.report, timing.duration)
     if len(timing.indices) == 1:
         return time
-    return f"{time} for the {count(len(timing.indices), 'operator')} of {kernel_name(shown.labels, timing)}"
+    name = kernel_name(shown.report, shown.labels, timing)
+    return f"{time} for the {count(len(timing.indices), 'operator')} of {name}"
 
 
 def remarks(report: Report, operator: Operator, labels: Mapping[str, str]) -> list[str]:

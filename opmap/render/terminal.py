@@ -15,7 +15,7 @@ from rich.text import Text
 from opmap.render import summary
 from opmap.render.breakdown import breakdown
 from opmap.render.listing import Row, explain, legend, rows
-from opmap.render.text import Widths, margin, trailer
+from opmap.render.text import Widths, aligned, margin, trailer
 from opmap.render.view import Shown
 from opmap.reports.model import Reason, Report
 from opmap.reports.totals import totals
@@ -46,7 +46,11 @@ def render(shown: Shown) -> str:
             console.print(_labelled([(finding.code, finding.message) for finding in findings] + more))
         if table := breakdown(shown):
             console.print()
-            console.print(_breakdown(table.cells(), table.last, styles))
+            cells = table.cells()
+            if cells[0][-1] == "Reason":
+                console.print(Segments(_kinds(cells, styles, console.width)), crop=False)
+            else:
+                console.print(_breakdown(cells, table.last, styles))
         if listed := rows(shown):
             console.print()
             widths = Widths.of(listed)
@@ -79,7 +83,7 @@ def _totals(report: Report, styles: dict[str, Style]) -> Table:
 
 
 def _breakdown(cells: list[list[str]], last: str, styles: dict[str, Style]) -> Table:
-    """A layer keeps to one line, so that the tree fits the screen. A reason is wrapped, and never cut."""
+    """A layer keeps to one line, so that the tree fits the screen."""
     heading, *body = cells
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for column, title in enumerate(heading):
@@ -91,8 +95,23 @@ def _breakdown(cells: list[list[str]], last: str, styles: dict[str, Style]) -> T
             no_wrap=title not in (last, heading[0]),
         )
     for row in body:
-        table.add_row(*(Text(printable(cell), no_wrap=last != "Reason", overflow="ellipsis") for cell in row))
+        table.add_row(*(Text(printable(cell), no_wrap=True, overflow="ellipsis") for cell in row))
     return table
+
+
+def _kinds(cells: list[list[str]], styles: dict[str, Style], columns: int) -> Iterator[Segment]:
+    """A column would leave a reason too little room, so it gets lines of its own, as in the listing."""
+    heading, *lines = aligned([[printable(cell) for cell in row[:-1]] for row in cells], "")
+    yield Segment(f"{heading}\n", _BOLD)
+    for line, row in zip(lines, cells[1:], strict=True):
+        style = next(
+            (styles.get(title) for title, cell in zip(cells[0], row, strict=True) if cell and title in styles), None
+        )
+        yield Segment(f"{line}\n", style)
+        for part in textwrap.wrap(
+            printable(row[-1]), max(columns, 20), initial_indent="  ^ ", subsequent_indent="    "
+        ):
+            yield Segment(f"{part}\n", _DIM)
 
 
 def _labelled(items: list[tuple[str, str]]) -> Table:

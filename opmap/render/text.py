@@ -30,7 +30,7 @@ def render(shown: Shown) -> str:
     if findings or others:
         lines += ["", *(f"[{finding.code}] {finding.message}" for finding in findings), *filter(None, [others])]
     if table := breakdown(shown):
-        lines += ["", *_aligned(table.cells(), table.last)]
+        lines += ["", *aligned(table.cells(), table.last)]
     if listed := rows(shown):
         widths = Widths.of(listed)
         lines += ["", *(_line(row, widths) for row in listed)]
@@ -39,7 +39,7 @@ def render(shown: Shown) -> str:
     return "".join([printable(line) + "\n" for line in lines])
 
 
-def _aligned(cells: list[list[str]], last: str) -> list[str]:
+def aligned(cells: list[list[str]], last: str) -> list[str]:
     """Figures to the right, between the first column and the one with the title `last`."""
     formats = [
         f"{'>' if at and column[0] != last else '<'}{max(map(len, column))}"

@@ -41,7 +41,7 @@ def layer_tree(report: Report, roles: list[Role], indices: Iterable[int] | None 
     work = {
         index: (operator.op, report.target_of(operator))
         for index, operator in enumerate(report.operators)
-        if roles[index] == "operator"
+        if roles[index] == "operator" and operator.status != "removed"
     }
     return _layer("", [(index, layer_path(report.operators[index])) for index in chosen], work)
 

@@ -157,7 +157,7 @@ def test_the_summary_gives_time_by_target_and_the_costliest_kernels(timed):
     lines = render(timed, "text", View(summary=True)).splitlines()
     assert lines[1].startswith("time (measured, 9 runs): 1.00 ms: host 1.00 ms (100%); 50.0 us (5%) is in kernels")
     assert lines[2:4] == [
-        "  600.0 us (60%) on host: fused, which is %1-%2",
+        "  600.0 us (60%) on host: fused, which is %1-%2 in encoder",
         "  250.0 us (25%) on host: tanh %3 in encoder/layer.1/output",
     ]
 
