@@ -222,3 +222,24 @@ def one_region(source):
     del graph.node[:], graph.initializer[:], model.functions[:]
     graph.node.append(onnx.helper.make_node("EPContext", inputs, outputs, "all", domain="com.microsoft", source="NPU"))
     return model.SerializeToString()
+
+
+def rewired(data, number, seed=0):
+    """Copies that are whole protobuf messages, but in which a few nodes have another type, operand or attribute."""
+    import onnx
+
+    rng = random.Random(seed)
+    for _ in range(number):
+        model = onnx.load_model_from_string(data)
+        nodes = [*model.graph.node, *[node for function in model.functions for node in function.node]]
+        nodes += [inner for node in nodes for attribute in node.attribute for inner in attribute.g.node]
+        for _ in range(rng.choice([1, 1, 2, 4])):
+            node, other = rng.choice(nodes), rng.choice(nodes)
+            field = rng.choice(["op_type", "op_type", "name", "input", "output", "attribute"])
+            if field in ("op_type", "name"):
+                setattr(node, field, getattr(other, field))
+            elif rng.random() < 0.5:
+                del getattr(node, field)[rng.randrange(3) :]
+            elif node is not other:
+                getattr(node, field).extend(getattr(other, field))
+        yield model.SerializeToString()

@@ -9,7 +9,7 @@ import opmap
 from opmap import formats
 from opmap.compilers.onnxruntime.matching import match
 from opmap.inputs import open_input
-from tests.onnx.models import Model, parsed, random_model, transformer
+from tests.onnx.models import Model, one_region, parsed, random_model, transformer
 from tests.onnx.runtime import judge, optimise, true_kernels
 from tests.support import pair
 from tests.truth import misses
@@ -180,3 +180,24 @@ def test_cross_pairs_of_the_corpus_are_refused_or_doubted(corpus):
         frozenset(("bert-symbolic", "qnn-bert-fixed")),
         frozenset(("openvino-detector", "qnn-detector-qdq")),
     }
+
+
+def test_inside_a_region_just_those_operators_have_no_effect_that_the_runtime_drops(tmp_path):
+    steps = [
+        "Slice(@, zero, eight, one)",
+        "Slice(@, zero, end, one)",
+        "Expand(@, eight)",
+        "Expand(@, one)",
+        "Flatten(@)",
+    ]
+    steps += ["Sub(@, nought)", "Add(nought, @)", "Div(@, unit)", "Div(unit, @)", "Pow(@, unit)", "Cast<to = 1>(@)"]
+    body = " ".join(f"a{n} = Asinh(v{n}) v{n + 1} = {step.replace('@', f'a{n}')}" for n, step in enumerate(steps))
+    source = parsed(f"""main (float[2, 8] v0) => (float[] y) <int64[1] zero = {{0}}, int64[1] one = {{1}},
+        int64[1] eight = {{8}}, int64[1] end = {{{2**63 - 1}}}, float nought = {{0}}, float unit = {{1}}>
+        {{ {body} y = Tanh(v{len(steps)}) }}""")
+    compiled = optimise(source, tmp_path / "m.onnx"), one_region(source)
+    shown, hidden = (
+        [op.id for op in opmap.report(source, each).operators if op.status == "removed"] for each in compiled
+    )
+    assert shown == hidden
+    assert len(shown) == 7

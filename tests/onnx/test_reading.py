@@ -10,7 +10,7 @@ from opmap import formats, limits
 from opmap.formats.onnx.dimensions import fix_dimensions, symbolic_dimensions
 from opmap.formats.protobuf import header
 from opmap.inputs import open_input
-from tests.onnx.models import Model, control_model, one_region, parsed, random_model, transformer
+from tests.onnx.models import Model, control_model, one_region, parsed, random_model, rewired, transformer
 from tests.onnx.runtime import optimise, tensors
 from tests.truth import mutations
 
@@ -171,8 +171,8 @@ def test_damage_to_shapes_subgraphs_and_kernels_gives_a_report_or_an_error(tmp_p
     reports, runs = 0, []
     for source in (control_model(), transformer(1, width=4)):
         optimised = optimise(source, tmp_path / "m.onnx")
-        runs += [(data, optimised) for data in mutations(source, 40)]
-        runs += [(source, data) for data in mutations(optimised, 40)]
+        runs += [(data, optimised) for damage in (mutations, rewired) for data in damage(source, 25)]
+        runs += [(source, data) for damage in (mutations, rewired) for data in damage(optimised, 25)]
     for first, second in runs:
         with suppress(opmap.OpmapError):
             reports += bool(opmap.report(first, second))

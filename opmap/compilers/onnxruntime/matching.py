@@ -8,7 +8,7 @@ from opmap.compilers.onnxruntime.partitioner import fill_greedily, recount_copie
 from opmap.compilers.onnxruntime.tracing import Traced, trace
 from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
-from opmap.graph import HOST, Graph
+from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import producer
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
@@ -66,11 +66,17 @@ def _match_kernels(traced: Traced) -> Mapping:
 
 def _place_regions(traced: Traced, mapping: Mapping, anchors: Anchors) -> None:
     source, matches = traced.origins.source, mapping.matches
+
+    def is_in_region(operator: Node) -> bool:
+        return operator in matches and any(place.region for place in matches[operator].placements)
+
     rewrites = predict_rewrites(source, {*anchors.on_host, *map(producer, mapping.twins)})
     barred = place_by_claims(mapping, anchors, rewrites)
-    for operator, found in traced.matches.items():
-        if operator not in matches or not any(place.region for place in matches[operator].placements):
-            matches[operator] = found
+    for operator in traced.skipped | traced.doubted:  # its claim says only that it lies before a host operator
+        is_placed = operator in matches and matches[operator].placements
+        if is_placed and operator not in anchors.on_host and not is_in_region(operator):
+            del matches[operator]
+    matches.update({operator: found for operator, found in traced.matches.items() if not is_in_region(operator)})
     mapping.inserted = [node for node in mapping.inserted if traced.origins.roots.get(node) not in traced.matches]
     if len(matches) < len(source.operators):
         on_host = {node for node, to in matches.items() if to.placements and not to.placements[0].region}

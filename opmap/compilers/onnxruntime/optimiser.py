@@ -11,7 +11,8 @@ from opmap.matching.mapping import DEAD, Match
 
 COPIED = frozenset(["DequantizeLinear"])  # for each user, and never folded
 _NEUTRAL = {"Add": 0, "Div": 1, "Mul": 1, "Sub": 0}
-_TO_THE_END = 2**31 - 1
+_TO_THE_END = 2**63 - 1
+_MOST_SHARED = 8  # elements
 
 
 def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
@@ -99,22 +100,21 @@ def _passed_on(node: Node, source: OnnxGraph) -> Node | None:
         for data, other in (node.operands, node.operands[::-1])[: 2 if node.op in ("Add", "Mul") else 1]:
             if contents.get(other) == (_NEUTRAL[node.op],) and data.type in (node.type, None):
                 return data
-    if node.op not in ("Expand", "Slice"):
-        return None
-    if node.op == "Slice" and len(node.operands) > 2:
-        starts, ends, *rest = [contents.get(value, (-1,)) for value in node.operands[1:]]
-        if any(set(steps) != {1} for steps in rest[1:]):
-            return None
-        if set(starts) == {0} and all(isinstance(end, int) and end >= _TO_THE_END for end in ends):
-            return data
-    return data if node.type and node.type.elements is not None and node.type == data.type else None
+    settings = [contents.get(value, (-1,)) for value in node.operands[1:]]
+    if node.op == "Slice" and len(settings) > 1:  # bounds that only happen to be the axis's own do not count
+        starts, ends, *rest = map(set, settings)
+        return data if (starts, ends) == ({0}, {_TO_THE_END}) and rest[1:] in ([], [{1}]) else None
+    if node.op == "Expand" and settings and data.type and len(shape := data.type.shape or ()) >= len(settings[0]):
+        return data if all(new in (1, old) for new, old in zip(settings[0][::-1], shape[::-1], strict=False)) else None
+    return None
 
 
 def _number(source: OnnxGraph, rewrites: Rewrites) -> dict[Node, int]:
     """Common subexpression elimination spares the graph's outputs, and the copied operators and their users."""
     outputs, identities = set(source.outputs[MAIN]), rewrites.identities
     # Equal small constants are shared, however they were computed.
-    shared = {node for node in source.contents if node.kind == "constant" or node in rewrites.folded}
+    small = [node for node, content in source.contents.items() if len(content) <= _MOST_SHARED]
+    shared = {node for node in small if node.kind == "constant" or node in rewrites.folded}
 
     def label(node: Node) -> Hashable:
         if node in shared:

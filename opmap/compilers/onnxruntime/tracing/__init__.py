@@ -31,6 +31,7 @@ def trace(source: OnnxGraph, optimised: OnnxGraph) -> Traced:
     origins = Origins(source, optimised)
     follow(origins)
     traced = Traced(origins, mismatches=list(other_shapes(origins)))
+    holders: dict[Node, list[tuple[int, Trace]]] = {}  # by member, the traces and their groups
     for group, found in enumerate(trace_kernels(origins)):
         if mismatch := checks.unexplained(found, origins):
             traced.doubted.update(mismatch.operators, found.members)
@@ -41,21 +42,22 @@ def trace(source: OnnxGraph, optimised: OnnxGraph) -> Traced:
         traced.skipped.update(found.skipped)
         traced.inserted += found.helpers if found.members else [*found.kernels, *found.helpers]
         for member in found.members:
-            traced.matches[member] = _extended(traced.matches.get(member), found, member, group)
-    for node in traced.doubted:
-        traced.matches.pop(node, None)
+            holders.setdefault(member, []).append((group, found))
+    traced.matches = {node: _match(node, traces) for node, traces in holders.items() if node not in traced.doubted}
     return traced
 
 
-def _extended(earlier: Match | None, found: Trace, member: Node, group: int) -> Match:
-    """A match with one more kernel. An operator has several if it was copied for each of its users."""
-    kernel = found.kernels[0]
-    match = Match.onto("boundary" if found.is_exact else "inferred", *found.kernels)
-    if len(found.members) > 1:
-        match.placements = tuple(Placement(place.target, place.region, kernel.op, group) for place in match.placements)
-    elif member.op != kernel.op:
-        match.note = f"became {', '.join(dict.fromkeys(each.op for each in found.kernels))}"
-    if earlier:
-        match.placements = tuple(dict.fromkeys(earlier.placements + match.placements))
-        match.counterparts = earlier.counterparts + match.counterparts
+def _match(member: Node, traces: list[tuple[int, Trace]]) -> Match:
+    """An operator is in several kernels if each of its users absorbed it, or got a copy."""
+    placements = {
+        Placement(kernel.placement.target, kernel.placement.region, found.kernels[0].op, group)
+        if len(found.members) > 1
+        else kernel.placement: None
+        for group, found in traces
+        for kernel in found.kernels
+    }
+    kernels, first = tuple(kernel for _, found in traces for kernel in found.kernels), traces[0][1]
+    match = Match("boundary" if first.is_exact else "inferred", tuple(placements), kernels)
+    if len(first.members) == 1 and member.op != first.kernels[0].op:
+        match.note = f"became {', '.join(dict.fromkeys(kernel.op for kernel in first.kernels))}"
     return match

@@ -42,8 +42,8 @@ def is_certain(trace: Trace, origins: Origins) -> bool:
     """Whether a trace that nothing explains shows a stale file, and not just a rewrite that could not be followed."""
     if any(node in origins.source.bodies for node in (*trace.members, *trace.strays)):
         return False  # a branch was chosen by a condition that could not be worked out
-    if trace.strays and all(node.op in origins.source.rules.removable for node in trace.strays):
-        return False  # they have no effect for sizes that only ONNX Runtime knew
+    if trace.strays and {node.op for node in trace.strays} <= origins.source.rules.removable | CONVERSIONS:
+        return False  # they may have no effect, for sizes that only ONNX Runtime knew
     if len(trace.kernels) > 1 and not all(fusion(kernel.op) for kernel in trace.kernels):
         return False  # nothing tells where a kernel without a known pattern ends
     if trace.is_exact or any(_is_foreign(kernel, origins) for kernel in trace.kernels):
