@@ -114,6 +114,22 @@ def test_names_give_the_same_figures_as_the_database(corpus, name, record):
             assert (getattr(ours, figure, 0) or 0) == pytest.approx(getattr(theirs, figure, 0) or 0, rel=2e-3)
 
 
+def test_a_table_of_layers_as_a_spreadsheet_saves_it_is_read_or_left_out(corpus):
+    case = corpus / "vela/resnet-islands"
+    text = (case / "source_per-layer.csv").read_text().replace(";", "|")
+    plain = opmap.report(*pair(case), logs=[text])
+    for saved in (text.replace(",", ";").replace(".", ","), f"{text}Total,,,0,0,9,0,0,0,0,0,0,0,0,0,\n"):
+        assert opmap.report(*pair(case), logs=[saved]).estimate == plain.estimate
+    for damaged, cause in (
+        (text.replace(",14752,", ',"14,752",'), "thousands separator"),
+        ("\n".join((case / "source_per-layer.csv").read_text().splitlines()[:4]), "is cut short"),
+    ):
+        report = opmap.report(*pair(case), logs=[damaged])
+        assert (report.estimate, cause in report.warnings[0]) == (None, True)
+    with pytest.raises(opmap.OpmapError, match="the layers of another model"):
+        opmap.report(*pair(corpus / "vela/kws-all-npu"), logs=[text])
+
+
 def test_an_operator_that_waits_for_memory_says_so():
     table = "TFLite_operator,NNG Operator,SRAM Usage,Op Cycles,NPU,MAC Count,Name\n"
     table += "FULLY_CONNECTED,FullyConnected,64,1000,250,640,a\nCONV_2D,Conv2DBias,96,1000,990,640,y\n"
@@ -136,7 +152,7 @@ def test_the_summary_of_another_build_is_refused(corpus):
     log = (case / "compiler.log").read_text()
     for edited, message in [
         (log.replace("Ethos_U55_128", "Ethos_U65_256"), "is of a build for ethos-u65-256"),
-        (re.sub(r"(SRAM used +)", r"\g<1>9", log), "other amounts of memory"),
+        (re.sub(r"(SRAM used +|summary for )", r"\g<1>9", log), "other amounts of memory"),
     ]:
         with pytest.raises(opmap.OpmapError, match=message):
             opmap.report(*pair(case), logs=[edited])

@@ -8,6 +8,7 @@ from opmap.compilers.session import kept, read_text
 from opmap.compilers.vela import hook, records
 from opmap.compilers.vela.matching import match
 from opmap.compilers.vela.operators import tflite_name
+from opmap.compilers.vela.output import facts_of
 from opmap.errors import OpmapError
 from opmap.formats import tflite
 from opmap.graph import ON_HOST
@@ -33,6 +34,7 @@ def collect(folder: Path) -> Mapping:
         mapping.notes = ["Vela offloaded nothing."]  # in place of a doubt that the file is its output
     mapping.build.model, mapping.build.compiler = Path(run["model"]).stem, f"Vela {run['version']}"
     mapping.build.target, mapping.build.options = run["target"], run["options"]
+    facts_of(mapping.partitioned).scratch.clear()  # the summary is of this build, whatever memory it gives
     files = [(folder / name, title) for name, title in _RECORDS.items()]
     given = [replace(open_input(path), name=title) for path, title in files if path.exists() and path.stat().st_size]
     try:

@@ -69,8 +69,6 @@ class Database:
             key, part, source, *figures = (max(table.integer(text), 0) for text in numbers)
             if key in grouped and part not in run:
                 self.fused.add(part)
-                if op != "Transpose":  # for a fused activation, Vela 4 lists cycles that its total leaves out
-                    figures = [0] * len(figures)
             if op != "Passthrough":
                 source_op = self.sources[source].op if source in self.sources else ""
                 layers.append((part, Layer(source_op, op, name, *figures)))

@@ -58,18 +58,8 @@ def read_layers(given: Input) -> list[Layer]:
             Layer(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing))
             for source, op, sram, cycles, computing, macs, name in _LOG_ROW.findall(runs[-1] if runs else "")
         ]
-    for index, layer in enumerate(layers):
-        if layer.source_op == "N/A":
-            layers[index] = layer._replace(source_op="")
-        # For a fused activation, Vela 4 lists cycles that its total leaves out.
-        elif index and _is_activation_of(layer, layers[index - 1]):
-            layers[index] = layer._replace(cycles=0)
-    return [layer for layer in layers if layer.op != "Passthrough"]  # which is a host operator
-
-
-def _is_activation_of(layer: Layer, before: Layer) -> bool:
-    is_same_result = (layer.source_op, layer.name) == (before.source_op, before.name)
-    return is_same_result and layer.op != before.op and layer.op.startswith(("Relu", "LUT"))
+    layers = [layer._replace(source_op="") if layer.source_op == "N/A" else layer for layer in layers]
+    return [layer for layer in layers if layer.op not in ("Passthrough", "")]  # a host operator, or a sum
 
 
 def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:

@@ -1,8 +1,13 @@
 """Vela's CSV tables. It escapes nothing in a tensor's name, so that a strict CSV reader would split some in two."""
 
+import csv
+import re
+from contextlib import suppress
 from math import isfinite
 
 from opmap.inputs import Input
+
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+(?:[.,]\d+)?")
 
 
 class Table:
@@ -22,6 +27,10 @@ class Table:
         rows = []
         for line in self._lines:
             cells = line.split(self._delimiter)
+            if len(cells) > width and '"' in line:
+                with suppress(csv.Error):
+                    quoted = next(csv.reader([line.strip()], delimiter=self._delimiter))
+                    cells = quoted if len(quoted) == width else cells
             if len(cells) < width:
                 raise self.given.error(f"a table is damaged: a row has {len(cells)} of its {width} columns")
             end = name + len(cells) - width + 1  # only a name can hold a delimiter
@@ -37,6 +46,9 @@ class Table:
         return int(text) if text.isdecimal() and len(text) < 19 else round(self.number(text)) if text else -1
 
     def number(self, text: str) -> float:
+        is_foreign = ("," if self._delimiter != ";" else ".") in text
+        if is_foreign and _THOUSANDS.fullmatch(text):
+            raise self.given.error(f"a table is damaged: {text[:40]!r} may have a thousands separator")
         try:
             if isfinite(value := float(text.replace(",", "."))) and abs(value) < 2**62:
                 return value

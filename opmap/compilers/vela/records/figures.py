@@ -1,17 +1,21 @@
 """Vela's estimates of cycles and memory, for the network and for each of its operators."""
 
 from collections import Counter
+from itertools import pairwise
 from pathlib import PurePath
 
-from opmap.compilers.vela.output import facts_of
+from opmap.compilers.vela.operators import tflite_name
+from opmap.compilers.vela.output import Core, facts_of
 from opmap.compilers.vela.records.naming import name_layers
 from opmap.compilers.vela.records.tracking import Tracker
-from opmap.formats.vela_records import Layer, Summary, add_figures, read_layers
-from opmap.graph import Node
+from opmap.formats.vela_records import Layer, Summary, add_figures, has_layers, read_layers
+from opmap.graph import ON_HOST, Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Estimate
 from opmap.wording import count
+
+_NEVER_FUSED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SOFTMAX"}  # so each has a layer
 
 Row = tuple[Layer, Node | None, Node | None]  # with its operator and its region, where those are known
 
@@ -24,23 +28,40 @@ def choose_summary(mapping: Mapping, given: Input, summaries: list[Summary]) -> 
         raise given.other_build(
             f"is of a build for {summaries[-1].target}, but {compiled.origin} is for {facts.target}"
         )
-    if facts.scratch and len(compiled.outputs) == 1:  # the file's scratch tensors are what a pool holds
+    named = [summary for summary in fitting if summary.model == PurePath(mapping.source.origin).stem]
+    # One of the file's scratch tensors fills a pool, unless Vela adds up several subgraphs, or is 4.2 for the U85.
+    if facts.scratch and len(compiled.outputs) == 1 and facts.core is not Core.EARLY_REGOR:
         fitting = [summary for summary in fitting if not facts.scratch.isdisjoint(summary.memory.values())]
         if not fitting:
-            raise given.other_build(f"is of another build than {compiled.origin}, which uses other amounts of memory")
-    fitting = [summary for summary in fitting if summary.model == PurePath(mapping.source.origin).stem] or fitting
+            cause = f"is of another build than {compiled.origin}, which uses other amounts of memory"
+            raise given.error(cause) if named else given.other_build(cause)
+    fitting = [summary for summary in fitting if summary in named] or fitting
     if len({summary.model for summary in fitting}) > 1:
         raise given.error(f"has the figures of several models, and none is named as {mapping.source.origin} is")
     return fitting[-1]
 
 
 def rows_of_database(tracker: Tracker) -> list[Row]:
-    return [(layer, tracker.operators.get(part), tracker.regions.get(part)) for part, layer in tracker.database.layers]
+    rows = []
+    for part, layer in tracker.database.layers:
+        is_activation = part in tracker.database.fused and layer.op != "Transpose"
+        counted = _as_counted(tracker.mapping, layer) if is_activation else layer
+        rows.append((counted, tracker.operators.get(part), tracker.regions.get(part)))
+    return rows
+
+
+def _as_counted(mapping: Mapping, activation: Layer) -> Layer:
+    """Vela 4.5 lists cycles for a fused activation, and leaves them out of its total, in which 4.2 has them."""
+    return activation._replace(cycles=0) if facts_of(mapping.partitioned).core is Core.REGOR else activation
 
 
 def rows_of_table(mapping: Mapping, given: Input, tracker: Tracker | None) -> list[Row]:
     """The Python core's table has a row for each command of its database, in order, and one for each plain copy."""
     layers = read_layers(given)
+    for index, (before, layer) in enumerate(pairwise(layers), 1):
+        is_same_result = (layer.source_op, layer.name) == (before.source_op, before.name)
+        if is_same_result and layer.op != before.op and layer.op.startswith(("Relu", "LUT")):
+            layers[index] = _as_counted(mapping, layer)
     parts: list[int | None] = [None] * len(layers)
     if tracker and layers:
         commands = [part for _, part in tracker.database.commands]
@@ -51,7 +72,25 @@ def rows_of_table(mapping: Mapping, given: Input, tracker: Tracker | None) -> li
             parts[index] = command
     known = [tracker.operators.get(part) if tracker and part is not None else None for part in parts]
     regions = [tracker.regions[part] if tracker and part is not None else None for part in parts]
-    return list(zip(layers, name_layers(mapping, layers, known), regions, strict=True))
+    operators = name_layers(mapping, layers, known)
+    if not tracker and (layers or has_layers(given)):
+        _check_table(mapping, given, layers, operators)
+    return list(zip(layers, operators, regions, strict=True))
+
+
+def _check_table(mapping: Mapping, given: Input, layers: list[Layer], operators: list[Node | None]) -> None:
+    """Without the database, only the kinds of the operators show whether a table is whole, and of this model."""
+    listed = {tflite_name(layer.source_op) for layer in layers}
+    if foreign := sorted(filter(None, listed - {node.op for node in mapping.source.operators})):
+        raise given.other_build(f"lists the layers of another model: {mapping.source.origin} has no {foreign[0]}")
+    vague = {tflite_name(layer.source_op) for layer, node in zip(layers, operators, strict=True) if not node}
+    if any(node.op == "SPACE_TO_BATCH_ND" for node in mapping.source.operators):  # which is merged with a convolution
+        vague |= {"CONV_2D", "DEPTHWISE_CONV_2D"}
+    functions, found = {node.function for node in operators if node} or {"0"}, set(operators)
+    for node, match in mapping.matches.items():
+        is_expected = node.op in _NEVER_FUSED - vague and node.function in functions and match.placements != (ON_HOST,)
+        if is_expected and match.placements and node not in found:
+            raise given.error(f"is cut short, or of another build: it has no layer for {node.op} {node.id}")
 
 
 def add_rows(mapping: Mapping, rows: list[Row]) -> None:
