@@ -5,7 +5,7 @@ from opmap.analysis.boundaries import Boundaries
 from opmap.analysis.causes import find_causes
 from opmap.analysis.findings import rank
 from opmap.analysis.flow import Flow
-from opmap.analysis.gains import Estimator
+from opmap.analysis.gains import Estimator, converted_outputs
 from opmap.analysis.knock_ons import find_knock_ons
 from opmap.analysis.messages import Writer
 from opmap.analysis.mismatch import find_mismatch
@@ -21,7 +21,8 @@ def analyse(mapping: Mapping) -> Report:
     report = assemble(mapping)
     flow = Flow(report, mapping.source.rules.macs, mapping.preferred)
     tiny = find_tiny_regions(flow, Boundaries(flow, mapping))
-    knock_ons, sizes, estimator = find_knock_ons(flow), UnknownSizes(flow), Estimator(flow)
+    knock_ons, sizes = find_knock_ons(flow), UnknownSizes(flow)
+    estimator = Estimator(flow, converted_outputs(flow, mapping))
     give_reasons(flow, knock_ons, sizes)
     problems = find_problems(flow, find_causes(flow, knock_ons, sizes, mapping.integer_only), estimator)
     report.findings = [

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from opmap.analysis.flow import Flow, total
 from opmap.analysis.partitions import RULES, Places, Regions, Rule
 from opmap.graph import HOST
+from opmap.graph.analyses import post_order
+from opmap.matching.mapping import Mapping
 from opmap.reports.model import Gain
 from opmap.reports.roles import roles
 from opmap.reports.sizes import tensor_bytes
@@ -27,13 +29,26 @@ class _Baseline(NamedTuple):
     rule: Rule
     built: int  # regions
     estimated: int  # regions, by the rule
-    has_epilogue: bool  # a last region without source operators, which converts the results of the host's last ones
+    has_epilogue: bool  # see `Estimator._has_epilogue`
     crossings: Counter[int]  # how many boundaries each tensor crosses, by the rule
 
 
+def converted_outputs(flow: Flow, mapping: Mapping) -> set[int]:
+    """Host operators that end the source, but feed a region in the build, where a changed layout is changed back."""
+    operators, found = mapping.source.operators, set()
+    for index in flow.behind:
+        if flow.targets[index] == HOST and not flow.users[index]:
+            ends = [node for node in mapping.matches[operators[index]].counterparts if node in mapping.partitioned]
+            if any(user.placement.region for node in ends for user in mapping.partitioned.users(node)):
+                found.add(index)
+    return found
+
+
 class Estimator:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
+    """`converted` is the result of `converted_outputs`, where the graphs are at hand."""
+
+    def __init__(self, flow: Flow, converted: Collection[int] = ()) -> None:
+        self._flow, self._converted = flow, converted
         self.times = Times(flow.report, roles(flow.report)) if flow.report.timings else None
         self._baselines: dict[str | None, _Baseline | None] = {}
 
@@ -59,7 +74,7 @@ class Estimator:
             later, after = len(set(future.values())), self._crossings(future, places)
             # Where the rule is off for the real build, take the lesser of the two gains that can be read from it.
             regions += max(min(now, built) - later, 0) if later < now else now - later
-            regions += has_epilogue and self._ends_on_target(future, places)
+            regions += has_epilogue - self._has_epilogue(future, places)
             for tensor in {tensor for tensor, _ in before.items() ^ after.items()}:
                 size = tensor_bytes(report.tensors[tensor])
                 saved.append(size and size * (before[tensor] - after[tensor]))
@@ -102,13 +117,16 @@ class Estimator:
         if not tried:
             return None
         _, _, count, rule, regions = min(tried, key=lambda each: each[:2])
-        is_empty = [not each.operators for each in flow.report.regions if each.target == target][-1:] == [True]
-        has_epilogue = is_empty and None not in own and not self._ends_on_target(regions, self._places)
+        has_epilogue = self._has_epilogue(regions, self._places)
         return _Baseline(rule, len(calls), count, has_epilogue, self._crossings(regions, self._places))
 
-    def _ends_on_target(self, regions: Regions, places: Places) -> bool:
-        last, users = max(regions.values(), default=0), self._flow.users
-        return all(u in regions or not places[u] for i, region in regions.items() if region == last for u in users[i])
+    def _has_epilogue(self, regions: Regions, places: Places) -> bool:
+        """Whether a converted output is computed after the last region, so that its conversion needs one more."""
+        if not self._converted:
+            return False
+        last = max(regions.values(), default=0)
+        after = post_order([i for i, region in regions.items() if region == last], self._flow.users.__getitem__)
+        return any(index in self._converted and places[index] == HOST for index in after)
 
     @cached_property
     def _edges(self) -> list[tuple[int, int, int]]:

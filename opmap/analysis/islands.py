@@ -13,8 +13,7 @@ _LEAVES, _RETURNS = -1, -2  # stand for all of a target's operators, as producer
 class Island(NamedTuple):
     target: str  # whose work it splits
     moved: dict[int, int]  # its members, each with the known bytes that pass between it and the target
-    before: str | None  # the last region that feeds it, if that is known
-    after: str | None  # the first that it feeds
+    between: tuple[str, str] | None  # the last region that feeds it and the first that it feeds, if in that order
 
 
 def find_islands(flow: Flow) -> Iterator[Island]:
@@ -32,8 +31,7 @@ def find_islands(flow: Flow) -> Iterator[Island]:
             island = _describe(flow, target, members, order)
             if island.moved:
                 taken.update(island.moved)
-                gap = (island.before, island.after) if island.before and island.after else members[0]
-                merged.setdefault(gap, island).moved.update(island.moved)
+                merged.setdefault(island.between or members[0], island).moved.update(island.moved)
         yield from merged.values()
 
 
@@ -60,4 +58,5 @@ def _describe(flow: Flow, target: str, members: list[int], order: dict[str, int]
         return [p.region for p in placements if p and p.target == target and p.region]
 
     before = max(regions(flow.producers), key=order.__getitem__, default=None)
-    return Island(target, moved, before, min(regions(flow.users), key=order.__getitem__, default=None))
+    after = min(regions(flow.users), key=order.__getitem__, default=None)
+    return Island(target, moved, (before, after) if before and after and order[before] < order[after] else None)

@@ -70,15 +70,15 @@ class Writer:
             return f"{self._name(heavy)} {work} on {place}{self._why(roots[0])}"
         sentence = f"{self._name(roots)} {_verb(roots, 'is', 'are')} on {place}{self._why(roots[0])}"
         if islands:
-            target, members, before, after = islands[0]
+            target, members, between = islands[0]
             if len(islands) == 1 and members.keys() != set(roots):
                 sentence += f", in an island {self._ids(sorted(members))} that splits {target}"
             else:
                 sentence += f" and {_verb(roots, 'splits', 'split')} {target}"
             if len(islands) > 1:
                 sentence += f" in {len(islands):,} places"
-            elif before and after and before != after:
-                sentence += f" between {self._label(before)} and {self._label(after)}"
+            elif between:
+                sentence += f" between {' and '.join(map(self._label, between))}"
         elif followers := len(problem.cause.members) - len(roots):
             sentence += f" and {_verb(roots, 'keeps', 'keep')} {followers:,} more there"
         if others := sorted(set(problem.roots) - set(roots)):

@@ -12,6 +12,10 @@ from tests.tflite.models import Vector
 from tests.tflite.random_models import Network
 
 
+class NotBuiltError(Exception):
+    """The compiler failed on a model."""
+
+
 class Outcome(NamedTuple):
     before: int  # regions
     predicted: int
@@ -89,7 +93,10 @@ def qnn(folder, seed, blocks, fixed):
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         devices = [device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name()]
         options.add_provider_for_devices(devices, {"backend_type": "htp", "soc_model": "60", "htp_arch": "73"})
-        session = ort.InferenceSession(str(case / "m.onnx"), options)
+        try:
+            session = ort.InferenceSession(str(case / "m.onnx"), options, enable_fallback=False)
+        except Exception as error:  # its classes share no other base
+            raise NotBuiltError(str(error)) from None
         record = [
             {"ep_name": each.ep_name, "nodes": [{"name": n.name, "op_type": n.op_type} for n in each.get_nodes()]}
             for each in session.get_provider_graph_assignment_info()

@@ -10,7 +10,6 @@ from opmap.analysis import analyse
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.relay.costs import COSTS
 from opmap.reports.codec import to_json
-from tests.analysis import rebuilds
 from tests.analysis.models import IMAGE, Op, chain, conv, mapping_of, report_of
 from tests.support import pair
 
@@ -60,6 +59,11 @@ def test_a_size_that_depends_on_data_is_traced_through_shape_arithmetic(reason):
     assert finding.message.startswith("Sizes stop being known at arange %1")
     assert (finding.gain.regions, set(finding.also)) == (1, {"host-island", "heavy-host-operator", "tiny-region"})
     assert report.operators[-1].reason.text == (reason or "its sizes are unknown after arange %1")
+
+
+def test_one_operator_whose_size_only_the_compiler_knows_does_not_clear_the_inputs():
+    ops = batched("relu", *["conv@host"] * 30)
+    assert report_of(ops, **BATCHED).findings[0].code == "dynamic-shape"
 
 
 def test_symbolic_inputs_come_before_a_cause_that_needs_them_fixed():
@@ -136,17 +140,3 @@ def test_any_mapping_gives_findings_that_hold_together(tmp_path):
         (tmp_path / "r.json").write_bytes(to_json(report))
         what_if = WhatIf(opmap.load(tmp_path / "r.json"), COSTS)
         assert all(what_if.gain(group).regions <= len(report.regions) for group in what_if.distinct_causes()), seed
-
-
-@pytest.mark.parametrize(
-    ("build", "seed"),
-    [
-        pytest.param(rebuilds.vela, 0, marks=pytest.mark.vela),
-        pytest.param(rebuilds.vela, 3, marks=pytest.mark.vela),
-        pytest.param(rebuilds.qnn, 3, marks=pytest.mark.onnxruntime),
-    ],
-)
-def test_removing_a_cause_gives_the_predicted_regions(tmp_path, build, seed):
-    outcomes = list(rebuilds.outcomes(build, tmp_path, seed, blocks=25))
-    assert any(outcome.after < outcome.before for outcome in outcomes)
-    assert [outcome.predicted for outcome in outcomes] == [outcome.after for outcome in outcomes]

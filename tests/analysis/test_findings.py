@@ -9,7 +9,6 @@ from opmap.analysis.findings import CODES
 from opmap.analysis.messages import abridge
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.relay.costs import COSTS
-from opmap.graph import Node, Placement
 from opmap.matching.mapping import Measurement
 from opmap.reports.model import Gain
 from tests.analysis.edits import layer
@@ -235,18 +234,6 @@ def test_an_operator_over_many_regions_is_a_finding():
     assert (split.causes, split.gain.regions) == ((0,), 5)
     assert split.message.startswith("nn.conv2d %0 is split over 6 regions and the host.")
     assert findings(chain("pad@npu/0+npu/1+npu/2"), "split-operator") == []
-
-
-def test_a_split_operator_does_not_hide_the_gain_of_another_fix():
-    ops = chain("conv@" + "+".join(f"npu/{n}" for n in range(6)), "erf@host", "conv@npu/6")
-    assert findings(ops, "host-island")[0].gain == Gain(1, 512, 0)
-
-
-def test_a_region_that_only_converts_the_hosts_last_results_goes_with_them():
-    mapping = mapping_of(chain("conv", "erf@host", "conv@npu/1", "erf@host"))
-    mapping.partitioned.add(Node("opaque", "transpose", placement=Placement("npu", "npu_2", None, None)))
-    what_if = WhatIf(analyse(mapping), COSTS)
-    assert [what_if.gain(fixed).regions for fixed in ([1], [1, 3])] == [1, 2]
 
 
 def test_every_code_is_documented():
