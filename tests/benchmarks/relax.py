@@ -1,9 +1,15 @@
-"""Large Relax pairs of identical residual blocks.
+"""Relax against Relay, on large pairs of identical residual blocks: `python -m tests.benchmarks.relax [OPERATORS]`.
 
 `chain` and `fanout` are as FuseTIR leaves them, `regions` as FuseOpsByPattern does, and `rewrites` has in every block
 a decomposed batch norm and a kernel that no rule explains.
 """
 
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.benchmarks import relay
+from tests.benchmarks.measuring import apart, compare, measure, opmap, show
 from tests.relax.scripts import call_tir, constant, function, module, primfunc
 
 _CONV = 'strides=[1, 1], padding=[0, 0, 0, 0], dilation=[1, 1], groups=1, data_layout="NCHW", kernel_layout="OIHW"'
@@ -52,3 +58,23 @@ def _region(name):
     body = f"lv: $ = R.nn.conv2d(x_1, w_1, {_CONV})\ngv: $ = R.nn.relu(lv)\nreturn gv"
     inner = function(body, "local_func", "x_1 w_1", '"Composite": "npu.conv2d_relu"')
     return function(f"{inner}\noutput: $ = local_func(x, w)\nreturn output", name, "x w", '"Codegen": "npu"')
+
+
+def _write(folder, make, shape, operators):
+    paths = [Path(folder, f"{make.__module__}-{side}") for side in ("source", "partitioned")]
+    for path, data in zip(paths, make(shape, operators), strict=True):
+        path.write_bytes(data)
+    return paths
+
+
+def main(operators=100_000, runs=2):
+    for shape in ("chain", "fanout", "regions", "rewrites"):
+        with TemporaryDirectory() as folder:
+            files = [apart(_write, folder, make, shape, operators) for make in (pair, relay.pair)]
+            ours, theirs = measure(*(opmap("report", *each, "--format", "json") for each in files), runs=runs)
+        compare(f"Relax, {operators:,} operators ({shape}), against Relay", ours, theirs, 2.5)
+        show("  its memory, against 1 GiB", ours.mebibytes / 1024, 1, "")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -136,19 +136,23 @@ def test_operators_are_where_their_spans_went(pipeline):
 
 @pytest.mark.parametrize("passes", ["FakeQuantizationToInteger", "CombineParallelConv2D", "FoldExplicitPadding", "qnn"])
 def test_what_a_real_pass_does_is_no_mismatch(passes):
+    import numpy as np
     from tvm import IRModule, relay
 
-    def convolved(x):
-        return relay.nn.conv2d(
-            x, quantised(relay.var("w", shape=(4, 4, 3, 3), dtype="int8")), channels=4, kernel_size=3
-        )
-
-    def quantised(x):
+    def real(x):
         return relay.qnn.op.dequantize(x, relay.const(0.5), relay.const(0))
 
-    x = relay.nn.pad(quantised(relay.var("x", shape=(1, 4, 8, 8), dtype="int8")), ((0, 0), (0, 0), (1, 1), (1, 1)))
+    def convolved(x):
+        weights = real(relay.const(np.ones((4, 4, 3, 3), "int8")))
+        return relay.nn.conv2d(x, weights, channels=4, kernel_size=(3, 3))
+
+    def quantised(x):
+        return relay.qnn.op.quantize(x, relay.const(0.5), relay.const(0))
+
+    x = real(quantised(relay.nn.relu(convolved(real(relay.var("x", shape=(1, 4, 12, 12), dtype="int8"))))))
+    x = convolved(relay.nn.pad(relay.erf(x), ((0, 0), (0, 0), (1, 1), (1, 1))))
     y = relay.nn.relu(convolved(x)) + relay.clip(convolved(x), 0, 6) + convolved(x)
-    source = relay.transform.InferType()(IRModule.from_expr(relay.qnn.op.quantize(y, relay.const(0.5), relay.const(0))))
+    source = relay.transform.InferType()(IRModule.from_expr(y))
     text = source.astext()
     rewrite = relay.qnn.transform.CanonicalizeOps if passes == "qnn" else getattr(relay.transform, passes)
     compiled = relay.transform.InferType()(rewrite()(source)).astext()

@@ -8,6 +8,7 @@ from opmap.compilers.relay import hook
 from opmap.compilers.relay.matching import match
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
+from opmap.reports.model import Build
 
 
 def collect(folder: Path) -> Mapping | None:
@@ -17,7 +18,8 @@ def collect(folder: Path) -> Mapping | None:
         formats.read(Input(name, (folder / name).read_bytes())) for name in (hook.SOURCE, hook.PARTITIONED)
     )
     mapping = match(source, partitioned, is_one_build=True)
-    if (folder / hook.TARGET).exists():
-        devices = json.loads((folder / hook.TARGET).read_bytes())
-        mapping.host, mapping.launcher = devices.get("host"), devices.get("launcher")
+    settings = json.loads((folder / hook.TARGET).read_bytes()) if (folder / hook.TARGET).exists() else {}
+    mapping.host, mapping.launcher = settings.pop("host", None), settings.pop("launcher", None)
+    version = (folder / hook.VERSION).read_text(encoding="utf-8")
+    mapping.build = Build(compiler=f"TVM {version}", target=settings.pop("target", None), options=settings)
     return mapping

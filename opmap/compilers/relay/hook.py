@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from opmap.compilers.startup.sitecustomize import Captures
 
-SOURCE, PARTITIONED, TARGET = "source.relay", "partitioned.relay", "target.json"
+SOURCE, PARTITIONED, TARGET, VERSION = "source.relay", "partitioned.relay", "target.json", "version"
 
 _PARTITIONERS = ("PartitionGraph", "CollagePartition")
 _FRONT_ENDS = ("tvm.relay.frontend", "tvm.driver.tvmc.frontends")
@@ -147,6 +147,7 @@ class _Observer:
 
     def _start(self, descent: _Descent) -> Path:
         folder = self.captures.new()
+        self.captures.write(folder / VERSION, str(self.tvm.__version__))
         source = self.tvm.IRModule(descent.functions, descent.types)
         self.captures.write(folder / SOURCE, source.astext(show_meta_data=False))
         # Costs need types. A context of our own hides the pass from the user's instruments.
@@ -161,20 +162,25 @@ class _Observer:
             self._follow(descent, module, False)
             folder = vars(module)[_MARK][0].folder
             if folder:
-                self.captures.write(folder / TARGET, json.dumps(self._devices(target, host)))
+                self.captures.write(folder / TARGET, json.dumps(self._settings(target, host)))
 
-    def _devices(self, given: "Any", host: "Any") -> "dict[str, str]":
-        """What runs the operators that are not offloaded, and what launches them; empty if that is not one device."""
+    def _settings(self, given: "Any", host: "Any") -> "dict[str, str]":
+        """The build's settings. If one device runs what is not offloaded, also that `host` and its `launcher`."""
         make = self.tvm.target.Target
         given = given or make.current()
         if isinstance(given, self.tvm.ir.Map) or (isinstance(given, dict) and "kind" not in given):
             given = [target for _, target in given.items()]
         targets = [make(target) for target in (given if isinstance(given, (list, self.tvm.ir.Array)) else [given])]
         devices = [target for target in targets if not _is_external(target)]
+        names = {
+            "target": ",".join(map(_name, targets)),
+            "opt-level": str(self.tvm.transform.PassContext.current().opt_level),
+        }
         if len(devices) != 1:
-            return {}
+            return names
         device, launcher = devices[0], make(host) if host else getattr(devices[0], "host", None)
-        names = {"host": _name(device)}
+        names["host"] = _name(device)
+        names.update({key: str(device.attrs[key]) for key in ("mcpu", "mtriple", "arch") if key in device.attrs})
         if launcher is not None and not (_name(launcher) == _name(device) in ("llvm", "c")):
             names["launcher"] = _name(launcher)
         return names

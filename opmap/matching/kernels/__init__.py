@@ -15,8 +15,7 @@ from opmap.matching.verification import KnownRewrites, verify
 
 def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: KnownRewrites | None) -> Mapping:
     """The match is verified against `known`, unless that is None because both graphs are surely of one build."""
-    walk = _best_walk(source, partitioned, rules)
-    matches = _matches(walk)
+    walk, matches = _best_walk(source, partitioned, rules)
     if not _is_complete(walk, matches):
         walk.cross_check()
     for node in walk.ambiguous:
@@ -60,17 +59,30 @@ def _place_on_targets(walk: Walk, mapping: Mapping) -> None:
             mapping.matches.update({node: Match("inferred", (place,)) for node in nodes if node not in source.constant})
 
 
-def _best_walk(source: Graph, partitioned: Graph, rules: KernelRules) -> Walk:
+def _best_walk(source: Graph, partitioned: Graph, rules: KernelRules) -> tuple[Walk, dict[Node, Match]]:
     """Try whether merged duplicates or inserted kernels explain more calls, since the text records neither."""
-    walk = Walk(Links(source, partitioned, rules))
-    if any(_misfit(walk)) and (links := Links(source, partitioned, rules, merge=True)).source.merged:
-        walk = min(walk, Walk(links), key=_misfit)
-    if walk.unexplained and UNKNOWN in walk.links.mentioned:
-        # A kernel of unknown name may as well replace operators. It adds to them only if then none is left over.
-        other = Walk(Links(source, partitioned, rules, merge=bool(walk.source.merged), insert_unnamed=True))
-        if _is_complete(other, _matches(other)):
-            return other
-    return walk
+    links = Links(source, partitioned, rules)
+    has_unnamed = UNKNOWN in links.mentioned
+    # A kernel of unknown name may replace operators or be inserted. It was inserted if then no operator is left over.
+    is_surely_inserted = has_unnamed and not any(UNKNOWN in links.words(node, True) for node in source.operators)
+    if is_surely_inserted and (found := _with_inserted(links)):
+        return found
+    walk = Walk(links)
+    if any(_misfit(walk)) and (merged := Links(source, partitioned, rules, merge=True)).source.merged:
+        walk = min(walk, Walk(merged), key=_misfit)
+    is_tried = is_surely_inserted and walk.links is links
+    if walk.unexplained and has_unnamed and not is_tried and (found := _with_inserted(walk.links)):
+        return found
+    return walk, _matches(walk)
+
+
+def _with_inserted(links: Links) -> tuple[Walk, dict[Node, Match]] | None:
+    """The walk that takes kernels of unknown name as inserted, if that explains everything."""
+    links.vocabulary.insertable.add(UNKNOWN)
+    walk = Walk(links)
+    links.vocabulary.insertable.remove(UNKNOWN)
+    matches = _matches(walk)
+    return (walk, matches) if _is_complete(walk, matches) else None
 
 
 def _is_complete(walk: Walk, matches: dict[Node, Match]) -> bool:
@@ -104,17 +116,19 @@ def _matches(walk: Walk) -> dict[Node, Match]:
     unmatched_words = {word for call in calls for word in vocabulary.readings(call)[0]}
 
     def is_gone(node: Node) -> bool:
-        return not any(word in unmatched_words for word, _ in walk.links.words(node, lenient=True))
+        return not unmatched_words or unmatched_words.isdisjoint(walk.links.words(node, lenient=True))
 
     matches: dict[Node, Match] = {}
     settled: set[Node] = set()
     for node in reversed(source.nodes):
-        parts = next((parts for parts in source.expansions(node) if parts[-1] in walk.holders), [node])
-        if parts[-1] in walk.holders:
+        if call := walk.holders.get(node):
+            matches[node] = Match.onto(_evidence(walk, call), call)
+            settled.add(node)
+        elif parts := next((parts for parts in source.expansions(node) if parts[-1] in walk.holders), None):
             needed = {operand for part in parts if part in walk.holders for operand in part.operands} - source.constant
             if all(part in walk.holders or (part not in needed and is_gone(part)) for part in parts):
                 calls = list({walk.holders[part]: None for part in parts if part in walk.holders})
-                matches[node] = Match.onto(_evidence(walk, calls[0]) if parts == [node] else "inferred", *calls)
+                matches[node] = Match.onto("inferred", *calls)
                 settled.add(node)
         elif not settled.issuperset(source.users[node]):
             continue

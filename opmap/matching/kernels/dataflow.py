@@ -22,6 +22,7 @@ class Dataflow:
         self.exits = [Node("structure", EXIT, [output]) for output in outputs]
         self.merged = _repeats(graph) if merge else {}
         self.nodes = [node for node in (*graph, *self.exits) if node not in self.merged]
+        self._is_plain = not self.merged and self.rules.shape_readers.isdisjoint([node.op for node in graph.operators])
         self.operands = {node: self._read_by(node) for node in self.nodes}
         self.constant = constant_values(self.nodes, self.rules, weights, self.operands.__getitem__)
         self.live = live_values(self.exits, self.operands.__getitem__)
@@ -35,6 +36,8 @@ class Dataflow:
 
     def _read_by(self, node: Node) -> list[Node]:
         unread = self._unread.get(node.op) if node.kind == "operator" else None
+        if unread is None and self._is_plain:
+            return node.operands
         read = (operand for index, operand in enumerate(node.operands) if index != unread)
         return [self.merged.get(operand, operand) for operand in read if operand.op not in self.rules.shape_readers]
 
@@ -57,9 +60,11 @@ class Dataflow:
 
     def _expand(self, node: Node, rule: Expansion) -> list[Node]:
         """No parts if the operator has other attributes or fewer operands than the rule needs."""
+        if any(node.attrs.get(key, "True") != text for key, text in rule.when):
+            return []
         values, parts = {str(index): operand for index, operand in enumerate(self.operands[node])}, []
         for at, (result, op, operands) in enumerate(rule.steps, -len(rule.steps)):
-            if set(operands) - values.keys() or any(node.attrs.get(k, text) != text for k, text in rule.when):
+            if not values.keys() >= {*operands}:
                 return []
             part = values[result] = Node("operator", op, [values[name] for name in operands])
             self.operands[part], self.owners[part], self.order[part] = part.operands, node, self.order[node] + at

@@ -6,6 +6,7 @@ inner values to itself, and reads what the call's operands can be.
 
 from collections import Counter, deque
 from collections.abc import Iterator
+from functools import lru_cache
 from heapq import heappop, heappush
 from typing import Literal, NamedTuple, get_args
 
@@ -13,7 +14,7 @@ from opmap.graph import Node
 from opmap.graph.analyses import depth_first
 from opmap.matching.kernels.dataflow import LEAVES
 from opmap.matching.kernels.links import REORDERED, REWRITTEN, UNEXPLAINED, Links, Pairs, type_cost
-from opmap.matching.kernels.words import Words
+from opmap.matching.kernels.words import UNKNOWN, Words
 
 _ATTEMPTS = (8, 200)  # the fewest and the most in a search
 _EFFORT = 4000  # attempts times the operators in each
@@ -45,13 +46,19 @@ class _Move(NamedTuple):
 
 def find_fits(links: Links, call: Node, results: Pairs) -> list[Fit]:
     """Every fit that needs no rewrite, or else every fit that does."""
-    for lenient in (False, True):
+    links.costs.clear()
+    readings = links.vocabulary.readings
+    has_unnamed = UNKNOWN in links.mentioned and any(
+        UNKNOWN in readings(each)[0][-1:] for each in (call, *call.operands) if each.kind == "opaque"
+    )
+    for lenient in (True,) if has_unnamed else (False, True):  # what an unnamed kernel makes never fits exactly
         costs = [type_cost(value.type, original.type, lenient) for value, original in results]
         if None in costs:
             continue
-        for words in links.vocabulary.readings(call):
+        for words in readings(call):
             if fits := _search(links, call, results, words, lenient):
-                return [fit._replace(cost=fit.cost + sum(filter(None, costs))) for fit in fits]
+                extra = sum(filter(None, costs))
+                return [fit._replace(cost=fit.cost + extra) for fit in fits] if extra else fits
     return []
 
 
@@ -66,12 +73,15 @@ def _search(links: Links, call: Node, results: Pairs, words: Words, lenient: boo
             attempt = _Attempt(links, call, results, words, lenient)
             if attempt.grow(strategy, plan):
                 fits += attempt.fits()
-            if len(plans) < attempts:
+            if attempt.forks and len(plans) < attempts:
                 forks = list(enumerate(attempt.forks))[max(plan, default=-1) + 1 :]
                 plans.extend({**plan, at: move} for at, moves in forks for move in range(1, moves))
             if not plans:
                 return fits
     return [] if lenient else fits  # a rival may have gone unseen, so only an exact fit will do
+
+
+_counted = lru_cache(maxsize=1024)(Counter[str])
 
 
 class _Attempt:
@@ -81,7 +91,7 @@ class _Attempt:
         self.values = [value for value in dict.fromkeys(compiled.operands[call]) if not compiled.is_weight(value)]
         self.roots = dict.fromkeys([original for _, original in results])
         self.spare = len(compiled.results(call)) - len(self.roots)  # results that no source value is known for
-        self.left = Counter(words)
+        self.left = dict(_counted(words))
         self.taken: list[_Move] = []
         self.passed: dict[Node, None] = {}
         self.inner: dict[Node, list[Node]] = {}  # the values inside, each to those that it is computed from
@@ -101,8 +111,8 @@ class _Attempt:
             moves = self.moves(node, strategy)
             if not moves:
                 return False
-            kind, form, word, cost = move = moves[plan.get(len(self.forks), 0) if moves[1:] else 0]
-            if moves[1:]:
+            kind, form, word, cost = move = moves[plan.get(len(self.forks), 0) if len(moves) > 1 else 0]
+            if len(moves) > 1:
                 self.forks.append(len(moves))
             if kind == "leave":
                 room -= node not in source.constant
@@ -120,15 +130,17 @@ class _Attempt:
             self.inside.add(source.owners.get(node, node))
             self.inner[node] = source.operands[form][: 1 if kind == "pass" else None]
             for operand in self.inner[node]:
-                if operand not in seen:
+                if operand not in seen and operand.kind != "constant":
                     seen.add(operand)
                     heappush(waiting, (operand in source.constant, -source.order[operand], len(seen), operand))
         return True
 
     def escapes(self, node: Node) -> bool:
         """Whether something outside reads a value that is not known to be a result."""
-        users, live = self.source.users.get(node, ()), self.source.live
-        return node not in self.roots and any(user not in self.inside and user in live for user in users)
+        users = self.source.users.get(node, ())
+        if node in self.roots or self.inside.issuperset(users):
+            return False
+        return any(user not in self.inside and user in self.source.live for user in users)
 
     def moves(self, node: Node, strategy: _Strategy) -> list[_Move]:
         source, rules, is_root = self.source, self.source.rules, node in self.roots
@@ -157,8 +169,9 @@ class _Attempt:
         return strategy != "in order" or move.word == self.words[-1 - len(self.taken)]
 
     def takes(self, node: Node) -> Iterator[_Move]:
-        for form in (node, *(parts[-1] for parts in self.source.expansions(node))):
-            for word, cost in self.links.words(form, self.lenient):
+        expansions = self.source.expansions(node) if node.op in self.source.expansion_rules else ()
+        for form in (node, *[parts[-1] for parts in expansions]):
+            for word, cost in self.links.words(form, self.lenient).items():
                 if self.left.get(word):
                     yield _Move("take", form, word, cost)
                     break
@@ -171,7 +184,7 @@ class _Attempt:
         cost, rules = self.cost, self.source.rules
         taken = sorted(self.taken, key=lambda move: self.source.order[move.node])
         if inserted := len(self.words) - len(self.taken):
-            if not (self.lenient and self.links.vocabulary.insertable.issuperset(+self.left)):
+            if not (self.lenient and self.links.vocabulary.insertable.issuperset(filter(self.left.get, self.left))):
                 return
             cost += REWRITTEN * inserted
         members = [move.node for move in taken]

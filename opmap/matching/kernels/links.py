@@ -8,7 +8,7 @@ from opmap.graph import Graph, Node, TensorType
 from opmap.graph.analyses import producer
 from opmap.matching.interface import pair_interfaces
 from opmap.matching.kernels.dataflow import LEAVES, Dataflow
-from opmap.matching.kernels.words import UNKNOWN, Expansion, KernelRules, Vocabulary
+from opmap.matching.kernels.words import UNKNOWN, Expansion, KernelRules, Vocabulary, Words
 
 # What an explanation costs. The cheapest is taken; of equally cheap ones, only what they have in common.
 REORDERED = 1
@@ -26,10 +26,8 @@ _LineUp = tuple[Pairs, int]  # with its cost
 class Links:
     """Comparisons are strict unless `lenient`, which allows for what a compiler may insert, drop or convert."""
 
-    def __init__(
-        self, source: Graph, partitioned: Graph, rules: KernelRules, merge: bool = False, insert_unnamed: bool = False
-    ) -> None:
-        """`merge` takes repeated computations as merged, and `insert_unnamed` kernels of unknown names as inserted."""
+    def __init__(self, source: Graph, partitioned: Graph, rules: KernelRules, merge: bool = False) -> None:
+        """`merge` takes repeated computations as merged."""
         self.interface = pair_interfaces(source, partitioned)
         # A weight that was lifted out of the model has another name, and may no longer be the source's input.
         firsts = {inputs[0] for inputs in source.inputs.values() if inputs}
@@ -47,9 +45,10 @@ class Links:
         self.source = Dataflow(source, rules, weights, [value for _, value in outputs], merge)
         self.partitioned = Dataflow(partitioned, rules, weights, [value for value, _ in outputs])
         self.vocabulary = Vocabulary(source, rules)
-        self.vocabulary.insertable.update([UNKNOWN] * insert_unnamed)
         readings = (self.vocabulary.readings(node) for node in partitioned if node.kind in ("operator", "opaque"))
         self.mentioned = {word for words in {each[0] for each in readings} for word in words}
+        self.costs: dict[tuple[Node, Node, bool], int | None] = {}  # a cache, for the search of one call
+        self._exact: dict[Words, dict[str, int]] = {}
         self.source.expansion_rules = {op: [*filter(self._is_named, each)] for op, each in rules.expansions.items()}
 
     def _is_named(self, expansion: Expansion) -> bool:
@@ -57,17 +56,21 @@ class Links:
         steps = (Node("operator", op) for _, op, operands in expansion.steps if "0" in operands)
         return all(not self.mentioned.isdisjoint(self.vocabulary.spellings(step)) for step in steps)
 
-    def words(self, node: Node, lenient: bool) -> Iterator[tuple[str, int]]:
+    def words(self, node: Node, lenient: bool) -> dict[str, int]:
         """The words that a source operator can go by, the likeliest first, each with its cost."""
         spellings = self.vocabulary.spellings(node)
-        for word in spellings:
-            yield word, 0
-        if lenient:
-            for word in self.vocabulary.look_alikes(node):
-                yield word, 2 * REWRITTEN
-            is_whole = node.kind == "operator" and node not in self.source.owners and not self.source.expansions(node)
-            if is_whole and self.mentioned.isdisjoint(spellings):
-                yield UNKNOWN, REWRITTEN
+        if spellings not in self._exact:
+            self._exact[spellings] = dict.fromkeys(spellings, 0)
+        words = self._exact[spellings]
+        if lenient and (alike := self.vocabulary.look_alikes(node)):
+            words = words | {word: 2 * REWRITTEN for word in alike if word not in words}
+        if lenient and self.mentioned.isdisjoint(spellings) and self.is_whole(node):
+            words = words | {UNKNOWN: REWRITTEN}
+        return words
+
+    def is_whole(self, node: Node) -> bool:
+        """Whether it is an operator that is neither decomposed nor a part of one."""
+        return node.kind == "operator" and node not in self.source.owners and not self.source.expansions(node)
 
     def cost(self, value: Node, original: Node, lenient: bool) -> int | None:
         """None if the partitioned value cannot be the original."""
@@ -77,24 +80,28 @@ class Links:
             words = self.vocabulary.readings(producer(value))[0]
             added = sum(REWRITTEN if word in self.vocabulary.insertable else UNEXPLAINED for word in words)
             return added if lenient else None
-        cost = type_cost(value.type, original.type, lenient)
-        return cost if cost is not None and self._can_yield(value, original, lenient) else None
+        key = value, original, lenient
+        if key not in self.costs:
+            cost = type_cost(value.type, original.type, lenient)
+            self.costs[key] = cost if cost is not None and self._can_yield(value, original, lenient) else None
+        return self.costs[key]
 
     def _can_yield(self, value: Node, original: Node, lenient: bool) -> bool:
         call, operator = producer(value), producer(original)
         readings = self.vocabulary.readings(call)
         if call is value or len(self.partitioned.results(call)) == 1:
-            last = {word for words in readings for word in words[-1:]}
+            last = {*readings[0][-1:], *readings[-1][-1:]}
         elif len(readings[0]) == 1 and operator is not original and value.op != original.op:
             return False
         else:
             last = set(readings[0])
         if lenient and (UNKNOWN in last or not last.isdisjoint(self.vocabulary.insertable)):
             return True
-        forms = [operator, *(parts[-1] for parts in self.source.expansions(operator))]
-        return operator.kind not in LEAVES and any(
-            word in last for form in forms for word, _ in self.words(form, lenient)
-        )
+        if operator.kind in LEAVES:
+            return False
+        if not last.isdisjoint(self.words(operator, lenient)):
+            return True
+        return any(not last.isdisjoint(self.words(parts[-1], lenient)) for parts in self.source.expansions(operator))
 
     def line_up(self, values: list[Node], inputs: list[Node], lenient: bool, free: bool) -> Iterator[_LineUp]:
         """The ways to pair a call's operands, but for weights, with the source values that its operators read.

@@ -13,6 +13,7 @@ from opmap.matching.kernels.words import UNKNOWN
 _LOOKAHEAD = (4, 16)  # in calls; the longer only settles ties
 _MOST_USERS = 32
 _MOST_NEARBY = 256
+_MOST_CACHED = 10_000  # look-ahead results; those of calls that the walk has passed only take memory
 
 
 class Walk:
@@ -25,7 +26,9 @@ class Walk:
         self.ambiguous: set[Node] = set()  # source operators that may as well be in another call
         self.holders: dict[Node, Node] = {}  # a source operator or part, to the call that holds it
         self.originals: dict[Node, Node] = dict(links.inputs)  # a partitioned value to the source's
-        self._claims: dict[Node, dict[Node, Node]] = {}  # by call, the source values that its results are taken for
+        self._claims: dict[
+            Node, dict[Node, Node]
+        ] = {}  # by open call, the source values that its results are taken for
         self._known: dict[object, list[Fit]] = {}
         self._lookaheads: dict[tuple[object, int], tuple[int, int]] = {}
         self.calls = [node for node in self.partitioned.nodes if node.kind not in (*LEAVES, "projection")]
@@ -34,6 +37,9 @@ class Walk:
         self._go_forward()
         if backwards and self._restart():
             self._go_forward()
+        self._forget()
+
+    def _forget(self) -> None:
         self._known.clear()
         self._lookaheads.clear()
 
@@ -99,14 +105,18 @@ class Walk:
             for value, original in pairs:
                 call = producer(value)
                 self.originals.setdefault(value, original)
+                if call.kind in LEAVES or call in self.fits:
+                    continue
                 self._claims.setdefault(call, {}).setdefault(original, value)
-                if call.kind not in LEAVES and call not in self.fits and call not in queued:
+                if call not in queued:
                     queued.add(call)
                     heappush(waiting, (-self.partitioned.order[call], call))
             if not waiting:
                 return
             call = heappop(waiting)[1]
             results = [(value, original) for original, value in self._claims[call].items()]
+            if len(self._lookaheads) > _MOST_CACHED:
+                self._forget()
             is_disputed = len(results) > len(self.partitioned.results(call))
             pairs = [] if is_disputed else self._settle(call, self._possible(call, results))
 
@@ -120,6 +130,10 @@ class Walk:
         ]
 
     def _settle(self, call: Node, fits: list[Fit]) -> Pairs:
+        if len(fits) > 1:  # most rivals fail at the very next call, which is quick to see
+            faults = [(self._contradictions(fit), self._look_ahead(fit, 1)[0]) for fit in fits]
+            fewest = min(faults)
+            fits = [fit for fit, fault in zip(fits, faults, strict=True) if fault == fewest]
         for depth in _LOOKAHEAD:
             if len(fits) > 1:
                 fits = self._cheapest(fits, depth)
@@ -139,6 +153,7 @@ class Walk:
                 fit.exact,
             )
         self.fits[call] = fit
+        self._claims.pop(call, None)
         self.holders.update(dict.fromkeys(fit.members, call))
         return [pair for pair in fit.pairs if not self.source.is_weight(pair[1])]
 

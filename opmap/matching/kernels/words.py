@@ -17,7 +17,7 @@ class Expansion(NamedTuple):
     """Code that can take the place of an operator with the attributes in `when`. The last step is its first result."""
 
     steps: list[tuple[str, str, list[str]]]  # a result, an operator and its operands; "0" is the replaced one's first
-    when: list[tuple[str, str]]
+    when: list[tuple[str, str]]  # one that is not printed is True
 
 
 class KernelRules(NamedTuple):
@@ -37,6 +37,7 @@ class Vocabulary:
     def __init__(self, source: Graph, rules: KernelRules, others: Iterable[str] = ()) -> None:
         self._rules = rules
         self._spell, self._read_label = cache(self._spell_name), cache(self._read_both_ways)
+        self._alike, self._read_operator = cache(self._spell_alike), cache(self._read_alone)
         self.insertable = self._spell_all(source.rules.insertable)
         parts = (op for expansions in rules.expansions.values() for each in expansions for _, op, _ in each.steps)
         calls = (node for node in source if node.kind in ("operator", "structure"))
@@ -46,20 +47,27 @@ class Vocabulary:
 
     def spellings(self, node: Node) -> Words:
         """The words that can stand for a source operator."""
-        return self._spell(_name(node))
+        return self._spell(node.kernel.label if node.kernel else node.op)
 
     def look_alikes(self, node: Node) -> list[str]:
         """The words of operators whose kernel this one may share, if it keeps the type of its one tensor operand."""
-        alike = [word for ops in self._rules.look_alikes if node.op in ops for word in sorted(self._spell_all(ops))]
-        types = {each: each.type for each in node.operands if alike and not (each.kind == "constant" and each.op)}
+        if not (alike := self._alike(node.op)):
+            return alike
+        types = {each: each.type for each in node.operands if not (each.kind == "constant" and each.op)}
         return alike if list(types.values()) in ([], [node.type]) or node.op in self._rules.unread else []
 
     def readings(self, call: Node) -> list[Words]:
         """The operators in a call. `conv2d_transpose` may be one or two, so there can be a second reading."""
         if call.kernel is None:
-            word = self._spell(call.op)[0]
-            return [(word if word in self.operators else UNKNOWN,)]
+            return self._read_operator(call.op)
         return self._read_label(call.kernel.label)
+
+    def _spell_alike(self, op: str) -> list[str]:
+        return [word for ops in self._rules.look_alikes if op in ops for word in sorted(self._spell_all(ops))]
+
+    def _read_alone(self, op: str) -> list[Words]:
+        word = self._spell(op)[0]
+        return [(word if word in self.operators else UNKNOWN,)]
 
     def _read_both_ways(self, label: str) -> list[Words]:
         tokens, sizes = self._tokens(label), range(1, self._longest + 1)
