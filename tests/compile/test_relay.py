@@ -53,6 +53,7 @@ def test_tvmc_fails_after_partitioning_and_the_numbers_are_its_own(cli, tmp_path
     assert re.search(r"^arm_compute_lib +<- +%\d+ = qnn.dense", done.stdout, re.M)
     report = saved(tmp_path / "r.json")
     assert report["host"] == "llvm"
+    assert (report["build"]["compiler"][:6], report["build"]["target"]) == ("TVM 0.", "llvm")
     theirs = dict(re.findall(r"<- +(%\d+) = ([\w.]+)\(", (tmp_path / "tvmc.txt").read_text()))
     assert {operator["id"]: operator["op"] for operator in report["operators"][:-1]} == theirs
     assert "unknown" not in targets(report).values()

@@ -6,6 +6,7 @@ import pytest
 
 import opmap
 from opmap.compilers.job import BuildError, Job
+from opmap.reports.model import Build
 from tests.compile.support import GESTURE, PRINT, python_without_opmap
 from tests.tracking.models import save_classifier
 from tests.tracking.support import by_id, np, relax, tvm
@@ -97,6 +98,8 @@ def test_without_a_code_generator_there_is_still_a_listing_and_a_module(cli, mod
 def test_back_ends_choose_in_the_order_given(job):
     with pytest.raises(BuildError, match="cublas or cudnn"):
         build(made := job("cudnn,cublas,cutlass", *SHAPES))
+    options = {"opt-level": "3", "input-shapes": SHAPES[1]}
+    assert opmap.load(made.report).build == Build("net", f"TVM {tvm.__version__}", "cudnn,cublas,cutlass", options)
     layers = by_layer(opmap.load(made.report))
     assert [layers[key].placements[0].target for key in (("conv", "conv2d"), ("dense", "matmul"))] == [
         "cudnn",

@@ -73,7 +73,7 @@ def members(pipeline, module):
     finally:
         recorder.stop()
     source, final, found = states[-1].lineage()[0].outliner, states[-1].outliner, {}
-    for a, course in History(states[-1].record()).courses.items():
+    for a, course in History(states[-1].record([])).courses.items():
         assert course.fate, "unknown"
         for b in course.fate.became:
             found.setdefault(final.fused_calls.get(b, final.calls[b]), []).append(source.calls[a])

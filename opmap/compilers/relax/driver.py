@@ -11,10 +11,11 @@ from tvm import relax
 
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.relax.backends import BACK_ENDS, partition, split_target
-from opmap.compilers.relax.frontends import Layers, import_model, layer_names
+from opmap.compilers.relax.frontends import import_model
 from opmap.compilers.relax.history import History
+from opmap.compilers.relax.layers import Noted
 from opmap.compilers.relax.mapping import map_history
-from opmap.compilers.relax.options import make_target, parse_options
+from opmap.compilers.relax.options import describe, make_target, parse_options
 from opmap.compilers.relax.recorder import Recorder
 from opmap.compilers.relax.states import State
 
@@ -25,7 +26,7 @@ def build(job: Job) -> None:
     target = make_target(device, options.target_host, job)
     module, layers = import_model(job, options.input_shapes)
     with target, tvm.transform.PassContext(options.opt_level, disabled_pass=options.disabled_pass):
-        with _reporting(job, module, layers, back_ends) as publish:
+        with _reporting(job, module, layers, back_ends, describe(options)) as publish:
             for name in back_ends:
                 module = partition(module, name)
             partitioned = module
@@ -42,7 +43,9 @@ def build(job: Job) -> None:
 
 
 @contextmanager
-def _reporting(job: Job, source: Any, layers: Layers, back_ends: list[str]) -> Iterator[Callable[[], None]]:
+def _reporting(
+    job: Job, source: Any, layers: Noted, back_ends: list[str], options: dict[str, str]
+) -> Iterator[Callable[[], None]]:
     """Track the block's passes, and publish the mapping when asked to and however the block ends."""
     if not job.wants_report:
         yield lambda: None
@@ -52,10 +55,8 @@ def _reporting(job: Job, source: Any, layers: Layers, back_ends: list[str]) -> I
     states += filter(None, [recorder.see(source)])  # some recipes rewrite it before their first pass
 
     def publish() -> None:
-        mapping = map_history(
-            History(states[-1].record()), states[-1].scripts(), layer_names(layers, states[0].outliner)
-        )
-        mapping.preferred = back_ends
+        mapping = map_history(History(states[-1].record(layers)), states[-1].scripts())
+        mapping.preferred, mapping.build.target, mapping.build.options = back_ends, job.target, options
         job.publish(mapping)
 
     recorder.start()

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 if TYPE_CHECKING:
     from opmap.compilers.startup.sitecustomize import Captures
 
+    from .layers import Noted
     from .states import State
 
 FILE = "relax.json"
@@ -26,8 +27,10 @@ def install(module: ModuleType, captures: Captures) -> None:
     if not is_supported():
         raise RuntimeError("this TVM is too old; opmap follows Relax from TVM 0.25 on")
     builds = _Builds(captures)
+    recorder = Recorder(builds.note, all_threads=True)
+    builds.layers = recorder.layers
     atexit.register(builds.save_rest, os.getpid())
-    Recorder(builds.note, all_threads=True).start()
+    recorder.start()
 
 
 class _Builds:
@@ -35,6 +38,7 @@ class _Builds:
 
     def __init__(self, captures: Captures) -> None:
         self._captures = captures
+        self.layers: Noted = []
         self._latest: WeakKeyDictionary[State, tuple[Path, int]] = WeakKeyDictionary()  # its folder, and its placings
         self._unsaved: dict[Path, State] = {}
 
@@ -55,4 +59,4 @@ class _Builds:
 
     def _save(self, folder: Path) -> None:
         state = self._unsaved.pop(folder)
-        self._captures.write(folder / FILE, json.dumps([state.record(), state.scripts()]))
+        self._captures.write(folder / FILE, json.dumps([state.record(self.layers), state.scripts()]))

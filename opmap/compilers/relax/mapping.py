@@ -14,8 +14,8 @@ from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Match
 
 
-def map_history(history: History, scripts: tuple[str, str], names: dict[int, str] | None = None) -> Mapping:
-    """`scripts` are the text of its two ends. `names` are the front end's, by index into the source's outline."""
+def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
+    """`scripts` are the text of its two ends."""
     source = relax.read(Input("<source module>", scripts[0].encode(errors="replace"), role="source"))
     final = relax.read(Input("<compiled module>", scripts[1].encode(errors="replace")))
     mapping = completed(Mapping(source, final))
@@ -26,7 +26,8 @@ def map_history(history: History, scripts: tuple[str, str], names: dict[int, str
             continue
         _type_constants(node, history.source[index], history.source)
         mapping.trails[node] = course.trail
-        node.name = (names or {}).get(index) or node.name
+        if layer := history.layers.get(index):
+            node.name, node.path = layer.name or None, layer.path
         if found := _match(course, finals):
             mapping.matches[node] = found
             if refusals := [each for each in course.refusals if _explains(each, found.placements)]:
@@ -43,6 +44,10 @@ def map_history(history: History, scripts: tuple[str, str], names: dict[int, str
         remaining = {node.op for node in final.inputs.get(entry, inputs)}
         mapping.bound.update(node for node in inputs if node.op not in remaining)
     _name_targets(mapping, history.target, history.host)
+    mapping.build.compiler = f"TVM {history.version}"
+    if history.target:
+        mapping.build.target = " ".join(filter(None, history.target))
+        mapping.build.options = {"target-host": " ".join(filter(None, history.host))} if history.host else {}
     return mapping
 
 

@@ -29,6 +29,17 @@ def parse_options(options: tuple[str, ...]) -> Namespace:
     return parser.parse_args(options)
 
 
+def describe(options: Namespace) -> dict[str, str]:
+    """Those that shape the module, for the report. The cross compiler only links it, and may be a path."""
+    texts = {
+        "opt-level": str(options.opt_level),
+        "target-host": options.target_host,
+        "disabled-pass": ",".join(options.disabled_pass or ()),
+        "input-shapes": " ".join(f"{name}:{shape}".replace(", ", ",") for name, shape in options.input_shapes.items()),
+    }
+    return {name: text for name, text in texts.items() if text}
+
+
 def _parse_shapes(text: str) -> dict[str, list[int]]:
     if _SHAPE.sub("", text).strip():
         raise OpmapError(f'--input-shapes {text}: expected names with shapes, as in "image:[1,3,224,224] mask:[1,8]"')

@@ -57,9 +57,18 @@ class Target(NamedTuple):
     model: str | None
 
 
+class Layer(NamedTuple):
+    """A front end's name for a call, and the modules around it if the name does not show them."""
+
+    name: str
+    path: tuple[str, ...]
+
+
 class Record(NamedTuple):
     """The first stage is the source."""
 
     stages: list[Stage]
     target: Target | None
     host: Target | None  # the target's own host, which launches its kernels
+    layers: dict[int, Layer]  # by index into the source's outline
+    version: str  # of TVM

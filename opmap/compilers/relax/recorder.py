@@ -9,7 +9,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .record import Refusal
+from .layers import Noted, watch_front_ends
+from .record import Layer, Refusal
 from .refusals import Listener, watched
 from .states import State
 
@@ -36,6 +37,7 @@ class Recorder:
     def __init__(self, finished: Callable[[State], None], all_threads: bool = False) -> None:
         self.finished = finished
         self.thread = None if all_threads else threading.get_ident()
+        self.layers: Noted = []  # of the models that were imported while it recorded
         self._states: dict[frozenset[tuple[str, int]], State] = {}
         self._last: State | None = None
         self._hashes: dict[int, int] = {}
@@ -160,5 +162,10 @@ def _patch() -> None:
     def fuse_by_pattern(patterns: list[Any], *options: Any) -> Any:
         return fuse([watched(pattern, refused) for pattern in patterns], *options)
 
+    def imported(layer: Layer, result: Any) -> None:
+        for recorder in _recorders:
+            recorder.layers.append((layer, result))
+
+    watch_front_ends(imported, _undo)
     _undo.extend([(tvm.transform.Pass, "__call__", call), (_ffi_api, "FuseOpsByPattern", fuse)])
     tvm.transform.Pass.__call__, _ffi_api.FuseOpsByPattern = run_pass, fuse_by_pattern

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+from .layers import Noted, find_layers
 from .outline import Outliner
 from .record import Record, Refusal, Stage, Target
 
@@ -101,7 +102,9 @@ class State:
             end -= 1
         return states[:end]
 
-    def record(self) -> Record:
+    def record(self, noted: Noted) -> Record:
+        from tvm import __version__
+
         states, whole = self.dataflow_lineage(), self.lineage()
         refusals: dict[State, list[Refusal]] = {}
         for state in states:
@@ -116,12 +119,13 @@ class State:
             outline = None if functions == previous else state.outliner.outline
             stages.append(Stage(state.made_by, outline, state._kernels, refusals.get(state, [])))
         target = next((state._target for state in reversed(whole) if state._target is not None), None)
+        layers = find_layers(noted, states[0].outliner) if noted else {}
         if target is None:
-            return Record(stages, None, None)
+            return Record(stages, None, None, layers, __version__)
         host = None if target.host is None else _plain(target.host)
         if host is None and len(states) < len(whole) and target.kind.name not in ("llvm", "c"):
             host = Target("llvm", None)  # what a build gives a device that names no host
-        return Record(stages, _plain(target), host)
+        return Record(stages, _plain(target), host, layers, __version__)
 
 
 def _plain(target: Any) -> Target:

@@ -6,6 +6,7 @@ from typing import Any
 
 from opmap.analysis import analyse
 from opmap.compilers.relax.history import History
+from opmap.compilers.relax.layers import Noted
 from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.recorder import Recorder, is_supported
 from opmap.compilers.relax.states import State
@@ -31,7 +32,7 @@ def track() -> Iterator["Tracker"]:
     recorder = Recorder(results.append)
     recorder.start()
     try:
-        yield Tracker(results)
+        yield Tracker(results, recorder.layers)
     finally:
         recorder.stop()
 
@@ -39,8 +40,8 @@ def track() -> Iterator["Tracker"]:
 class Tracker:
     """Answers for the module that was compiled last in the block, from the first pass that was given it."""
 
-    def __init__(self, results: list[State]) -> None:
-        self._results = results
+    def __init__(self, results: list[State], layers: Noted) -> None:
+        self._results, self._layers = results, layers
         self._followed: tuple[int, State, History] | None = None
         self._report: Report | None = None
 
@@ -87,5 +88,5 @@ class Tracker:
             raise OpmapError("no pass has run on a Relax module inside `with opmap.track():`")
         if self._followed is None or self._followed[0] != len(self._results):
             state = next((state for state in reversed(self._results) if state.placings), self._results[-1])
-            self._followed, self._report = (len(self._results), state, History(state.record())), None
+            self._followed, self._report = (len(self._results), state, History(state.record(self._layers))), None
         return self._followed[1:]

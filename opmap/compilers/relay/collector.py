@@ -22,4 +22,6 @@ def collect(folder: Path) -> Mapping | None:
     mapping.host, mapping.launcher = settings.pop("host", None), settings.pop("launcher", None)
     version = (folder / hook.VERSION).read_text(encoding="utf-8")
     mapping.build = Build(compiler=f"TVM {version}", target=settings.pop("target", None), options=settings)
+    back_ends = set((mapping.build.target or "").split(",")) - {"", mapping.host}
+    mapping.integer_only = bool(back_ends) and back_ends <= {"ethos-u", "cmsis-nn"}
     return mapping

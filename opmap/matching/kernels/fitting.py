@@ -184,7 +184,7 @@ class _Attempt:
         cost, rules = self.cost, self.source.rules
         taken = sorted(self.taken, key=lambda move: self.source.order[move.node])
         if inserted := len(self.words) - len(self.taken):
-            if not (self.lenient and self.links.vocabulary.insertable.issuperset(filter(self.left.get, self.left))):
+            if not (self.lenient and self.links.vocabulary.insertable.issuperset(+Counter(self.left))):
                 return
             cost += REWRITTEN * inserted
         members = [move.node for move in taken]
