@@ -7,9 +7,9 @@ from tests.tflite.models import Model
 _OPTIONS = {"ADD": (11, {}), "MUL": (21, {})}
 
 
-def chain(*ops):
+def chain(*ops, dtype="float32"):
     """Each operator reads the one before, and its result is named `t` and its index."""
-    return _model([(op, [index] * (1 + (op in _OPTIONS))) for index, op in enumerate(ops)], [len(ops)])
+    return _model([(op, [index] * (1 + (op in _OPTIONS))) for index, op in enumerate(ops)], [len(ops)], dtype)
 
 
 def random_model(seed, size, unused=0):
@@ -22,10 +22,10 @@ def random_model(seed, size, unused=0):
     return _model(steps, [value for value in range(size, 0, -1) if value not in read][: -unused or None] or [size])
 
 
-def _model(steps, outputs):
+def _model(steps, outputs, dtype="float32"):
     model = Model()
-    model.input("x", dtype="float32")
+    model.input("x", dtype=dtype)
     for index, (op, operands) in enumerate(steps):
-        model.add(op, operands, [model.tensor(f"t{index}", dtype="float32")], _OPTIONS.get(op))
+        model.add(op, operands, [model.tensor(f"t{index}", dtype=dtype)], _OPTIONS.get(op))
     model.outputs = outputs
     return model.bytes()

@@ -41,6 +41,12 @@ def test_micro_gives_each_operator_its_ticks_without_the_warm_up(form, prefix):
     assert (report.runs, report.timings[0].microseconds) == (2, None)
 
 
+@pytest.mark.parametrize("cell", ["4000", '"4,000"', "4 000", "4000.0", "4000,4"])
+def test_ticks_are_read_as_a_spreadsheet_saves_them(cell):
+    log = b"\0\xf8\0boot\r\n" + csv(OPS, [cell, 1, 1, 1, 1]).encode()
+    assert opmap.report(MODEL, profiles=[log]).timings[0].ticks == 4000
+
+
 def test_a_rate_turns_ticks_into_time():
     assert opmap.report(MODEL, profiles=[board()], tick_rate=2e6).timings[0].microseconds == 5.5
 
@@ -61,7 +67,7 @@ def test_events_that_were_never_cleared_count_once():
 def compiled():
     """The model as Vela would leave it, with a region before and after its third operator."""
     model = Model()
-    x, t1, t2, t4 = (model.tensor(name, dtype="float32") for name in ("x", "t1", "t2", "t4"))
+    x, t1, t2, t4 = (model.tensor(name) for name in ("x", "t1", "t2", "t4"))
     model.inputs, model.outputs = [x], [t4]
     model.region([x], [t1])
     model.add("ZEROS_LIKE", [t1], [t2])
@@ -182,7 +188,7 @@ def test_a_delegates_inner_table_is_not_counted_again():
 
 def test_a_compiled_models_regions_are_run_by_their_vendors_delegate(compiled):
     rows = [("EthosuDelegate", 2, 1, "[t1]:3"), ("ZEROS_LIKE", 1, 1, "[t2]:1"), ("EthosuDelegate", 4, 1, "[t4]:4")]
-    report = opmap.report(MODEL, compiled, profiles=[phone(rows)])
+    report = opmap.report(chain(*OPS, dtype="int8"), compiled, profiles=[phone(rows)])
     assert timings(report) == [("ethos-u", 2000, (0, 1)), ("host", 1000, (2,)), ("ethos-u", 4000, (3, 4))]
 
 

@@ -107,6 +107,11 @@ def test_a_region_keeps_its_time_whole_and_the_host_fuses_after_it_is_saved(tmp_
     for models in ([model, tmp_path / "ctx.onnx"], [model]):
         found = [(timing.target[:4], timing.indices) for timing in opmap.report(*models, profiles=[profile]).timings]
         assert found == [("QNNE", (0, 1)), ("host", (2,)), ("QNNE", (3, 4))]
+    alone = opmap.report(tmp_path / "ctx.onnx", profiles=[profile])
+    assert ([op.op for op in alone.operators], [timing.indices for timing in alone.timings]) == (
+        ["Det"],
+        [(), (0,), ()],
+    )
     with pytest.raises(opmap.OpmapError, match="it has 0 regions of QNNExecutionProvider, not 2"):
         opmap.report(model, tmp_path / "ctx.onnx", profiles=[profiled(model, tmp_path)])
 

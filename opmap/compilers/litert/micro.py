@@ -13,8 +13,11 @@ from opmap.wording import count
 
 _TAG = r"(?<![\w.-])([A-Za-z][\w.-]{0,200})"
 _LINE = re.compile(rf"{_TAG} took (-?\d{{1,20}}) (?:ticks|cycles)")
-_ROW = re.compile(rf'\d"?[,;\t] ?"?{_TAG}"?[,;\t] ?"?(-?\d{{1,20}})(?![\d.])')
-_HEADER = re.compile(r'Event"?[,;\t] ?"?Tag"?[,;\t] ?"?Ticks')
+# A spreadsheet may have quoted the cells, and grouped the digits.
+_NEXT = r'[ "]{0,3}[,;\t] {0,3}'
+_TICKS = r'"\d{1,3}(?:[,.]\d{3}){1,6}"|\d{1,3}(?:[ \xa0\u202f]\d{3}){1,6}|"?-?\d{1,20}(?=(?:\.0)?"? *(?:[,;\t]|$))'
+_ROW = re.compile(rf'\d{_NEXT}"?{_TAG}{_NEXT}({_TICKS})', re.MULTILINE)
+_HEADER = re.compile(rf'Event{_NEXT}"?Tag{_NEXT}"?Ticks', re.IGNORECASE)
 _TOTALS = "Total ticks across all events with that tag"
 _COUNTER = 2**32  # some releases print its unsigned differences as signed
 _DEEPEST_CALL = 8
@@ -27,12 +30,18 @@ class _Event(NamedTuple):
 
 
 def recognises(given: Input) -> bool:
-    return bool(_HEADER.search(given.text) or _LINE.search(given.text)) or _TOTALS in given.text
+    text = _as_text(given).text
+    return bool(_HEADER.search(text) or _LINE.search(text)) or _TOTALS in text
+
+
+def _as_text(given: Input) -> Input:
+    """A serial port gives stray NUL bytes when the board is reset."""
+    return given if given.encoding else Input(given.name, given.data[:].replace(b"\0", b""))
 
 
 def measure(mapping: Mapping, given: Input) -> None:
     """The mean of each operator's ticks over the whole runs. If there are several, the first is a warm-up."""
-    plan = _Plan(mapping.partitioned, given)
+    plan = _Plan(mapping.partitioned, _as_text(given))
     runs = plan.runs()
     runs = runs[1:] or runs
     if not any(map(any, runs)):
@@ -53,7 +62,7 @@ def _events(given: Input) -> list[_Event]:
     for found in _ROW.finditer(text, header.end()) if header else _LINE.finditer(text):
         if not printouts or text.count("\n", end, found.start()) > 1:
             printouts.append([])
-        ticks, end = int(found[2]), found.end()
+        ticks, end = int(re.sub(r"[^\d-]", "", found[2])), found.end()
         printouts[-1].append(_Event(found[1], ticks if ticks >= 0 else ticks % _COUNTER, found.start()))
     if not printouts and _TOTALS in text:
         raise given.error("has only the totals by tag; print each event with MicroProfiler's Log() or LogCsv()")

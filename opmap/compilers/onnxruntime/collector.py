@@ -7,7 +7,7 @@ import msgspec
 
 from opmap import formats
 from opmap.compilers.onnxruntime import assignment, hook, log, reasons, timing
-from opmap.compilers.onnxruntime.by_name import match_names
+from opmap.compilers.onnxruntime.by_name import as_compiled, match_names
 from opmap.compilers.onnxruntime.kernels import Listing
 from opmap.compilers.onnxruntime.matching import match
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build
@@ -41,8 +41,6 @@ def collect(folder: Path) -> Mapping | None:
     if model.data[4:8] == b"ORTM":
         raise model.error("is in the ORT format, which opmap does not read; load the ONNX model that it was made from")
     source = formats.read(model)
-    if source.is_partitioned:
-        raise model.error("is already compiled; give it to `opmap report` after its source, with any --profile")
     dimensions = _fixed_sizes(source, session)
     mapping = _map(fix_dimensions(source, dimensions), session, folder)
     reasons.explain_captured(mapping, folder / hook.TRACE, folder / hook.LOG)
@@ -71,6 +69,8 @@ def _fixed_sizes(source: Graph, session: _Session) -> dict[str, int]:
 
 
 def _map(source: Graph, session: _Session, folder: Path) -> Mapping:
+    if source.is_partitioned:
+        return as_compiled(source)
     is_on_host, is_optimised = session.providers == [hook.CPU], session.optimisation != LEVELS["disable"]
     saved = _saved_graph(folder / hook.SAVED)
     if saved and (is_on_host or saved.is_partitioned):

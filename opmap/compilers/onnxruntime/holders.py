@@ -59,6 +59,13 @@ def is_helper(kernel: Kernel) -> bool:
     return kernel.op in HELPERS and not _is_unnamed(kernel)
 
 
+def is_exported(kernel: Kernel) -> bool:
+    """Whether its name is an exporter's. The optimiser names its own nodes after their type, or after nothing."""
+    name = stem(kernel.name)
+    is_generated = name in ("", kernel.op, kernel.op.lower()) or name.startswith(("_", "fused")) or "_nchwc" in name
+    return not (is_generated or kernel.is_opaque or kernel.op in HELPERS) and kernel.position is None
+
+
 class Holders:
     """A kernel is known by its place in the listing. `loose` are the operators that none is named after."""
 

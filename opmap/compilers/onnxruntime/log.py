@@ -14,7 +14,7 @@ _PLACED = re.compile(
     r"|Node placements"
 )
 # A log's prefix may end in a bracket or a colon. A name is whatever the parentheses hold.
-_KERNEL = re.compile(r"(?:^|[\]:|>] |\s{2})\s*([^\s()\[\]]+) \((.*)\)\s*$")
+_KERNEL = re.compile(r"(?:^\s?|[\]:|>] |\s\s)([^\s()\[\]]+) \((.*)\)\s*$")
 _OTHER_ENTRY = re.compile(r"onnxruntime:(?!.*VerifyEachNode)")
 _EARLY_KERNEL = re.compile(r"([^\s(),]+) \((.*?)\), ")
 _LEVEL = re.compile(r"graph_optimization_level:(\d)")
@@ -42,7 +42,7 @@ class Refusal(NamedTuple):
 
 def sessions(given: Input) -> list[Listing]:
     """One listing for each session that the log shows being built."""
-    text, found, end = given.text, list[Listing](), 0
+    text, found, end = given.text.replace("\xa0", " "), list[Listing](), 0  # as copied from a browser
     providers: set[str] = set()
     for header in _PLACED.finditer(text):
         provider = header["sole"] or header["provider"] or header["early"]
@@ -60,16 +60,16 @@ def sessions(given: Input) -> list[Listing]:
                 found[-1].everything_on = on_provider(provider)
             continue
         providers.add(provider)
-        nodes = _EARLY_KERNEL.findall(header["nodes"]) if header["early"] else _nodes(given, header)
+        nodes = _EARLY_KERNEL.findall(header["nodes"]) if header["early"] else _nodes(given, text, header)
         found[-1].kernels += [listed(name, op, provider) for op, name in nodes]
     if any(len({kernel.placement for kernel in each.kernels}) == 1 and len(each.kernels) > 1 for each in found):
         raise given.error("lists the nodes of only one of the session's providers; give the whole log")
     return found
 
 
-def _nodes(given: Input, header: re.Match[str]) -> list[tuple[str, str]]:
+def _nodes(given: Input, text: str, header: re.Match[str]) -> list[tuple[str, str]]:
     """The lines after a provider's header, among those of other threads."""
-    text, wanted, nodes = given.text, int(header["number"]), list[tuple[str, str]]()
+    wanted, nodes = int(header["number"]), list[tuple[str, str]]()
     end = text.find("\n", header.end())
     while len(nodes) < wanted and end >= 0:
         start, end = end + 1, text.find("\n", end + 1)

@@ -6,12 +6,11 @@ from pathlib import PurePath
 import msgspec
 
 from opmap.compilers.onnxruntime import assignment, log, profile, reasons, timing
-from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names
+from opmap.compilers.onnxruntime.by_name import ListedGraph, as_compiled, difference, match_names
 from opmap.compilers.onnxruntime.kernels import Listing, find_in_graph
 from opmap.compilers.onnxruntime.matching import match
 from opmap.compilers.onnxruntime.names import Names
 from opmap.compilers.onnxruntime.options import short_name
-from opmap.errors import OpmapError
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import HOST, Graph
 from opmap.graph.analyses import producer
@@ -26,9 +25,7 @@ _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
     if not (found := _best_listing(source, files)):
         return None
-    if source.is_partitioned:
-        raise OpmapError(f"{source.origin}: is already compiled; give the model that it was compiled from before it")
-    return _with_build(_match_listing(source, *found))
+    return _with_build(as_compiled(source) if source.is_partitioned else _match_listing(source, *found))
 
 
 def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:

@@ -3,7 +3,7 @@
 from math import prod
 
 from opmap.compilers.onnxruntime import profile
-from opmap.compilers.onnxruntime.by_name import ListedGraph, describe, difference, match_names
+from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.kernels import (
     Kernel,
@@ -13,6 +13,7 @@ from opmap.compilers.onnxruntime.kernels import (
     numbered_regions,
     trailing_number,
 )
+from opmap.compilers.onnxruntime.placing import describe
 from opmap.compilers.onnxruntime.profile import Timed
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Node, TensorType
