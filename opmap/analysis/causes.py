@@ -63,7 +63,9 @@ def find_causes(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, inte
     inputs = causes.get(("inputs", None))
     for cause in causes.values():
         cause.roots = sorted(set(cause.roots)) or cause.members[:1]
-        if inputs and cause.kind == "sizes":
+        if cause.kind == "nothing":
+            cause.roots = list(filter(flow.is_heavy, cause.roots)) or cause.roots
+        elif inputs and cause.kind == "sizes":
             waiting = [index for index in cause.members if index in sizes.held and sizes.held[index].inputs]
             cause.needs = inputs if waiting else None
             inputs.waiting += waiting

@@ -9,7 +9,7 @@ from opmap.analysis.flow import Flow
 from opmap.analysis.gains import Estimator
 from opmap.analysis.messages import Writer
 from opmap.analysis.problems import Problem, work
-from opmap.analysis.regions import TinyRegion, find_split_operators
+from opmap.analysis.regions import TinyRegion, find_slow_operator, find_split_operators
 from opmap.reports.model import Finding, Gain
 
 CODES = (
@@ -18,12 +18,14 @@ CODES = (
     "second-choice",
     "tiny-region",
     "split-operator",
+    "slow-operator",
     "dynamic-shape",
     "mismatch",
 )
 
-# A finding's worth is in multiply-accumulates. These two rates only order the findings, and are never shown.
+# A finding's worth is in multiply-accumulates. These rates only order the findings, and are never shown.
 _WORTH_OF_BYTE = 16
+_WORTH_OF_CYCLE = 64
 _WORTH_OF_REGION = 10_000
 _MINOR_SHARE = 0.01  # of the best finding's worth, and of the measured time
 _NOTABLE_SHARE = 0.25  # of the regions: to save so many is never minor
@@ -43,12 +45,16 @@ def rank(
     """By the measured time that a fix would move, if there is a profile, and else by static estimates."""
     tiny = _leave_to_causes(problems, tiny)
     found = [*_problems(flow, problems, estimator, writer), *_tiny(tiny, writer), *_split(flow, estimator, writer)]
+    if slow := find_slow_operator(flow):
+        index, cycles, _ = slow
+        finding = Finding("slow-operator", writer.slow(*slow), (), (index,), (index,))
+        found.append(_Ranked(0, _WORTH_OF_CYCLE * cycles, finding))
     best = max((each.worth for each in found), default=0)
     notable_time = _MINOR_SHARE * estimator.times.whole if estimator.times else float("inf")
     for time, worth, finding in found:
         saved = finding.gain.regions if finding.gain and finding.code != "tiny-region" else 0
         is_notable = time > notable_time or 0 < saved >= _NOTABLE_SHARE * len(flow.report.regions)
-        finding.minor = worth < _MINOR_SHARE * best and not is_notable
+        finding.minor |= worth < _MINOR_SHARE * best and not is_notable
     return [each.finding for each in sorted(found, key=lambda each: (each.finding.minor, -each.time, -each.worth))]
 
 
@@ -90,7 +96,8 @@ def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer:
         causes = {*problem.roots, *(index for root in problem.roots for index in duplicates.get(root, ()))}
         indices = tuple(sorted({*causes, *problem.fixed, *problem.cause.waiting}))
         finding = Finding(code, writer.problem(problem, gain), (), indices, tuple(sorted(causes)), gain)
-        finding.also = tuple(also)
+        # A profile of the host alone is not about offloading.
+        finding.also, finding.minor = tuple(also), problem.cause.kind == "nothing" and bool(estimator.times)
         found[problem.cause] = _Ranked(time, worth, finding)
     for cause, (time, worth, _) in found.items():
         if cause.needs in found:  # what must be fixed first comes first

@@ -19,8 +19,10 @@ from opmap.reports.times import spell_time
 from opmap.wording import count, percent, place_name, quantity, shorten, size
 
 _MOST_NAMED = 3
+_LONGEST_ASIDE = 100  # a longer reason from the compiler ends the message
 _LONGEST_REASON = 600  # after which further sentences are left out
 _SENTENCE_END = re.compile(r"(?<=[^\s.]\.)\s+(?=[A-Z])")
+_PROBE = " `opmap probe` asks the compiler what it would accept."
 _LONG_NAME = re.compile(r"[^\s()]{49,}")
 
 
@@ -39,10 +41,17 @@ class Writer:
             sentence = f"Quantise this model: floating point keeps {self._held(cause.members)}{self._doubts(problem)}"
         else:
             sentence = self._refused(problem)
-        reason = self._operators[cause.roots[0]].reason
-        is_guess = cause.kind == "operator" and reason and reason.kind == "hint"
-        probe = " `opmap probe` asks the compiler what it would accept." if is_guess and self._mapping.can_probe else ""
-        return f"{sentence}.{self._gain(gain, problem.fixed) if gain else ''}{probe}"
+        message, root = f"{sentence}.{self._gain(gain, problem.fixed) if gain else ''}", cause.roots[0]
+        if cause.kind in ("operator", "sizes") and len(reason := self._flow.compiler_reason(root)) > _LONGEST_ASIDE:
+            return f"{message} The compiler says: {abridge(reason)}."
+        is_guess = cause.kind == "operator" and (given := self._operators[root].reason) and given.kind == "hint"
+        return message + _PROBE if is_guess and self._mapping.can_probe else message
+
+    def slow(self, index: int, cycles: int, whole: int) -> str:
+        return (
+            f"{self._name([index])} has no MACs, yet takes {quantity(cycles)} cycles on {self._flow.targets[index]} "
+            f"({percent(cycles, whole)}, by the compiler's estimate). Shrink its input, or measure it on the host."
+        )
 
     def tiny(self, regions: list[TinyRegion], members: Sequence[int], gain: Gain) -> str:
         first = regions[0].region
@@ -65,9 +74,11 @@ class Writer:
         flow, roots, islands = self._flow, problem.cause.roots, problem.islands
         place = place_name(flow.targets[roots[0]])
         if problem.cause.kind == "nothing":
-            heavy = list(filter(flow.is_heavy, roots)) or roots
-            work = f"{_verb(heavy, 'does', 'do')} {self._macs(heavy)}"
-            return f"{self._name(heavy)} {work} on {place}{self._why(roots[0])}"
+            if time := self._estimator.time(roots):
+                work = f"{_verb(roots, 'takes', 'take')} {spell_time(flow.report, time)}"
+            else:
+                work = f"{_verb(roots, 'does', 'do')} {self._macs(roots)}"
+            return f"{self._name(roots)} {work} on {place}{self._why(roots[0])}"
         sentence = f"{self._name(roots)} {_verb(roots, 'is', 'are')} on {place}{self._why(roots[0])}"
         if islands:
             target, members, between = islands[0]
@@ -161,7 +172,8 @@ class Writer:
 
     def _why(self, index: int) -> str:
         reason = self._operators[index].reason
-        return f" ({reason.kind}: {abridge(reason.text)})" if reason else ""
+        is_aside = len(self._flow.compiler_reason(index)) <= _LONGEST_ASIDE
+        return f" ({reason.kind}: {abridge(reason.text)})" if reason and is_aside else ""
 
     def _name(self, indices: Sequence[int]) -> str:
         """`SIN %3, %10`, and with several types `COS %3 and SIN %4, %10`."""

@@ -1,4 +1,4 @@
-"""Regions that are not worth their hand-over, and operators that are spread over many."""
+"""Offloading that does not pay: tiny regions, operators spread over many, and slow operators."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from opmap.reports.model import Region
 
 _MOST_TINY_WORK = 1_000_000
 _MOST_TINY_SHARE = 0.2  # of the cycles, or of the measured time
+_LEAST_SLOW_CYCLES = 100_000
 
 
 class TinyRegion(NamedTuple):
@@ -67,3 +68,14 @@ def find_split_operators(flow: Flow) -> dict[int, set[str]]:
             if len(regions) + on_host > 2 and (on_host or flow.is_heavy(index)):
                 found[index] = regions
     return found
+
+
+def find_slow_operator(flow: Flow) -> tuple[int, int, int] | None:
+    """An operator without MACs that takes most of the cycles: its index, its cycles, and those of the model."""
+    operators = flow.report.operators
+    cycles = {index: each.cycles for index, each in enumerate(operators) if each.cycles and each.status == "offloaded"}
+    whole = max(sum(cycles.values()), flow.report.estimate.cycles if flow.report.estimate else 0)
+    for index, own in cycles.items():
+        if operators[index].macs == 0 and own >= _LEAST_SLOW_CYCLES and 2 * own > whole:
+            return index, own, whole
+    return None

@@ -236,6 +236,29 @@ def test_an_operator_over_many_regions_is_a_finding():
     assert findings(chain("pad@npu/0+npu/1+npu/2"), "split-operator") == []
 
 
+@pytest.mark.parametrize(("cycles", "codes"), [(760_000, ["slow-operator"]), (200_000, [])])
+def test_an_operator_without_macs_that_takes_most_cycles_is_slow(cycles, codes):
+    mapping = mapping_of(chain("conv", "argmax"))
+    mapping.figures["cycles"] = dict(zip(mapping.source.operators, (240_000, cycles), strict=True))
+    assert [finding.code for finding in analyse(mapping).findings] == codes
+
+
+def test_a_long_reason_ends_the_message():
+    rule = "The scale must be one of " + ", ".join(map(str, range(40))) + "."
+    ops = chain("conv", "erf@host", "conv@npu/1")
+    (island,) = findings([ops[0], replace(ops[1], reason=rule), ops[2]], "host-island")
+    assert island.message.startswith("erf %1 is on the host and splits npu")
+    assert island.message.endswith(f"512 B less moved. The compiler says: {rule}")
+
+
+def test_a_profile_of_the_host_alone_has_only_a_minor_finding():
+    mapping = mapping_of(chain("conv@host", "relu@host"))
+    mapping.measurements = [Measurement(node.id, "host", 5, (node,)) for node in mapping.source.operators]
+    (finding,) = analyse(mapping).findings
+    assert (finding.minor, finding.causes) == (True, (0,))
+    assert finding.message.startswith("nn.conv2d %0 takes 5.0 us on the host")
+
+
 def test_every_code_is_documented():
     page = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8")
     assert [code for code in CODES if f"### `{code}`" not in page] == []
