@@ -201,3 +201,22 @@ def test_inside_a_region_just_those_operators_have_no_effect_that_the_runtime_dr
     )
     assert shown == hidden
     assert len(shown) == 7
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_channels_last_model_fuses_across_its_transpositions(tmp_path, named):
+    model = Model(named)
+
+    def convolve(x):
+        x = model.add("Conv", model.add("Transpose", x, perm=[0, 3, 1, 2]), model.weight(16, 16, 1, 1))
+        return model.add("Add", model.add("Transpose", x, perm=[0, 2, 3, 1]), model.weight(16))
+
+    x = model.add("Relu", convolve(model.input(shape=[1, 4, 4, 16])))
+    for _ in range(2):
+        y = model.add("Mul", convolve(x), model.weight(16))
+        x = model.add("Relu", model.add("Add", convolve(model.add("Mul", y, model.add("Sigmoid", y))), x))
+    source = model.bytes(x)
+    optimised = optimise(source, tmp_path / "m.onnx")
+    report = opmap.report(source, optimised)
+    assert judge(report, true_kernels(source, optimised))[1] == unknown(report) == []
+    assert kernels(report)[0][1] == "Conv Add Relu"

@@ -44,9 +44,10 @@ class Names:
         return all(stem and stem not in self._operators and stem not in self._inlined for stem in _stems(name or ""))
 
     def _blocked(self, stem: str, end: int, function: str) -> Node | None:
-        """The tensor's own name may end in `_bn`."""
-        tensors = stem.removesuffix("_nchwc"), stem[:end]
-        return next(filter(None, [self.value(tensor, function) for tensor in tensors]), None)
+        """The tensor's own name may end in `_bn`. One whose layout was changed before is named after its operator."""
+        names = stem.removesuffix("_nchwc"), stem[:end]
+        found = [self.value(name, function) for name in names] + [self._operators.find(names[1], function)]
+        return next(filter(None, found), None)
 
 
 def stem(name: str) -> str:

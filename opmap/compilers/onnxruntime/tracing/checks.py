@@ -50,7 +50,8 @@ def is_certain(trace: Trace, origins: Origins) -> bool:
         return True
     tensors = [value.tensor or "" for kernel in trace.kernels for value in (kernel, *kernel.operands)]
     is_inlined = any(name.startswith(("_inlfunc_", "_if_")) for name in tensors)
-    return len(trace.kernels) == 1 and not is_inlined and not origins.has_regions
+    is_moved = any(node.op == "Transpose" for node in trace.skipped)
+    return len(trace.kernels) == 1 and not (is_inlined or is_moved or origins.has_regions)
 
 
 def _fits(kernel: str, ops: Counter[str]) -> bool:

@@ -11,18 +11,37 @@ _MOST_USERS = 64  # keeps a value with very many users linear
 _QUANTISED = ("int8", "uint8", "int16", "uint16")
 # In the blocked layout these operators become convolutions, whose names end so.
 _AS_CONVOLUTIONS = {"BatchNormalization": "_bn_nchwc", "Mul": "_mul_nchwc"}
+# Kernels that stand for a formula, each to an operator that lies on one of its branches.
+_FORMULAS = {"FastGelu": "Tanh", "Gelu": "Erf", "LayerNormalization": "Sub", "QuickGelu": "Sigmoid"}
 
 
 def first_member(origins: Origins, kernel: Node) -> Node | None:
     """The member whose work a kernel does on its operands. A blocked convolution is named after its activation."""
-    node = origins.roots.get(kernel)
+    node = origins.roots.get(kernel) or origins.get(kernel)
     for _ in range(_LONGEST):
         if not node or node.kind != "operator":
             break
         if performs(kernel.op, node.op) or _AS_CONVOLUTIONS.get(node.op, "\0") in (kernel.name or ""):
             return node
-        data = origins.data(node)
-        node = producer(data[0]) if len(data) == 1 and may_hold(kernel.op, node.op) else None
+        data, is_passed = origins.data(node), may_hold(kernel.op, node.op) or origins.converted(node)
+        node = producer(data[0]) if len(data) == 1 and is_passed else None
+    return None
+
+
+def argument(origins: Origins, kernel: Node) -> Node | None:
+    """For a function of one tensor that the source spells out, such as GELU: the value at which its branches meet."""
+    if not (needed := _FORMULAS.get(kernel.op)) or kernel not in origins:
+        return None
+    frontier, seen = {origins[kernel]}, set[str]()
+    for _ in range(_LONGEST):
+        node = max(frontier, key=origins.positions.__getitem__)
+        if len(frontier) == 1 and needed in seen:
+            return node
+        if node.kind != "operator" or not (may_hold(kernel.op, node.op) or origins.converted(node)):
+            break
+        seen.add(node.op)
+        if not (frontier := frontier - {node} | set(origins.data(node))):
+            break
     return None
 
 
@@ -56,18 +75,22 @@ def last_member(origins: Origins, kernel: Node, value: Node) -> Node:
 
 def _folds(origins: Origins, kernel: Node, value: Node, user: Node) -> bool:
     """Whether an operator goes into the constants or the attributes of the kernel that computes its operand."""
-    kind, operands = plain(kernel.op), len(origins.data(user))
+    kind, data = plain(kernel.op), origins.data(user)
     if kind == "Reshape":
         return user.op in RESHAPES and "_new_reshape" in (kernel.name or "")
+    if kind == "QuickGelu":
+        return (value.op, user.op) == ("Sigmoid", "Mul")
     if kind == "Gemm":  # it has room for one addend
         has_room = value.op == "MatMul" or (value.op == "Gemm" and len(value.operands) < 3)
         return has_room and user.op in ("Add", "Sum") and len(kernel.operands) > 2
-    if operands != 1 or not may_hold(kernel.op, user.op):
+    if len(data) != 1 or not may_hold(kernel.op, user.op):
         return False
-    sizes = [(other.type and other.type.shape) or () for other in user.operands if other is not value]
+    sizes = [(other.type and other.type.shape) or () for other in user.operands if other not in data]
     if kind == "Conv":  # one number for each channel, before any activation or sum
         is_linear = value.op not in ACTIVATIONS and len(origins.data(value)) == 1 and not kernel.op.startswith("Q")
-        is_by_channel = user.op in ("Add", "Mul") and all(set(shape[-2:]) <= {1} for shape in sizes)
+        is_transposed = data[0].op == "Transpose" or data[0].type != origins.roots[kernel].type
+        others = slice(-1) if is_transposed else slice(-2, None)  # the axes that are not the channels'
+        is_by_channel = user.op in ("Add", "Mul") and all(set(shape[others]) <= {1} for shape in sizes)
         return is_linear and (is_by_channel or user.op == "BatchNormalization")
     if kernel.op == "FusedMatMul":
         return user.op in ("Div", "Mul") and all(set(shape) <= {1} for shape in sizes)
@@ -85,7 +108,10 @@ def _requantises(origins: Origins, kernel: Node, operator: Node) -> bool:
 
 
 def _sole_user(origins: Origins, value: Node) -> Node | None:
-    """The one operator that needs a value, past those with no effect, unless it is another kernel's root."""
+    """The one operator that needs a value, unless it is another kernel's root.
+
+    Operators with no effect are passed over, and so are transpositions, which may have cancelled.
+    """
     source, rewrites = origins.source, origins.rewrites
     for _ in range(_LONGEST):
         if len(users := source.users(value)) > _MOST_USERS:
@@ -93,6 +119,6 @@ def _sole_user(origins: Origins, value: Node) -> Node | None:
         needing = [user for user in users if user not in rewrites.folded and user not in source.inlined]
         if len({rewrites.number(user) for user in needing}) != 1 or not origins.taken.isdisjoint(needing):
             break
-        if (value := needing[0]) not in rewrites.identities:
+        if (value := needing[0]) not in rewrites.identities and value.op != "Transpose":
             return value
     return None

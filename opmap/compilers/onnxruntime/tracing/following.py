@@ -5,7 +5,7 @@ a kernel's operands are those of its first member.
 """
 
 from opmap.compilers.onnxruntime.fusions import HELPERS
-from opmap.compilers.onnxruntime.tracing.extents import before_absorbed, first_member, last_member
+from opmap.compilers.onnxruntime.tracing.extents import argument, before_absorbed, first_member, last_member
 from opmap.compilers.onnxruntime.tracing.origins import Origins
 from opmap.compilers.onnxruntime.tracing.search import Search
 from opmap.graph import Node
@@ -51,6 +51,8 @@ def _backwards(origins: Origins, kernel: Node) -> None:
         origins.set_root(kernel, origins.maker(kernel))
     if origins.is_helper(kernel) and kernel in origins:
         origins.setdefault(kernel.operands[0], origins[kernel])
+    elif len(origins.data(kernel)) == 1 and (value := argument(origins, kernel)):
+        origins[origins.data(kernel)[0]] = value
     elif first := first_member(origins, kernel):
         operands, read = origins.data(kernel), origins.data(first)
         # A kernel with more operands than that member has them in an order of its own, but for the first.

@@ -64,6 +64,11 @@ class Origins(dict[Node, Node]):
         return base
 
     @cached_property
+    def positions(self) -> dict[Node, int]:
+        """In the source's topological order."""
+        return {node: index for index, node in enumerate(self.source)}
+
+    @cached_property
     def looks(self) -> dict[Node, int]:
         """The same for source values that could be duplicates, once the conversions in them are gone."""
         numbers, looks = ValueNumbers(), dict[Node, int]()

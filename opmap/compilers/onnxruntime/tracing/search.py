@@ -24,6 +24,8 @@ class Search:
             return None
         first, bases = origins[operands[0]], {origins.base(origins[value]) for value in operands}
         ops = sorted(op for op in found.core if performs(kernel.op, op)) if found else [kernel.op]
+        if kernel.op == "QuickGelu":  # x * Sigmoid(x), which follows most convolutions in some networks
+            ops.append("Sigmoid")
         users = [self._users.get((op, origins.base(first)), []) for op in ops]
         if sum(map(len, users)) > _MOST_CANDIDATES:
             return None
