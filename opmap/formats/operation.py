@@ -13,6 +13,8 @@ Shape = tuple[int, ...]
 # A parameter is an operand that acts as an attribute, such as an axis or the amounts to pad by.
 Role = Literal["data", "weights", "bias", "indices", "parameter"]
 
+OPTIMISED_AWAY = "alone, it is optimised away"  # a prober's reason, if no target is left with the operator
+
 
 class UncutError(Exception):
     """An operator cannot stand alone, for the reason given."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple
 
-from opmap.formats.operation import Operation
+from opmap.formats.operation import OPTIMISED_AWAY, Operation
 from opmap.probing.changes.change import Candidate, Change, Kind, Limit
 from opmap.probing.changes.operands import operand_changes
 from opmap.probing.changes.settings import setting_changes
@@ -31,6 +31,7 @@ class Search:
         self.trials, self.operation, self.bound = trials, operation, bound
         self.verdicts: list[Verdict] = []
         self.is_cut_short = False
+        self.removed_by: str | None = None  # a change of its operands' form with which the compiler folds it away
         (self.alone,) = trials.run([(operation, [operation])])
 
     def variant(self, changes: Changes, operation: Operation | None = None) -> Operation | None:
@@ -52,7 +53,11 @@ class Search:
         verdicts = self._ask([[(change,) for change in candidate] for candidate in candidates])
         singles = [(each[verdict.choice], verdict) for each, verdict in zip(candidates, verdicts, strict=False)]
         found: list[Changes] = [(change,) for change, verdict in singles if verdict.outcome == "accepted"]
-        return [self._raised(changes) for changes in _smallest(found or self._pairs(singles))]
+        folded = [each.text for each, verdict in singles if each.kind == Kind.FORM and verdict.reason == OPTIMISED_AWAY]
+        self.removed_by = next(filter(None, folded), None)
+        if not found and not self.removed_by:
+            found = self._pairs(singles)
+        return [self._raised(changes) for changes in _smallest(found)]
 
     def _ask(self, trials: Sequence[Sequence[Changes]], compiles: bool = True) -> list[Verdict]:
         """The verdicts of as many trials as the bound allows."""
@@ -76,9 +81,9 @@ class Search:
             change, verdict = single
             if verdict.outcome == "invalid":  # it may be valid with the other, as two exclusive flags are
                 return 10 * len(Kind) + change.kind
-            # A compiler that gives another reason has probably got past the first.
+            # A compiler that gives another reason has probably got past the first. Nearly all need fixed sizes.
             is_progress = _SPECIFICS.sub("", verdict.reason) != _SPECIFICS.sub("", self.alone.reason)
-            return change.kind - len(Kind) * is_progress
+            return change.kind - len(Kind) * (is_progress or change.kind == Kind.FORM)
 
         usable = [each for each in singles if each[1].outcome != "invalid" or each[0].kind == Kind.VALUE]
         ordered = sorted(combinations(usable, 2), key=lambda pair: sum(map(cost, pair)))

@@ -157,5 +157,6 @@ def _compile(job: Job, progress: Progress) -> Report:
     if outcome.reports:
         return outcome.reports[0]
     cause = outcome.messages[-1].partition(": ")[2] if outcome.messages else "the compiler left no report"
-    message = "\n".join([cause, *outcome.log.strip().splitlines()[-_LAST_LINES:]])
+    # The message has no colon if it tells only how the compiler ended.
+    message = cause if ":" in cause else "\n".join([cause, *outcome.log.strip().splitlines()[-_LAST_LINES:]])
     raise (OpmapError if outcome.status == 2 else BuildError)(message.replace(job.model, job.model_name))

@@ -131,7 +131,7 @@ class Survey:
         outcomes = [verdict.outcome for verdict in search.verdicts]
         probe.fixes, probe.bound_reached = [fix for fix, _ in fixes.values()], search.is_cut_short
         probe.trials, probe.crashes = len(outcomes), sum(verdict.is_crash for verdict in search.verdicts)
-        probe.valid_trials = len(outcomes) - outcomes.count("invalid")
+        probe.valid_trials, probe.removed_by = len(outcomes) - outcomes.count("invalid"), search.removed_by
         return [accepted for _, accepted in fixes.values()]
 
     def _are_like(self, search: Search, accepted: list[Accepted], others: list[Operation | str]) -> list[bool]:

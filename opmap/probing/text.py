@@ -42,11 +42,13 @@ def _refusal(probe: Probe, head: str, compiler: str) -> Iterator[str]:
         yield from (f"  Also accepted with {clause}." for clause in clauses[1:_MOST_CLAUSES])
         if rest := clauses[_MOST_CLAUSES:]:
             yield f"  --format json lists {len(rest):,} more."
+    elif probe.removed_by:
+        yield f"{head} No single change was accepted, but with {probe.removed_by} it is optimised away."
     elif probe.valid_trials:
         yield f"{head} None of the {count(probe.valid_trials, 'change')} tried was accepted."
     else:
         yield f"{head} No small change to it makes a valid model."
-    if probe.reason and not clauses:
+    if probe.reason and not clauses and not probe.removed_by:
         yield f"  {compiler} says: {shorten(probe.reason, _LONGEST_REASON)}"
     if probe.crashes:
         yield f"  {compiler} crashed or hung on {count(probe.crashes, 'variant')}."

@@ -60,7 +60,8 @@ def test_a_computed_shape_is_a_constant_only_once_the_sizes_are_fixed(tmp_path):
         }""",
         rest=np.array([24]),
     )
-    (symbolic,) = probe(path, "qnn", operators=["2"]).probes
+    measured, symbolic = probe(path, "qnn", operators=["0", "2"]).probes
+    assert (measured.fixes, measured.removed_by) == ([], "fixed sizes")
     assert changes(symbolic) == ["fixed sizes, constant shape"]
     (fixed,) = probe(path, "qnn", ["--dimension", "batch=2"], operators=["2"]).probes
     assert fixed.accepted_alone

@@ -13,6 +13,7 @@ from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.observing import qnn
 from opmap.compilers.onnxruntime.options import parse_options
 from opmap.compilers.onnxruntime.reasons import Trace
+from opmap.formats.operation import OPTIMISED_AWAY
 
 _CONVERSIONS = {"DequantizeLinear", "QuantizeLinear"}
 
@@ -42,7 +43,7 @@ class Prober:
         if any(subgraph.ep_name != self._provider for subgraph in record):
             return _reason(job)
         taken = {node.op_type for subgraph in record for node in subgraph.nodes}
-        return None if taken - _CONVERSIONS else "alone, it is optimised away"
+        return None if taken - _CONVERSIONS else OPTIMISED_AWAY
 
 
 def _reason(job: Job) -> str:

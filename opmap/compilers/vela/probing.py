@@ -10,6 +10,7 @@ from opmap.compilers.session import read_text
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_runs
 from opmap.formats import tflite
+from opmap.formats.operation import OPTIMISED_AWAY
 from opmap.inputs import Input
 
 
@@ -26,6 +27,7 @@ class Prober:
         if vela.main([*job.options, *fixed, "--", job.model]):
             raise BuildError(read_text(job.log).strip().rpartition("\n")[2])
         (compiled,) = job.folder.glob("*.tflite")
-        if {node.op for node in tflite.read(Input(compiled.name, compiled.read_bytes())).operators} == {CODE}:
-            return None
+        left = {node.op for node in tflite.read(Input(compiled.name, compiled.read_bytes())).operators}
+        if left <= {CODE}:
+            return None if left else OPTIMISED_AWAY
         return next((message.text for run in read_runs(read_text(job.log)) for message in run), "")

@@ -37,18 +37,16 @@ def _subjects(operands: Sequence[Operand], parts: Sequence[str]) -> frozenset[st
 
 
 def _names(operands: Sequence[Operand]) -> str:
-    return " and ".join(operand.name for operand in operands)
+    *first, last = [operand.name for operand in operands]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _constants(operation: Operation) -> Iterator[Change]:
     computed = [each for each in operation.operands if not each.is_constant and not each.is_variable]
     if symbolic := [each for each in computed if each.symbolic]:
         yield _change(Kind.FORM, "fixed sizes", symbolic, ["symbols"], lambda _: {"symbolic": frozenset()})
-    # An operator of constants alone would be folded away.
-    others = [each for each in computed if each is not operation.data] if operation.data in computed else computed[1:]
-    groups = [[each] for each in others]
-    if len(others) > 1 and operation.data in computed:
-        groups.append(others)
+    others = [each for each in computed if each is not operation.data or each.role == "parameter"]
+    groups = [[each] for each in others] + [others] * (len(others) > 1)
     fields = {"is_constant": True, "symbolic": frozenset[int]()}
     for group in groups:
         yield _change(Kind.FORM, f"constant {_names(group)}", group, ["constant"], lambda _: fields)
