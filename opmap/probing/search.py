@@ -15,6 +15,7 @@ from opmap.probing.trials import Trials, Verdict
 Changes = tuple[Change, ...]  # made together
 
 _BATCH = 8  # pairs at a time; it does not depend on the number of cores, so that the result does not
+_USUAL_RANK = 4
 _CHECKED_RANGE = 8  # a range up to this long is tried in full before it is called one
 _SPECIFICS = re.compile(r"\d+|\([^()]*\)")  # sizes and tensors' names in a compiler's reason
 
@@ -55,6 +56,9 @@ class Search:
         found: list[Changes] = [(change,) for change, verdict in singles if verdict.outcome == "accepted"]
         folded = [each.text for each, verdict in singles if each.kind == Kind.FORM and verdict.reason == OPTIMISED_AWAY]
         self.removed_by = next(filter(None, folded), None)
+        # A lower rank also helps by chance, when the axis that it drops is the one at fault.
+        if len(operation.data.shape) <= _USUAL_RANK:
+            found = [changes for changes in found if changes[0].kind != Kind.RANK] or found
         if not found and not self.removed_by:
             found = self._pairs(singles)
         return [self._raised(changes) for changes in _smallest(found)]
