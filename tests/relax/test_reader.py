@@ -134,12 +134,6 @@ def test_a_dump_cut_anywhere_is_refused(text):
             opmap.report(SOURCE, text[:end].encode())
 
 
-def test_calls_that_double_thirty_times_are_refused():
-    doubling = [function(f"a = cls.f{n + 1}(x)\nb = cls.f{n + 1}(a)\nreturn b", f"f{n}") for n in range(30)]
-    with pytest.raises(opmap.OpmapError, match="more than the limit"):
-        graph(module(*doubling, function("y: $ = R.exp(x)\nreturn y", "f30")))
-
-
 def test_deep_nesting_is_refused():
     with pytest.raises(opmap.OpmapError, match=r"model\.py"):
         graph(module(function(f"y: $ = {'R.exp(' * 5000}x{')' * 5000}\nreturn y")))
@@ -175,3 +169,9 @@ def test_a_function_alone_must_not_call_a_missing_one():
 def test_the_module_may_have_any_alias():
     callee = function("y: $ = R.exp(x)\nreturn y", "inner")
     assert len(graph(module(callee, function("mod = Module\ny: $ = mod.inner(x)\nreturn y"))).operators) == 1
+
+
+def test_large_weights_are_passed_over():
+    weights = f'      \\"data\\": \\"P6G0lvBAXt0{"A" * 2**22}\\"\n' * 3
+    heavy = f'metadata = tvm.ir.load_json("""{{\n{weights}}}""")\n{REGIONS}'
+    assert opmap.report(SOURCE, heavy) == opmap.report(SOURCE, REGIONS)

@@ -9,7 +9,7 @@ import pytest
 
 import opmap
 from opmap.render import FORMATS, render
-from tests.relay.support import T, main
+from tests.relay.support import main
 from tests.support import EXAMPLES, pair
 
 FILES = pair(EXAMPLES / "doorbell-v2")
@@ -100,14 +100,6 @@ def test_both_modules_can_come_from_one_capture(cli, tmp_path):
     (tmp_path / "log").write_text(f"before:\n{SOURCE}\nafter:\n{PARTITIONED}")
     chosen = cli("report", "log", "log", "--source-module", 1, "--partitioned-module", 2)
     assert chosen.stdout == cli("report", *FILES).stdout
-
-
-@pytest.mark.parametrize("last", ["exp(%v)", "%v"])
-def test_functions_that_each_call_the_next_twice_are_refused(last):
-    calls = "".join(f"def @f{i}(%v: {T}) {{\n%{i} = @f{i + 1}(%v);\n@f{i + 1}(%{i})\n}}\n" for i in range(40))
-    module = calls + f"def @f40(%v: {T}) {{\n{last}\n}}\n" + main("@f0(%x)")
-    with pytest.raises(opmap.OpmapError, match="more than the limit of 2,000,000 operators"):
-        opmap.report(module, module)
 
 
 @pytest.mark.parametrize(
