@@ -1,5 +1,6 @@
 """What a report shows of one TFLite file."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import opmap
 from tests.benchmarks.tflite_weights import write_pair
 from tests.tflite.models import Model, Vector, chain
-from tests.truth import places
+from tests.truth import mutations, places
 
 FILES = Path(__file__).parent / "files"
 
@@ -78,3 +79,12 @@ def test_a_last_dimension_of_one_may_be_added_to_a_result():
 def test_weights_past_four_gibibytes_are_passed_over(tmp_path):
     report = opmap.report(*write_pair(tmp_path, 5 * 2**30, layers=8))  # sparse files
     assert [op.status for op in report.operators] == ["offloaded"] * 8
+
+
+@pytest.mark.parametrize("name", ["composite-attention", "dynamic-sizes"])
+def test_damage_gives_a_report_or_an_error(name):
+    reports = 0
+    for data in mutations((FILES / f"{name}.tflite").read_bytes(), 150):
+        with suppress(opmap.OpmapError):
+            reports += bool(alone(data))
+    assert 0 < reports < 150

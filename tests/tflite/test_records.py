@@ -198,9 +198,10 @@ def test_the_edge_tpus_log_calls_every_custom_operator_custom_and_leaves_a_hint_
 
 
 @pytest.mark.parametrize("damaged", ["compiler.log", "source_debug.xml", "source_per-layer.csv"])
-def test_damage_gives_a_report_or_an_error(corpus, damaged):
-    case, reports = corpus / "vela/keyword-unnamed-vela4", 0
-    for data in mutations((case / damaged).read_bytes(), 30):
+@pytest.mark.parametrize("name", ["vela/while-variables", "vela-releases/resnet-islands-vela3"])
+def test_damage_gives_a_report_or_an_error(corpus, name, damaged):
+    case, reports = corpus / name, 0
+    for index, data in enumerate(mutations((case / damaged).read_bytes(), 30)):
         with suppress(opmap.OpmapError):
-            reports += bool(opmap.report(*pair(case), logs=[case / "source_debug.xml", data]))
+            reports += bool(opmap.report(*pair(case), logs=[data, *[case / "source_debug.xml"] * (index % 2)]))
     assert reports

@@ -45,6 +45,8 @@ def compiled(folder, model, target, *options):
     (folder / "m.tflite").write_bytes(model)
     (process := get_context("fork").Process(target=run)).start()
     process.join()
+    if process.exitcode:
+        raise ChildProcessError(f"Vela failed; see {folder / 'log'}")
     results = [next(folder.glob(f"output/m_{name}")) for name in ("vela.tflite", "debug.xml", "summary*", "per-layer*")]
     return Build((folder / "m.tflite", results[0]), *results[1:], folder / "log")
 

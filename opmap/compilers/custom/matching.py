@@ -22,5 +22,3 @@ def _follow_composites(mapping: Mapping) -> None:
         places = {place: None for call in calls if call in matches for place in matches[call].placements}
         if body in bodies and any(place.target != HOST for place in places):
             matches.update({node: Match("inferred", tuple(places)) for node in bodies[body]})
-            moved = set(bodies[body])
-            mapping.mismatches = [found for found in mapping.mismatches if moved.isdisjoint(found.operators)]

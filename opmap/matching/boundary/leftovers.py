@@ -18,7 +18,8 @@ def place_on_target(mapping: Mapping, anchors: Anchors) -> None:
     if not unknown:
         return
     constant, targets = may_be_folded(source), _possible_targets(anchors, unknown)
-    unknown = [node for node in unknown if node not in constant]
+    # A compiler may drop a whole function that it has no more use for.
+    unknown = [node for node in unknown if node not in constant and node.function in mapping.partitioned.outputs]
     doubtful = _may_be_on_host(mapping, anchors, unknown) if rules.insertable else _replaced(anchors)
     for node in [node for node in unknown if node not in doubtful]:
         if len(targets[node]) == 1:

@@ -69,6 +69,6 @@ class _Names:
         if not kind:  # the name could be that of its result, or of its operand
             return set()
         ends = [found.start() for found in _SUFFIX.finditer(name)][-_MOST_SUFFIXES:]
-        stems = next((self.values[name[:end]] for end in reversed(ends) if name[:end] in self.values), [])
+        stems = set(next((self.values[name[:end]] for end in reversed(ends) if name[:end] in self.values), []))
         users = self.source.users
         return live_values(stems, lambda n: list(users(n)) if n in stems or n.op in VIEWS else ())
