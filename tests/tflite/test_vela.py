@@ -69,7 +69,7 @@ def judge(build):
         {"seed": 1, "blocks": 60},
         {"seed": 3, "blocks": 60, "naming": "empty"},
         {"seed": 4, "blocks": 60, "naming": "repeated"},
-        {"seed": 3, "blocks": 40, "scattered": True},
+        {"seed": 102, "blocks": 40, "scattered": True},
     ],
     ids=str,
 )

@@ -156,7 +156,7 @@ class Lowering:
         buffer = self._buffer(part)
         ops = {user.op for user in buffer.users}
         if buffer.is_output or buffer.host_reads:
-            return True, True
+            return True, not buffer.is_copy  # the copy that a view needs can read it in place
         if ops & _NO_PART_READ or _squeezed(buffer.shape) != _squeezed(_shape(part)):
             return True, False
         return not (ops <= SIMPLE | ELEMENTWISE | JOINS | STAGED or self._doubt()), False

@@ -35,6 +35,7 @@ class _Answer(NamedTuple):
     is_plausible: bool  # the order agrees with the file around it
 
 
+_NO_REGION = _Answer((), runs=True, is_bounded=True, is_plausible=True)
 _Outcome = tuple[dict[Node, _Answer], int]  # and the number of regions in which the order contradicts the file
 
 
@@ -150,7 +151,7 @@ class _Schedule:
                 sure = {numbers[step] for step in steps if step.runs and step.is_sure}
                 unsure_parts = {numbers[step] for step in steps if not step.is_sure}
                 if len(sure | unsure_parts) > 1 and not unsure_parts <= sure:
-                    answers[operator] = _Answer((), True, True, True)
+                    answers[operator] = _NO_REGION
                     continue
                 is_bounded = all(step.first == step.last for step in counted)
                 is_plausible = is_possible and doubted.isdisjoint(regions) and unsure.isdisjoint(counted)
