@@ -71,7 +71,7 @@ class _Watcher:
                     stack.enter_context(self.logger.verbose(Path(os.devnull)))
             plain(*arguments, **named)
 
-    def create(self, plain: Callable[..., None], session: Any, *arguments: Any) -> None:
+    def create(self, plain: Callable[..., None], session: Any, *arguments: Any, **named: Any) -> None:
         given, load = session._sess_options, None
         with ExitStack() as stack:
             with self.captures.guard():
@@ -80,7 +80,7 @@ class _Watcher:
                 load = _Load(self, session._sess_options, *arguments[:2])
             try:
                 with load.building() if load else ExitStack():
-                    plain(session, *arguments)
+                    plain(session, *arguments, **named)
             except BaseException:
                 session._sess_options = given
                 raise
@@ -88,7 +88,7 @@ class _Watcher:
             def build_twin(options: Any) -> None:
                 twin = object.__new__(type(session))
                 vars(twin).update(vars(session), _sess_options=options)
-                plain(twin, *arguments)
+                plain(twin, *arguments, **named)
 
             if load:
                 with self.captures.guard():
