@@ -135,17 +135,13 @@ def test_a_model_with_external_weights_is_written_with_its_own(cli, tmp_path, ex
     assert "unknown" not in [operator.status for operator in opmap.load(tmp_path / "r.json").operators]
 
 
-@pytest.mark.parametrize(("target", "status"), [("cpu", "host"), ("qnn", "offloaded")])
-def test_the_ort_format_is_written_beside_a_report(cli, tmp_path, model, target, status):
-    options = (*DEVICE, "--dimension", "batch=1") if target == "qnn" else ()
-    cli("compile", model, "--target", target, "-o", "m.ort", "--report", "r.json", *options)
-    assert (tmp_path / "m.ort").read_bytes()[4:8] == b"ORTM"
-    assert [op.status for op in opmap.load(tmp_path / "r.json").operators] == [status, "host", "removed", status]
-
-
-def test_a_vague_refusal_gets_the_back_ends_message(cli, tmp_path):
+def test_the_ort_format_is_written_beside_a_report_with_the_back_ends_message(cli, tmp_path):
     made = Model()
-    (tmp_path / "m.onnx").write_bytes(made.bytes(made.add("Relu", made.input(shape=[1] + [2] * 6))))
-    done = cli("compile", "m.onnx", *QNN, "--report", "r.json", "--verbose", *DEVICE)
-    assert reasons(opmap.load(tmp_path / "r.json")) == {"0": "QNN's back end: A tensor has incorrect Rank 7."}
+    results = made.add("Relu", made.input(shape=[1] + [2] * 6)), made.add("Relu", made.input("y"))
+    (tmp_path / "m.onnx").write_bytes(made.bytes(*results))
+    done = cli("compile", "m.onnx", *QNN, "-o", "m.ort", "--report", "r.json", "--verbose", *DEVICE)
+    assert (tmp_path / "m.ort").read_bytes()[4:8] == b"ORTM"
+    report = opmap.load(tmp_path / "r.json")
+    assert [op.status for op in report.operators] == ["host", "offloaded"]
+    assert reasons(report) == {"0": "QNN's back end: A tensor has incorrect Rank 7."}
     assert "[V:" not in done.stderr

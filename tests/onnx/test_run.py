@@ -12,7 +12,7 @@ from tests.truth import places, reasons
 
 QNN, OPENVINO = "QNNExecutionProvider", "OpenVINOExecutionProvider"
 PRELUDE = """
-import sys
+import os, sys
 import numpy, onnxruntime as ort
 assert "opmap" not in sys.modules
 options = ort.SessionOptions()
@@ -47,6 +47,9 @@ except Exception as error:
     print(type(error))
 options.enable_profiling = True
 session = ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"])
+infer(session)
+os.remove(session.end_profiling())
+session = ort.InferenceSession(open("m.onnx", "rb").read(), options, ["CPUExecutionProvider"])
 infer(session)
 """
 
@@ -117,10 +120,9 @@ def test_sessions_from_a_path_and_from_bytes_have_qnns_regions_and_reasons(watch
 
 
 @pytest.mark.onnxruntime
-@pytest.mark.parametrize("ending", ["", "import os; os.remove(session.end_profiling())"], ids=["left", "deleted"])
-def test_the_applications_own_profile_is_picked_up(watch, ending):
-    (report,) = watch(PROFILED + ending)
-    assert (kernels(report)[0], report.runs) == (["Conv", "Relu"], 2)
+def test_the_applications_own_profiles_are_picked_up_whether_it_ends_them_or_not(watch):
+    reports = watch(PROFILED)
+    assert [(kernels(report)[0], report.runs) for report in reports] == [(["Conv", "Relu"], 2)] * 2
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from opmap.compilers.job import BuildError, Job
 from opmap.compilers.onnxruntime import assignment, hook, reasons
 from opmap.compilers.onnxruntime.by_name import match_names
 from opmap.compilers.onnxruntime.hook import CPU
+from opmap.compilers.onnxruntime.kernels import Listing
 from opmap.compilers.onnxruntime.matching import match
 from opmap.compilers.onnxruntime.observing import qnn
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build, parse_options, short_name
@@ -61,10 +62,11 @@ def build(job: Job) -> None:
             cause = "the ORT format holds" if job.artifact.suffix == _ORT_FORMAT else f"{provider} saved"
             job.warn(f"{cause} no compiled region, so {job.artifact_name} is only the optimised model")
     if job.wants_report:
+        mapping = _match_saved(ort, job, chosen, source)
         if is_used and not has_regions:
-            mapping = match_names(source, assignment.listing(record, chosen.optimization_level != "disable"))
-        else:
-            mapping = _match_saved(ort, job, chosen, source, record)
+            mapping = _from_record(mapping, assignment.listing(record, chosen.optimization_level != "disable"))
+        elif not assignment.difference(mapping.partitioned, record):
+            assignment.track(mapping, record)
         reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
         settings = {**_settings(provider, chosen), **dict(chosen.config)}
         level = LEVELS[chosen.optimization_level]
@@ -154,14 +156,19 @@ def _save_optimised(ort: Any, job: Job, chosen: argparse.Namespace, path: Path) 
     ort.InferenceSession(job.model, options, [CPU])
 
 
-def _match_saved(
-    ort: Any, job: Job, chosen: argparse.Namespace, source: Graph, record: list[assignment.Subgraph]
-) -> Mapping:
+def _match_saved(ort: Any, job: Job, chosen: argparse.Namespace, source: Graph) -> Mapping:
     path = job.artifact
     if path.suffix == _ORT_FORMAT:
         _save_optimised(ort, job, chosen, path := job.folder / hook.SAVED)
     mapping = match(source, formats.read(replace(open_input(path), name=job.artifact_name)))
     mapping.notes.clear()  # the second file is surely the compiler's
-    if not assignment.difference(mapping.partitioned, record):
-        assignment.track(mapping, record)
+    return mapping
+
+
+def _from_record(optimised: Mapping, listing: Listing) -> Mapping:
+    """The optimised model has no regions, but it shows better than names do which operators are gone."""
+    mapping = match_names(optimised.source, listing)
+    for node, found in optimised.matches.items():
+        if not found.placements and not (node in mapping.matches and mapping.matches[node].counterparts):
+            mapping.matches[node] = found
     return mapping
