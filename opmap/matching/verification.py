@@ -4,16 +4,14 @@ Matching tolerates any difference between two graphs. Here each must be the work
 unpaired operators behind, and is taken to have run on the whole model if it left any, anywhere.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
-from itertools import cycle
-from math import isclose
 from typing import NamedTuple
 
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import ValueNumbers
 from opmap.graph.vocabulary import base_name
+from opmap.matching.attributes import are_equal
 from opmap.matching.mapping import Mapping, Mismatch
 from opmap.wording import count, shorten
 
@@ -21,8 +19,6 @@ SIZE, SCALAR = "the result's shape", "a scalar operand"  # checked like attribut
 _MOST_NAMED = 3
 _MOST_CONVERSIONS = 4
 _AXES = ("axis", "axes")
-_ITEM = re.compile(r"[^\s,()\[\]]+")
-_NUMBER = re.compile(r"(-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?))(?:[fiu]\d*)?")
 
 
 class KnownRewrites(NamedTuple):
@@ -67,6 +63,7 @@ class _Check:
         self.old = {node.op for node in (*found.lost, *[pair[0] for pair in renamed]) if node not in found.constant}
         self.new = {node.op for node in (*found.gained, *[pair[1] for pair in renamed]) if node not in found.constant}
         self.is_overhaul = known.is_overhaul(self.old, self.new)
+        self.absorbed: set[str] = set()  # operators that were moved into or out of their users' attributes
         rewritten = self.old | self.new
         self.unchecked = known.unchecked | {name for name, ops in known.changed_with.items() if ops & rewritten}
 
@@ -87,7 +84,7 @@ class _Check:
         """Each attribute that differs, with its two values."""
         found = self.changed_attributes(before, after) if before.attrs != after.attrs else []
         for a, b in zip(before.operands, after.operands, strict=False) if before.op == after.op else ():
-            if a.kind == b.kind == "constant" and a.op and b.op and not _is_equal(a.op, b.op):
+            if a.kind == b.kind == "constant" and a.op and b.op and not are_equal(a.op, b.op):
                 found.append((SCALAR, a.op, b.op))
         # Another size is reported where it starts, and not at each operator that it reaches.
         if _is_resized(before, after) and not found:
@@ -103,8 +100,9 @@ class _Check:
         data = {self.data_source(node) for node in (before, after)}
         if len(data) > 1 and not data.isdisjoint(self.rules.folds_into_consumer):  # as a pad does into `padding`
             names = [name for name in names if name not in self.rules.volatile]
+            self.absorbed.update(data.intersection(self.rules.folds_into_consumer))
         values = [(name, *(node.attrs.get(name, defaults.get(name, "")) for node in (before, after))) for name in names]
-        return [(name, a, b) for name, a, b in values if not _is_equal(a, b, before if name in _AXES else None)]
+        return [(name, a, b) for name, a, b in values if not are_equal(a, b, before if name in _AXES else None)]
 
     def data_source(self, node: Node) -> str:
         """The operator that gives a node its first operand, behind any casts and changes of layout."""
@@ -117,7 +115,7 @@ class _Check:
         """Kinds of operators of which one graph has more than the other, or in other sizes."""
         found, source, lowerings = self.found, self.mapping.source, self.rules.lowerings
         lost, gained = self.by_family(found.lost), self.by_family(found.gained)
-        parts = self.families(self.rules.insertable.union(*map(self.parts, self.old)))
+        parts = self.families(self.rules.insertable.union(self.absorbed, *map(self.parts, self.old)))
         wholes = self.new & lowerings.keys()
         explained = {op for op in self.old if self.families(self.parts(op)) & self.families(self.new)}
         missing = [node for node in found.lost if node.op not in explained and self.is_needed(node, *wholes)]
@@ -125,7 +123,7 @@ class _Check:
             node
             for node in found.gained
             if node not in found.constant and self.family(node.op) not in parts
-            if self.old.isdisjoint(lowerings.get(node.op, ()))
+            if self.old.isdisjoint(lowerings.get(node.op, ())) and not self.is_reassociated(node)
         ]
         added, removed = self.surplus(self.mapping.partitioned, extra, lost), self.surplus(source, missing, gained)
         kinds = ", ".join(nodes[0].op for _, nodes in added[:_MOST_NAMED]) + ", ..." * (len(added) > _MOST_NAMED)
@@ -136,12 +134,17 @@ class _Check:
         elif added:
             more = count(sum(number for number, _ in added), "operator")
             yield Mismatch(f"the compiled model has {more} that the source lacks ({kinds})")
-        for family, nodes in self.by_family(extra).items() if SIZE not in self.unchecked else ():
+        if SIZE not in self.unchecked:
+            yield from self.resized(self.by_family(extra), lost)
+
+    def resized(self, gained: dict[str, list[Node]], lost: dict[str, list[Node]]) -> Iterator[Mismatch]:
+        """Kinds of operators that went unpaired because one of them has another size."""
+        for family, nodes in gained.items():
             sizes = {node.type and node.type.elements for node in lost.get(family, ())}
             odd = next((node for node in nodes if node.type and node.type.elements not in {*sizes, None}), None)
             if odd and sizes and None not in sizes and len(nodes) <= len(lost[family]):
                 cause = f"the compiled model has one of shape {_shape(odd)}, and the source does not"
-                yield Mismatch(cause, tuple(node for node in lost[family] if node not in found.constant))
+                yield Mismatch(cause, tuple(node for node in lost[family] if node not in self.found.constant))
 
     def exchanged(self) -> Iterator[Mismatch]:
         """Single operators with one of another kind in their place. An overhaul does not explain all of those.
@@ -165,6 +168,11 @@ class _Check:
         is_part = any(self.family(node.op) in self.families(self.rules.lowerings.get(op, ())) for op in wholes)
         is_folded = node in self.mapping.matches and self.mapping.matches[node].folded_into is not None
         return not (node in self.found.constant or is_part or is_folded or self.can_vanish(node))
+
+    def is_reassociated(self, node: Node) -> bool:
+        """Whether a gained operator is one of a run that a pass may regroup, as `(x @ a) @ b` to `x @ (a @ b)`."""
+        users = self.mapping.partitioned.users(node) if node in self.mapping.partitioned else ()
+        return any(each.op == node.op for each in (*node.operands, *users)) and self.known.can_vanish(node, {node.op})
 
     def surplus(self, graph: Graph, nodes: list[Node], others: dict[str, list[Node]]) -> list[tuple[int, list[Node]]]:
         """Each family in which `nodes` outnumber `others`, and by how many. A pass may merge or copy equal values."""
@@ -208,23 +216,6 @@ class _Check:
         for node in nodes:
             found[self.family(node.op)].append(node)
         return dict(found)
-
-
-def _is_equal(ours: str, theirs: str, axes_of: Node | None = None) -> bool:
-    """Whether two values may be one, spelled in two ways: `[1, 1]` and `[1i64, 1i64, 1i64, 1i64]`, or axis -1 and 3."""
-    if ours == theirs or any(mark in ours + theirs for mark in ("meta[", "?", "%")):  # the text does not show those
-        return True
-    first, second = ([_NUMBER.fullmatch(item) for item in _ITEM.findall(text)] for text in (ours, theirs))
-    if not all(first + second):
-        return ours.strip('"') == theirs.strip('"')
-    left, right = ([float(found[1]) for found in items if found] for items in (first, second))
-    if axes_of and (not left or not right or min(left + right) < 0):
-        operand = axes_of.operands[0].type if axes_of.operands else None
-        if not (left and right and operand and operand.shape):
-            return True
-        left, right = ([axis % len(operand.shape) for axis in axes] for axes in (left, right))
-    short, long = sorted((left, right), key=len)
-    return bool(short) and all(isclose(a, b, rel_tol=1e-5) for a, b in zip(cycle(short), long, strict=False))
 
 
 def _is_resized(before: Node, after: Node) -> bool:

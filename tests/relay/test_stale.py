@@ -68,6 +68,12 @@ def test_a_vendor_s_operator_is_believed_if_it_is_named_after_the_source_s(op, s
     assert (report.operators[1].status, bool(mismatch(report))) == (status, status == "unknown")
 
 
+def test_a_pass_may_make_an_operator_of_a_padding():
+    padded = "%9 = nn.pad(%a, 0f, pad_width=[[1, 1], [1, 1]]);\n%0 = nn.conv2d(%9"
+    compiled = COMPILED.replace("%0 = nn.conv2d(%a", padded).replace("[1, 1, 1, 1]", "[0, 0, 0, 0]")
+    assert not mismatch(opmap.report(main(BODY), compiled))
+
+
 def test_the_next_version_of_a_model_with_the_last_one_s_build():
     report = opmap.report(EXAMPLES / "doorbell-v2" / "source.relay", EXAMPLES / "doorbell-v1" / "partitioned.relay")
     assert "dilation is [3, 3]" in mismatch(report)

@@ -23,8 +23,10 @@ _WHOLE_RANGES = {("-128f", "127f"), ("0f", "255f"), ("-32768f", "32767f"), ("0f"
 def _is_overhaul(old: set[str], new: set[str]) -> bool:
     is_canonicalised = "cast" in new and any(op.startswith("qnn.") for op in old)
     is_combined = bool(old & _PRODUCTS and new & _SPLITTERS)  # by CombineParallelConv2D and its like
+    is_padded = "nn.pad" in new and "strided_slice" in new  # by Legalize, to whole blocks of channels
     is_quantised = new >= {"round", "clip", "cast"}
-    return is_canonicalised or is_combined or is_quantised or not all(map(_PLAIN.fullmatch, old | new))
+    is_foreign = not all(map(_PLAIN.fullmatch, old | new))
+    return is_canonicalised or is_combined or is_padded or is_quantised or is_foreign
 
 
 def _can_vanish(node: Node, neighbours: set[str]) -> bool:
@@ -48,6 +50,7 @@ KNOWN_REWRITES = KnownRewrites(
         "power": ops("multiply sqrt rsqrt"),
         "qnn.quantize": _CONVERSIONS,
         "qnn.dequantize": _CONVERSIONS,
+        **dict.fromkeys(("qnn.add", "qnn.mul"), ops("qnn.conv2d nn.bias_add qnn.requantize")),  # for Ethos-N
         "nn.softmax": ops("max subtract exp sum divide"),
         "nn.upsampling": ops("image.resize2d"),
         "broadcast_to_like": ops("broadcast_to"),

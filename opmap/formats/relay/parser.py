@@ -1,66 +1,36 @@
-"""The grammar of Relay's printer, which writes names that TVM's own parser rejects."""
+"""The grammar of Relay's printer."""
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
-from opmap import limits
-from opmap.errors import OpmapError
-from opmap.formats.relay.syntax import Function, Kind, Statement
-from opmap.formats.relay.text import STRING, Text
-
-
-def _bracketed(depth: int) -> str:
-    inner = f"{STRING}|{_bracketed(depth - 1)}" if depth else STRING
-    return rf'[(\[{{][^()\[\]{{}}"]*(?:(?:{inner})[^()\[\]{{}}"]*)*[)\]}}]'
-
-
-# Text up to the next comma, equals sign or closing bracket of its own level: a type, or an attribute's value.
-_ITEM = rf'[^,;=()\[\]{{}}"]*(?:(?:{STRING}|{_bracketed(8)})[^,;=()\[\]{{}}"]*)*'
-_VARIABLE = r"%[^\s,(){}=;:^]+(?:(?:;(?=[^\s%})])|:(?![\s(=]|Tensor\[))[^\s,(){}=;:^]*)*"
-_DECLARED = re.compile(rf"\s*({_VARIABLE})(?:\s*\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}})?(?:\s*:({_ITEM}))?")
-_ATTRIBUTE = re.compile(rf"\s*([A-Za-z_][\w.]*)\s*=(?![=>])({_ITEM}),?")
-_BINDER = re.compile(rf"\s*({_VARIABLE})\s*=(?![=>])")
-_ATOM = re.compile(rf"\s*({_VARIABLE}|@[^\s,(){{}};]+|meta\[[\w.]+\]\[\d+\]|-?\d[\w.]*(?:[+-]\w+)?|-?[A-Za-z_][\w.]*)")
-_KEYWORD = re.compile(r"\s*(let|free_var|fn|if|match)\b(?!\.)\??")
-_OPENING = re.compile(r"\s*(?:def\s+@[^\s(\[]+\s*)?(?:\[[^\]]*\]\s*)?\(")
-_CLOSING = re.compile(r"\s*\)(?:\s*->[^{};]*)?\s*\{")
-_PATTERN = re.compile(r"\s*([^={};]+)=>")
-_INDEX = re.compile(r"\.(\d{1,9})")
-_NEXT = re.compile(r"\s*(:=|else\b|\S?)")
-# Nearly every line that the printer writes: a call, a tuple or a projection, of atoms alone.
-_PLAIN = re.compile(
-    r'\s*(?:(%\d+) = )?(?:([%@]?[\w.]*)\(((?:[^\s,(){}=;"^]+(?:, |(?=\))))*)(\w+=.*)?\)'
-    r"|(%\d+)\.(\d{1,9}))(?:(;)|(?=\n *\}))"
+from opmap.formats.relay.scanner import (
+    ATOM,
+    ATTRIBUTE,
+    BINDER,
+    CLOSING,
+    DECLARED,
+    INDEX,
+    KEYWORD,
+    NO_ATTRS,
+    OPENING,
+    PATTERN,
+    PLAIN,
+    VARIABLE,
+    Scanner,
+    parse_attributes,
+    tidy,
 )
-_WRAP = re.compile(r"(?<=[(\[{])\s*\n\s*|\s*\n\s*(?=[)\]},])|(\s*\n\s*)|(?<=Target\()id=\w+,\s*")
-_NO_ATTRS: Mapping[str, str] = {}
+from opmap.formats.relay.syntax import Function, Kind, Statement
+from opmap.formats.relay.text import Text
 
 
-def _tidy(text: str) -> str:
-    """On one line, and without a target's address, which varies by run."""
-    if "\n" in text or "Target(" in text:
-        text = _WRAP.sub(lambda found: " " if found[1] else "", re.sub(r"[^\S\n]+", " ", text))
-    return text.strip()
-
-
-@lru_cache(4096)
-def _attributes(text: str) -> tuple[Mapping[str, str], str] | None:
-    """`name=value, ...` as a mapping and as tidy text; None if it is something else."""
-    attrs, position = {}, 0
-    while found := _ATTRIBUTE.match(text, position):
-        attrs[found[1]], position = _tidy(found[2]), found.end()
-    return (attrs, ", ".join(f"{key}={value}" for key, value in attrs.items())) if position == len(text) else None
-
-
-class Parser:
+class Parser(Scanner):
     """Parses one function at a time, and gathers the module's text in `lines`."""
 
     def __init__(self, text: Text) -> None:
+        super().__init__(text)
         self.lines: list[str] = []
-        self._text, self._code = text, text.code
-        self._position = self._depth = 0
-        self._owner, self._indent = "", ""
+        self._indent = ""
         self._words: dict[str, int] = {}
 
     def parse_definition(self, name: str, offset: int) -> Function:
@@ -69,7 +39,7 @@ class Parser:
         self._words.clear()
         if name:
             return self._function("", "return")
-        keyword = _KEYWORD.match(self._code, offset)
+        keyword = KEYWORD.match(self._code, offset)
         if keyword and keyword[1] == "fn":
             self._position = keyword.end()
             return self._function("fn ", "return")
@@ -80,16 +50,16 @@ class Parser:
 
     def _function(self, start: str, word: str) -> Function:
         code, function = self._code, Function(self._owner, self._position)
-        self._require(_OPENING, "a parameter list")
-        while found := _DECLARED.match(code, self._position):
+        self._require(OPENING, "a parameter list")
+        while found := DECLARED.match(code, self._position):
             function.parameters.append((found[1], found[3] or "", found[2]))
             self._position = found.end() + code.startswith(",", found.end())
         attrs = {}
-        while found := _ATTRIBUTE.match(code, self._position):
+        while found := ATTRIBUTE.match(code, self._position):
             attrs[found[1]], self._position = found[2].strip(), found.end()
         function.attrs = attrs
-        self._require(_CLOSING, "a parameter, or `) {`")
-        self._emit(start + _tidy(code[function.offset : self._position]))
+        self._require(CLOSING, "a parameter, or `) {`")
+        self._emit(start + tidy(code[function.offset : self._position]))
         self._block(function, word)
         self._emit("}")
         return function
@@ -108,10 +78,10 @@ class Parser:
         """Up to and including the one that gives the result, which is called `word` for lack of a name."""
         code, comments, lines, indent = self._code, self._text.comments, self.lines, self._indent
         while True:
-            plain = _PLAIN.match(code, self._position)
+            plain = PLAIN.match(code, self._position)
             if plain:
                 name, op, operands, attributes, whole, index, semicolon = plain.groups()
-                attrs, shown = (_attributes(attributes) or (None, "")) if attributes else (_NO_ATTRS, "")
+                attrs, shown = (parse_attributes(attributes) or (None, "")) if attributes else (NO_ATTRS, "")
             if not plain or attrs is None or bool(name) != bool(semicolon):
                 if self._statement(body, word):
                     return
@@ -133,17 +103,17 @@ class Parser:
 
     def _statement(self, body: list[Statement], word: str) -> bool:
         """Any statement, however it is laid out. True if it was the last of its block."""
-        keyword = _KEYWORD.match(self._code, self._position)
+        keyword = KEYWORD.match(self._code, self._position)
         if keyword and keyword[1] in ("let", "free_var"):
             self._position = keyword.end()
-            declared = self._require(_DECLARED, "a variable")
+            declared = self._require(DECLARED, "a variable")
             if keyword[1] == "free_var":
                 self._add(body, declared[1], "free", declared[3] or "", (), f"free_var {declared[1]}")
                 self._take(";")
                 return False
             self._expect("=")
             self._expression(body, declared[1], f"let {declared[1]} = ")
-        elif binder := _BINDER.match(self._code, self._position):
+        elif binder := BINDER.match(self._code, self._position):
             self._position = binder.end()
             self._expression(body, binder[1], f"{binder[1]} = ")
         else:
@@ -154,8 +124,8 @@ class Parser:
 
     def _operand(self, body: list[Statement]) -> str:
         """An atom. An expression that stands in its place gets a statement and a line of its own."""
-        start, atom = self._position, _ATOM.match(self._code, self._position)
-        if atom and not _KEYWORD.match(self._code, start):
+        start, atom = self._position, ATOM.match(self._code, self._position)
+        if atom and not KEYWORD.match(self._code, start):
             self._position = atom.end()
             if self._peek() not in ("(", ".", "^"):
                 return atom[1]
@@ -166,18 +136,18 @@ class Parser:
     def _expression(self, body: list[Statement], name: str, start: str) -> None:
         """Add the statements that bind `name` to the next expression. Its line begins with `start`."""
         self._descend()
-        keyword = _KEYWORD.match(self._code, self._position)
+        keyword = KEYWORD.match(self._code, self._position)
         if keyword and keyword[1] in ("fn", "if", "match"):
             self._position = keyword.end()
             if keyword[1] == "fn":
                 line, function = len(self.lines), self._function(f"{start}fn ", "result")
-                body.append(Statement(name, "function", "", (), _NO_ATTRS, None, function.offset, line, [function]))
+                body.append(Statement(name, "function", "", (), NO_ATTRS, None, function.offset, line, [function]))
             else:
                 self._branch(body, name, start, keyword[1])
         elif self._take("("):
             self._parenthesised(body, name, start)
         else:
-            atom = self._require(_ATOM, "an expression")[1]
+            atom = self._require(ATOM, "an expression")[1]
             if self._peek() == "(":
                 self._call(body, name, start, atom)
             else:
@@ -196,20 +166,20 @@ class Parser:
         elif self._take("^"):
             self._add(body, name, "call", "ref_read", (inner.name,), f"{start}{inner.name}^")
         else:
-            index = self._require(_INDEX, "a tuple index")[1]
+            index = self._require(INDEX, "a tuple index")[1]
             self._add(body, name, "projection", index, (inner.name,), f"{start}{inner.name}.{index}")
 
     def _call(self, body: list[Statement], name: str, start: str, callee: str) -> None:
         self._expect("(")
         atoms: list[str] = []
-        while self._peek() != ")" and not _ATTRIBUTE.match(self._code, self._position):
+        while self._peek() != ")" and not ATTRIBUTE.match(self._code, self._position):
             atoms.append(self._operand(body))
             if not self._take(","):
                 break
         first = self._position
-        while found := _ATTRIBUTE.match(self._code, self._position):
+        while found := ATTRIBUTE.match(self._code, self._position):
             self._position = found.end()
-        attrs, shown = _attributes(self._code[first : self._position]) or (_NO_ATTRS, "")
+        attrs, shown = parse_attributes(self._code[first : self._position]) or (NO_ATTRS, "")
         self._expect(")")
         self._add(
             body, name, "call", callee, atoms, f"{start}{callee}({', '.join(filter(None, [*atoms, shown]))})", attrs
@@ -217,8 +187,8 @@ class Parser:
 
     def _parenthesised(self, body: list[Statement], name: str, start: str) -> None:
         """A tuple, an assignment to a reference, or a scope of `let`s."""
-        keyword = _KEYWORD.match(self._code, self._position)
-        if _BINDER.match(self._code, self._position) or (keyword and keyword[1] in ("let", "free_var")):
+        keyword = KEYWORD.match(self._code, self._position)
+        if BINDER.match(self._code, self._position) or (keyword and keyword[1] in ("let", "free_var")):
             self._statements(body, "inner")
             self._expect(")")
             self._add(body, name, "atom", "", (body[-1].name,), start + body[-1].name)
@@ -255,9 +225,9 @@ class Parser:
             else:
                 self._expression(arms[1].body, self._unique("else"), "")
         while keyword == "match" and not self._take("}"):
-            pattern = _tidy(self._require(_PATTERN, "a pattern and `=>`")[1])
+            pattern = tidy(self._require(PATTERN, "a pattern and `=>`")[1])
             arms.append(
-                Function(self._owner, offset, parameters=[(v, "", None) for v in re.findall(_VARIABLE, pattern)])
+                Function(self._owner, offset, parameters=[(v, "", None) for v in re.findall(VARIABLE, pattern)])
             )
             self._emit(f"{pattern} =>")
             if self._take("{"):
@@ -266,7 +236,7 @@ class Parser:
                 self._expression(arms[-1].body, self._unique("case"), "  ")
             self._take(",")
         self._emit("}")
-        body.append(Statement(name, "branch", keyword, (subject,), _NO_ATTRS, None, offset, line, arms))
+        body.append(Statement(name, "branch", keyword, (subject,), NO_ATTRS, None, offset, line, arms))
 
     def _add(
         self,
@@ -276,7 +246,7 @@ class Parser:
         op: str,
         atoms: Sequence[str],
         shown: str,
-        attrs: Mapping[str, str] = _NO_ATTRS,
+        attrs: Mapping[str, str] = NO_ATTRS,
     ) -> None:
         comments = self._text.comments.get(self._position)
         body.append(Statement(name, kind, op, atoms, attrs, comments, self._position - 1, len(self.lines)))
@@ -288,37 +258,3 @@ class Parser:
     def _unique(self, word: str) -> str:
         self._words[word] = number = self._words.get(word, 0) + 1
         return word if number == 1 else f"{word}#{number}"
-
-    def _descend(self) -> None:
-        self._depth += 1
-        if self._depth > limits.NESTING:
-            raise self._text.error(f"nested deeper than the limit of {limits.NESTING} levels", self._position)
-
-    def _peek(self) -> str:
-        found = _NEXT.match(self._code, self._position)
-        return found[1] if found else ""
-
-    def _take(self, token: str) -> bool:
-        found = _NEXT.match(self._code, self._position)
-        if not found or found[1] != token:
-            return False
-        self._position = found.end()
-        return True
-
-    def _expect(self, token: str) -> None:
-        if not self._take(token):
-            raise self._unexpected(f"`{token}`")
-
-    def _require(self, pattern: re.Pattern[str], what: str) -> re.Match[str]:
-        found = pattern.match(self._code, self._position)
-        if not found:
-            raise self._unexpected(what)
-        self._position = found.end()
-        return found
-
-    def _unexpected(self, wanted: str) -> OpmapError:
-        rest = self._code[self._position :].lstrip()
-        if "\n" not in rest and not rest.endswith("}"):
-            return self._text.error(f"the text ends inside @{self._owner}; the file is truncated", len(self._code))
-        found = rest[:30].partition("\n")[0]
-        return self._text.error(f"expected {wanted}, but found `{found}`", len(self._code) - len(rest))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opmap.graph import HOST, Evidence, Graph, Node, Placement
+from opmap.matching.kernels.crosscheck import cross_check
 from opmap.matching.kernels.differences import find_differences
 from opmap.matching.kernels.links import Links
 from opmap.matching.kernels.walk import Walk
@@ -17,7 +18,7 @@ def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: 
     """The match is verified against `known`, unless that is None because both graphs are surely of one build."""
     walk, matches = _best_walk(source, partitioned, rules)
     if not _is_complete(walk, matches):
-        walk.cross_check()
+        cross_check(walk)
     for node in walk.ambiguous:
         matches.pop(walk.source.owners.get(node, node), None)
     mapping = Mapping(source, partitioned, inserted=walk.inserted, twins=dict(_weights(walk)))

@@ -43,50 +43,6 @@ class Walk:
         self._known.clear()
         self._lookaheads.clear()
 
-    def cross_check(self) -> None:
-        """Match again from the inputs, and mark operators ambiguous where the two matches disagree.
-
-        They do if one of several identical blocks was dropped, and nothing tells which.
-        """
-        for call, fit in Walk(self.links, backwards=False).fits.items():
-            ours = self.fits[call].members if call in self.fits and call not in self.incomplete else None
-            self.ambiguous.update(node for node in fit.members if self.holders.get(node, call) is not call)
-            if ours is not None and len(ours) == len(fit.members):
-                self.ambiguous.update(set(ours).symmetric_difference(fit.members))
-        # A walk that is off by one block ends at a call that does not fit, so its neighbours may be off too.
-        readings, compiled = self.links.vocabulary.readings, self.partitioned
-        repeats = Counter(readings(call)[0] for call in self.calls)
-        for call in self.calls:
-            if call not in self.fits and call in compiled.live and call not in compiled.constant:
-                users = [user for value in compiled.results(call) for user in compiled.users[value]]
-                for near in (*map(producer, compiled.operands[call]), *users):
-                    if near in self.fits and repeats[readings(near)[0]] > 1:
-                        self.ambiguous.update(self.fits[near].members)
-        self._mark_beside_dropped()
-
-    def _mark_beside_dropped(self) -> None:
-        """If the calls name too few operators of a kind, mark those next to an unplaced one: either may be dropped."""
-        source, vocabulary = self.source, self.links.vocabulary
-        mentions = Counter(word for call in self.calls for word in vocabulary.readings(call)[0])
-        running = [node for node in source.live if node.kind == "operator" and node not in source.constant]
-        kinds = Counter(node.op for node in running)
-        loose = {node for node in running if node not in self.holders or node in self.ambiguous}
-        scarce = {
-            node.op for node in loose if sum(map(mentions.__getitem__, vocabulary.spellings(node))) < kinds[node.op]
-        }
-        # A dropped block may span several calls, so marking goes on through calls that are smaller than one.
-        pending = [(node, len(scarce)) for node in loose] if scarce and not mentions[UNKNOWN] else []
-        reached = dict(pending)
-        for node, reach in pending:  # grows
-            for other in (*source.operands[node], *source.users.get(node, ())):
-                members = self.fits[self.holders[other]].members if other in self.holders else []
-                if reached.get(other, -1) < (left := max(reach - len(members), 0)) and any(
-                    member.op in scarce for member in members
-                ):
-                    self.ambiguous.update(members)
-                    reached.update(dict.fromkeys(members, left))
-                    pending += [(member, left) for member in members if left]
-
     @property
     def unexplained(self) -> list[Node]:
         return [call for call in self.calls if call not in self.fits or call in self.incomplete]
