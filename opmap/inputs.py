@@ -27,7 +27,9 @@ _MARKS = (
 )
 _CHUNK = 2**24
 _MAPPED_FROM = 2**22
-_WEIGHTS = b'"b64ndarrays": ['
+_STEP = 2**20
+# What shows that a dump has weights in base 64, what starts some, and what ends them.
+_WEIGHTS = ((b"#[metadata]", b'"b64ndarrays": [', b"]"), (b"load_json(", b'"P6G0lvBAXt0', b'"'))
 
 Data = bytes | mmap.mmap
 
@@ -155,18 +157,21 @@ class _MappedFile(io.RawIOBase):
 
 def _without_weights(data: Data) -> Data:
     """TVM's weights, in base 64, can be nearly all of a dump, and are never parsed. Later lines keep their numbers."""
-    start = data.find(_WEIGHTS) if len(data) > _CHUNK and data.find(b"#[metadata]", 0, _CHUNK) >= 0 else -1
-    if start < 0:
+    found = [marks for marks in _WEIGHTS if len(data) > _MAPPED_FROM and data.find(marks[0], 0, _CHUNK) >= 0]
+    if not found:
         return data
-    start, newlines = start + len(_WEIGHTS), 0
-    for place in range(start, len(data), _CHUNK):
-        chunk = data[place : place + _CHUNK]
-        if isinstance(data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            data.madvise(mmap.MADV_DONTNEED)  # or the pages that were passed count as memory in use
-        if (end := chunk.find(b"]")) >= 0:
-            return data[:start] + b"\n" * (newlines + chunk.count(b"\n", 0, end)) + data[place + end :]
-        newlines += chunk.count(b"\n")
-    return data
+    (_, opening, closing), kept, place = found[0], [], 0
+    while (start := data.find(opening, place)) >= 0:
+        kept.append(data[place : start + len(opening)])
+        place, end = start + len(opening), -1
+        while end < 0 and (chunk := data[place : place + _STEP]):
+            end = chunk.find(closing)
+            passed = chunk if end < 0 else chunk[:end]
+            kept.append(b"\n" * (len(passed) - len(passed.replace(b"\n", b""))))  # many times as fast as `count`
+            place += len(passed)
+            if isinstance(data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+                data.madvise(mmap.MADV_DONTNEED)  # or the pages that were passed count as memory in use
+    return b"".join([*kept, data[place:]])
 
 
 def _is_content(given: str) -> bool:

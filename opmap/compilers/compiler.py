@@ -23,7 +23,6 @@ class Driver(NamedTuple):
     module: str  # what must be importable
     install: str  # the command that installs it
     suffix: str  # after the model's stem, the artifact's default name
-    can_probe: bool = False
     prober: Deferred | None = None  # the class through which `opmap probe` asks it about single operators
 
 

@@ -70,6 +70,10 @@ class Judge:
             named = name_operators([self._new.operators[at] for at in indices], _MOST_RUNS, qualified)
             found[f"{count(len(indices), 'operator')} {way}: {named}"] = tuple(indices)
         old, new = _regions(self._old, set()), _regions(self._new, self._unlisted)
+        # A report without a build may be of a release that did not count a region of one operator.
+        for operator in self._old.operators if self._old.build is None else ():
+            if operator.status == "offloaded" and (operator.counterparts or operator.evidence == "tracked"):
+                old.update(each.target for each in operator.placements if not each.region and old[each.target])
         if new.total() > old.total():  # regions that a target gains at another's cost, or on first use, split nothing
             for target in new:
                 if 0 < old[target] < new[target]:

@@ -78,7 +78,7 @@ def _in_source_order(shown: Shown) -> Iterator[Row]:
         placement = report.placement_of(report.operators[at])
         times = [_time(shown, timing) for timing in shown.times.starting_at(at)] if report.timings else ()
         if placement is None or placement.group is None:
-            group = None
+            group = group if report.operators[at].status == "removed" else None  # nothing runs in between
             yield _operator(shown, at, "operator", times)
             continue
         if placement.group != group:

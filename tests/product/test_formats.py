@@ -45,6 +45,14 @@ def test_a_composite_that_is_not_adjacent_is_continued():
     )
 
 
+def test_a_removed_operator_does_not_break_a_composite():
+    source = main("%0 = exp(%x);\n%1 = negative(2f);\nadd(%0, %1)")
+    pattern = '%5 = fn (%b, Composite="npu.both") {\n%4 = exp(%b);\nadd(%4, -2f)\n};\n%5(%a)'
+    text = render(opmap.report(source, main("@npu_0(%x)") + region(pattern)), "text")
+    assert "\nremoved   <- %1" in text
+    assert "continued" not in text
+
+
 @pytest.mark.parametrize(("only", "shown"), [("host", 6), ("cmsis-nn", 4), ("offloaded", 26), ("host,cmsis-nn", 10)])
 def test_only_narrows_the_listing(cli, only, shown):
     assert (
