@@ -70,15 +70,30 @@ class Judge:
             named = name_operators([self._new.operators[at] for at in indices], _MOST_RUNS, qualified)
             found[f"{count(len(indices), 'operator')} {way}: {named}"] = tuple(indices)
         old, new = _regions(self._old, set()), _regions(self._new, self._unlisted)
-        # A report without a build may be of a release that did not count a region of one operator.
-        for operator in self._old.operators if self._old.build is None else ():
-            if operator.status == "offloaded" and (operator.counterparts or operator.evidence == "tracked"):
-                old.update(each.target for each in operator.placements if not each.region and old[each.target])
+        old += self._uncounted_regions(changes) if self._old.build is None else Counter()
         if new.total() > old.total():  # regions that a target gains at another's cost, or on first use, split nothing
             for target in new:
                 if 0 < old[target] < new[target]:
                     found[f"{target} went from {count(old[target], 'region')} to {new[target]:,}"] = ()
         return found
+
+    def _uncounted_regions(self, changes: list[Change]) -> Counter[str]:
+        """By target, the most regions that OLD can have missed, if a release made it from a record and not a graph.
+
+        It left out a region whose operators were all unknown, and gave no region to a node that was offloaded alone.
+        """
+        learnt = Counter(
+            placement.region
+            for change in changes
+            if change.before and change.after and self._old.operators[change.before.index].status == "unknown"
+            for placement in self._new.operators[change.after.index].placements
+        )
+        missed = Counter(region.target for region in self._new.regions if 0 < region.operators == learnt[region.name])
+        missed.subtract(region.target for region in self._old.regions if not region.operators)
+        for operator in self._old.operators:
+            if operator.status == "offloaded" and (operator.counterparts or operator.evidence == "tracked"):
+                missed.update(each.target for each in operator.placements if not each.region)
+        return Counter({region.target: max(missed[region.target], 0) for region in self._old.regions})
 
     def notes(self, changes: list[Change], costs: list[Cost]) -> Iterator[str]:
         if self._unlisted:
