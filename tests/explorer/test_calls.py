@@ -42,3 +42,10 @@ def test_a_composites_attribute_stands_for_it(visit, corpus):
     page = visit(render(report), f"#line={line + 1}")
     assert details(page).startswith("Composite cudnn.")
     assert '"Composite"' in "".join(chosen(page, "program"))
+
+
+def test_the_call_of_a_region_that_is_defined_in_place_stands_for_it(visit, corpus):
+    page = visit(render(opmap.report(*pair(corpus / "relay/twins-dnnl-inline"))))
+    row(page, "program", "%1 = %0(").click()
+    assert details(page).startswith("Region ")
+    assert chosen(page, "program")[0].startswith("dnnl %0 = fn")

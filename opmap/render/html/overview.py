@@ -17,21 +17,22 @@ _LONGEST_LIST = 100
 
 def figures(shown: Shown, targets: Targets) -> str:
     report = shown.report
-    lines = []
-    # Time is in the table, and the icicle shows the costliest kernels, whose lines have no label.
+    lines, bases = "", ""
     for label, words in run_costs(report):
-        name, _, basis = label.partition(" ")
-        if name not in ("", "time"):
-            lines.append(f'<p><b>{name.title()}</b> {text(words)} <span class="dim">{basis}</span></p>\n')
-    bases = ("Time is measured. " if report.timings else "") + summary.ESTIMATES
+        name, _, basis = label.title().partition(" ")
+        # Time is in the table, and the icicle shows the costliest kernels, whose lines have no label.
+        lines += f"<p><b>{name}</b> {text(words)}</p>\n" if name not in ("", "Time") else ""
+        bases += f"{name}: {basis.strip('()').lower()}. " if name else ""
     return (
-        f'{_table(report, targets)}\n{"".join(lines)}<p class="note">{bases}</p>\n'
+        f'{_table(report, targets)}\n{lines}<p class="note">{bases}{summary.ESTIMATES}</p>\n'
         f"{notes(summary.listing_notes(shown))}{_legend(shown.labels)}"
     )
 
 
 def _table(report: Report, targets: Targets) -> str:
-    heading, *body = summary.table(report)
+    # Cycles have a line of their own.
+    columns = [column for column in zip(*summary.table(report), strict=True) if column[0] != "Cycles"]
+    heading, *body = map(list, zip(*columns, strict=True))
     found, times = totals(report), time_by_target(report)
     running = [total for total in found if total.status != "removed"]
     operators = sum(total.operators for total in running)

@@ -11,6 +11,8 @@ from opmap.render.html.page import Targets
 from opmap.reports.model import Report
 
 _WORD = re.compile(r"[\w#-]+")
+_BINDING = re.compile(r"([^\s=]+) = ")
+_CALL = re.compile(r"(?:[^=(]* = )?([^\s=(]+)\(")
 
 Place = tuple[str, str | None]  # a target and a region
 
@@ -29,6 +31,7 @@ def program_lines(report: Report, targets: Targets) -> list[Line]:
     regions = {region.name: region.target for region in report.regions}
     inserted = {added.line: added.target for added in report.inserted}
     lines: list[Line] = []
+    inline: dict[str, str] = {}  # a region that is defined inside a function, by the name that it is called under
     blocks: list[tuple[int, int]] = []  # the indentation and number of each open line
     for number, words in enumerate(report.program):
         body = words.lstrip()
@@ -40,9 +43,14 @@ def program_lines(report: Report, targets: Targets) -> list[Line]:
             blocks.append((depth, number))
         places = candidates.get(number, set())
         named = [] if len(places) == 1 else [word for word in _WORD.findall(body) if word in regions]
+        if inline and not places and (call := _CALL.match(body)) and call[1] in inline:
+            named = [inline[call[1]]]
         if len(places) == 1:
             ((target, line.region),) = places
             line.target = targets.number[target]
+            if line.region and len(blocks) > 2 and lines[blocks[0][1]].region is None:
+                binding = _BINDING.search(report.program[blocks[1][1]][:200])
+                inline.update({binding[1]: line.region} if binding else {})
         elif len(set(named)) == 1:
             line.region, line.target, line.names_region = named[0], targets.number[regions[named[0]]], True
         elif line.parent is not None and lines[line.parent].region:

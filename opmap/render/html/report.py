@@ -23,6 +23,7 @@ def render(report: Report) -> str:
     data = {
         "build": build_data(report, shown.roles, targets),
         "rows": _rows(shown),
+        "oneReason": listing.shared_reason(report) is not None,
         "program": program_lines(report, targets),
         "calls": list(report.call_sites.items()),
         "regions": report.regions,

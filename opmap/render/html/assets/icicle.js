@@ -31,7 +31,10 @@ function gathered(name, cells) {
 class Icicle {
   /** `crumbs` is the element that shows the way back from a layer that fills the width. */
   constructor(choose, crumbs) {
-    Object.assign(this, { choose, crumbs, trail: [{ ...cellOf(rootLayer), name: "All" }], drawn: new Map() });
+    const all = { ...cellOf(rootLayer), name: "All" };
+    // A layer that holds everything would waste a row.
+    if (all.cells.length === 1) all.cells = all.cells[0].cells ?? all.cells;
+    Object.assign(this, { choose, crumbs, trail: [all], drawn: new Map() });
     const depth = (cell) => (cell.cells ? 1 + cell.cells.reduce((most, inner) => Math.max(most, depth(inner)), 0) : 1);
     this.rows = Math.max(2, Math.min(ICICLE_ROWS, depth(this.trail[0]) - 1));
     this.element = el("div", { id: "icicle", role: "group", "aria-label": `${COST} by layer` });

@@ -44,7 +44,7 @@ function sourcePane(choose) {
       code(operator.text),
       name && !operator.text.includes(name) && tail(name, "aside"),
       places.length > 1 && el("span.badge", count(places.length, "place")),
-      reason && el("span.badge", { title: printable(reason.text) }, "why"),
+      reason && !data.oneReason && el("span.badge", { title: printable(reason.text) }, "why"),
       data.costs && el("span.figure", own.length > 0 && spellCost(costOf(own), true)),
     );
   }
