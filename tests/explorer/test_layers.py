@@ -43,7 +43,7 @@ def test_the_tree_folds_repeats_opens_to_operators_and_drives_the_panes(visit):
     row(page, "layers", "each of the 40").click()
     row(page, "layers", "block_2").click()
     assert address(page) == "#layer=net%2Fblock_2"
-    assert begin(chosen(page, "source"), "ethos-u %6:", "ethos-u %7:", "host %8:")
+    assert begin(chosen(page, "source"), "ethos-u %6 ", "ethos-u %7 ", "host %8 ")
     assert len(chosen(page, "program")) == 2
     assert "Time 40.0 us (2%), measured over 20 runs" in details(page)
     for key in ("ArrowDown", "ArrowRight", "ArrowDown"):
@@ -77,7 +77,7 @@ def test_the_icicle_shows_each_kernel_once_and_all_of_the_time(visit):
     assert cells(page) == dict.fromkeys(regions, 25)
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
-    assert begin(chosen(page, "source"), "ethos-u %3:", "ethos-u %4:")
+    assert begin(chosen(page, "source"), "ethos-u %3 ", "ethos-u %4 ")
     assert ["30.0 us" in text for text in chosen(page, "source")] == [True, False]
     page.get_by_role("button", name="All", exact=True).click()
     assert len(cells(page)) == 9

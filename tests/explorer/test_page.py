@@ -43,7 +43,7 @@ def test_an_operator_shows_its_counterpart_and_details(page):
 
 def test_a_counterpart_out_of_view_is_scrolled_to(page):
     row(page, "source", "%9 = qnn.conv2d").click()
-    assert begin(chosen(page, "program"), "ethos-u %13 = qnn.conv2d")
+    assert begin(chosen(page, "program"), "ethos-u %13 = qnn.conv2d", "ethos-u %26(")
     assert "MACs 82,944 (static estimate)" in details(page)
 
 
@@ -78,7 +78,7 @@ def test_a_function_stands_for_the_operators_in_it(page):
 
 def test_a_finding_is_marked_in_a_program_without_functions(visit):
     page = visit(render(fragmented(2)), "#finding=1")
-    assert begin(chosen(page, "program"), "host %1:")
+    assert begin(chosen(page, "program"), "host %1:", "host %3:")
 
 
 def test_the_overview_links_to_operators(page):
@@ -171,7 +171,7 @@ def test_a_phone_shows_one_pane_at_a_time(visit, doorbell):
     page = visit(render(doorbell), "#op=27", viewport=PHONE)
     assert rows(page, "program") == []
     page.get_by_role("button", name="Partitioned").click()
-    assert begin(chosen(page, "program"), "ethos-u %33 = qnn.dense")
+    assert begin(chosen(page, "program"), "ethos-u %33 = qnn.dense", "ethos-u %39(")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 

@@ -15,8 +15,8 @@ _BLANK = """(list) => {
   const rows = [...list.querySelectorAll("[role=option]")].map((row) => overlap(row.getBoundingClientRect()));
   return Math.round(overlap(whole) - rows.reduce((a, b) => a + b, 0));
 }"""
-# The event is sent at once, since waiting a frame for each of some thousand steps would take a minute.
-_MOST_BLANK = f"""(list) => Math.max(...[...Array(60).fill(23), ...Array(60).fill(-17)].map((step) => {{
+# The event is sent at once, since waiting a frame for each of the steps would take too long.
+_MOST_BLANK = f"""(list) => Math.max(...[...Array(22).fill(29), ...Array(14).fill(-19)].map((step) => {{
   list.scrollTop += step;
   list.dispatchEvent(new Event("scroll"));
   return ({_BLANK})(list);

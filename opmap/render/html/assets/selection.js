@@ -80,7 +80,9 @@ function lineChoice(line) {
   if (own?.length === 1) return operatorChoice(own[0]);
   if (!own && names_region && !(called && isCalledElsewhere(line))) return choices.region(region);
   if (!own && called?.length === 1) return choices.group(called[0]);
-  const indices = ascending((own || called ? [line] : [...blockOf(line)]).flatMap(ownOperators));
+  const indices = ascending(
+    own || called ? ownOperators(line) : [...blockOf(line)].flatMap((inner) => onLine.get(inner) ?? []),
+  );
   if (!indices.length && !inserted && parent !== undefined && opensCallee(parent)) return lineChoice(parent);
   const isWhole = (members) => members?.length === indices.length && members.every((one, at) => one === indices[at]);
   if (own && isWhole(inRegion.get(region))) return choices.region(region);
