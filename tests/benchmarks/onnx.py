@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from opmap.formats.protobuf import header
 from tests.benchmarks.measuring import apart, compare, measure, opmap, show
 
-_WIDTH, _LAYERS = 16, 256
+_WIDTH, _LAYERS = 16, 1024
 _BLOCK = 10  # nodes
 
 
@@ -26,7 +26,7 @@ def write_weights(path, total):
         file.write(model.bytes(x))
         for layer in range(_LAYERS):
             tensor = TensorProto(name=f"table{layer}", data_type=1, dims=[size // 4 // _WIDTH, _WIDTH])
-            tensor.raw_data = bytes([layer]) * size
+            tensor.raw_data = b"\1" * size
             data = tensor.SerializeToString()
             graph = header(5, len(data)) + data
             file.write(header(7, len(graph)) + graph)

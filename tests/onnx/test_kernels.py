@@ -220,3 +220,13 @@ def test_a_channels_last_model_fuses_across_its_transpositions(tmp_path, named):
     report = opmap.report(source, optimised)
     assert judge(report, true_kernels(source, optimised))[1] == unknown(report) == []
     assert kernels(report)[0][1] == "Conv Add Relu"
+
+
+def test_a_constant_in_another_file_makes_no_mismatch(tmp_path):
+    model = Model()
+    y = model.add("Tanh", model.add("Mul", model.add("Asinh", model.input()), model.constant(1)))
+    optimised = optimise(model.bytes(y), tmp_path / "m.onnx")
+    model.onnx.external_data_helper.set_external_data(model.weights[0], "absent.bin")
+    report = opmap.report(model.bytes(y), optimised)
+    assert mismatch(report) is None
+    assert "Mul" in unknown(report)

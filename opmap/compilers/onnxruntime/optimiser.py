@@ -12,7 +12,7 @@ from opmap.matching.mapping import DEAD, Match
 COPIED = frozenset(["DequantizeLinear"])  # for each user, and never folded
 _NEUTRAL = {"Add": 0, "Div": 1, "Mul": 1, "Sub": 0}
 _TO_THE_END = 2**63 - 1
-_MOST_SHARED = 8  # elements
+MOST_SHARED = 8  # elements of a constant that is merged with equal ones
 
 
 def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
@@ -113,7 +113,7 @@ def _number(source: OnnxGraph, rewrites: Rewrites) -> dict[Node, int]:
     """Common subexpression elimination spares the graph's outputs, and the copied operators and their users."""
     outputs, identities = set(source.outputs[MAIN]), rewrites.identities
     # Equal small constants are shared, however they were computed.
-    small = [node for node, content in source.contents.items() if len(content) <= _MOST_SHARED]
+    small = [node for node, content in source.contents.items() if len(content) <= MOST_SHARED]
     shared = {node for node in small if node.kind == "constant" or node in rewrites.folded}
 
     def label(node: Node) -> Hashable:

@@ -1,12 +1,15 @@
 """An ONNX file without its weights, which are passed over unread, so that protobuf parses only the graph."""
 
+import mmap
+
 from opmap import limits
 from opmap.formats.protobuf import WireError, fields, header
-from opmap.inputs import Data, Input
+from opmap.inputs import Input
 
-SMALL_BYTES = 1024  # a field up to this size is kept whatever it holds, so that shapes, axes and scales stay readable
+_SMALL_BYTES = 1024  # a field up to this size is always kept, so that shapes, axes and scales stay readable
 
 _SKIPPED = "skipped"
+_RELEASE_EVERY = 32  # weights
 # For each message of onnx.proto that can hold weights, the fields that lead to them, by number.
 _MESSAGES = {
     "model": {7: "graph", 20: _SKIPPED, 25: "function"},  # 20 is for training only
@@ -19,30 +22,41 @@ _MESSAGES = {
     "tensor": dict.fromkeys((4, 5, 6, 7, 9, 10, 11), _SKIPPED),  # its data, in each encoding
 }
 
-_Piece = bytes | range  # new bytes, or a span of the file
-
 
 def without_weights(given: Input) -> bytes:
     """The model, with each large tensor left with its name, type and shape. Raises WireError for a damaged file."""
-    data = given.data
-    pieces = _pieces(data, "model", 0, len(data), 0)
-    given.check_size(sum(map(len, pieces)))
-    return b"".join([data[piece.start : piece.stop] if isinstance(piece, range) else piece for piece in pieces])
+    return _Copier(given).message("model", 0, len(given.data), 0)
 
 
-def _pieces(data: Data, message: str, start: int, end: int, depth: int) -> list[_Piece]:
-    if depth > limits.NESTING:
-        raise WireError(f"more than {limits.NESTING} messages are nested at byte {start:,}")
-    pieces: list[_Piece] = []
-    inner_messages = _MESSAGES[message]
-    kept_from = field_start = start
-    for number, _, content, stop in fields(data, start, end):
-        if stop - content > SMALL_BYTES and (inner := inner_messages.get(number)):
-            pieces.append(range(kept_from, field_start))
-            kept_from = stop
-            if inner != _SKIPPED:
-                kept = _pieces(data, inner, content, stop, depth + 1)
-                pieces += [header(number, sum(map(len, kept))), *kept]
-        field_start = stop
-    pieces.append(range(kept_from, end))
-    return pieces
+class _Copier:
+    def __init__(self, given: Input) -> None:
+        self.given, self.data = given, given.data
+        self.copied = self.skipped = 0  # bytes, and fields
+
+    def message(self, kind: str, start: int, end: int, depth: int) -> bytes:
+        if depth > limits.NESTING:
+            raise WireError(f"more than {limits.NESTING} messages are nested at byte {start:,}")
+        pieces, inner_kinds = [], _MESSAGES[kind]
+        kept_from = field_start = start
+        for number, _, content, stop in fields(self.data, start, end):
+            if stop - content > _SMALL_BYTES and (inner := inner_kinds.get(number)):
+                pieces.append(self._copy(kept_from, field_start))
+                kept_from = stop
+                if inner == _SKIPPED:
+                    self._skip()
+                else:
+                    kept = self.message(inner, content, stop, depth + 1)
+                    pieces += [header(number, len(kept)), kept]
+            field_start = stop
+        return b"".join([*pieces, self._copy(kept_from, end)])
+
+    def _copy(self, start: int, end: int) -> bytes:
+        self.copied += end - start
+        self.given.check_size(self.copied)
+        return self.data[start:end]
+
+    def _skip(self) -> None:
+        """The system maps some pages around each weight's name, and they count as memory in use until released."""
+        self.skipped += 1
+        if self.skipped % _RELEASE_EVERY == 0 and isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self.data.madvise(mmap.MADV_DONTNEED)

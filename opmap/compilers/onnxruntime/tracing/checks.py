@@ -4,6 +4,7 @@ from collections import Counter
 
 from opmap.compilers.onnxruntime.fusions import ACTIVATIONS, CONVERSIONS, fusion, plain
 from opmap.compilers.onnxruntime.names import stem
+from opmap.compilers.onnxruntime.optimiser import MOST_SHARED
 from opmap.compilers.onnxruntime.tracing.members import Trace
 from opmap.compilers.onnxruntime.tracing.origins import Origins
 from opmap.graph import Node
@@ -42,8 +43,8 @@ def is_certain(trace: Trace, origins: Origins) -> bool:
     """Whether a trace that nothing explains shows a stale file, and not just a rewrite that could not be followed."""
     if any(node in origins.source.bodies for node in (*trace.members, *trace.strays)):
         return False  # a branch was chosen by a condition that could not be worked out
-    if trace.strays and {node.op for node in trace.strays} <= origins.source.rules.removable | CONVERSIONS:
-        return False  # they may have no effect, for sizes that only ONNX Runtime knew
+    if trace.strays and all(_may_vanish(node, origins) for node in trace.strays):
+        return False
     if len(trace.kernels) > 1 and not all(fusion(kernel.op) for kernel in trace.kernels):
         return False  # nothing tells where a kernel without a known pattern ends
     if trace.is_exact or any(_is_foreign(kernel, origins) for kernel in trace.kernels):
@@ -52,6 +53,14 @@ def is_certain(trace: Trace, origins: Origins) -> bool:
     is_inlined = any(name.startswith(("_inlfunc_", "_if_")) for name in tensors)
     is_moved = any(node.op == "Transpose" for node in trace.skipped)
     return len(trace.kernels) == 1 and not (is_inlined or is_moved or origins.has_regions)
+
+
+def _may_vanish(node: Node, origins: Origins) -> bool:
+    """Whether sizes or small constants that only ONNX Runtime knew may make it a duplicate, or give it no effect."""
+    source = origins.source
+    unread = [value for value in node.operands if value in origins.rewrites.constant and value not in source.contents]
+    is_open = any(not value.type or (value.type.elements or 0) <= MOST_SHARED for value in unread)
+    return is_open or node.op in source.rules.removable or node.op in CONVERSIONS
 
 
 def _fits(kernel: str, ops: Counter[str]) -> bool:

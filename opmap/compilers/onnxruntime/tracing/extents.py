@@ -21,7 +21,8 @@ def first_member(origins: Origins, kernel: Node) -> Node | None:
     for _ in range(_LONGEST):
         if not node or node.kind != "operator":
             break
-        if performs(kernel.op, node.op) or _AS_CONVOLUTIONS.get(node.op, "\0") in (kernel.name or ""):
+        is_converted = node.op in _AS_CONVOLUTIONS and _AS_CONVOLUTIONS[node.op] in (kernel.name or "")
+        if is_converted or performs(kernel.op, node.op):
             return node
         data, is_passed = origins.data(node), may_hold(kernel.op, node.op) or origins.converted(node)
         node = producer(data[0]) if len(data) == 1 and is_passed else None
