@@ -2,6 +2,7 @@
 
 Inputs start from the corpus's partitioned graphs. Each is also read as the source, so that matching and rendering run.
 For `pt2` they are an edge program's JSON, which is zipped afterwards: a checksum would stop every change.
+For `vela-records` and `onnx-records` they are the side files, each given as a log and as a profile beside its graphs.
 """
 
 import gzip
@@ -13,14 +14,16 @@ from tempfile import mkdtemp
 
 import atheris
 
-from tests.support import CORPUS, ROOT
+from tests.support import CORPUS, ROOT, pair
 from tests.torch.archives import call, delegate, lowered, program, saved, zipped
 
 SEEDS = {
     "relay": (CORPUS, "relay/*/partitioned.*"),
     "relax": (CORPUS, "relax/*/partitioned.*"),
-    "tflite": (CORPUS, "[ve]*/*/*.tflite"),
-    "onnx": (CORPUS, "onnxruntime/*/*.onnx"),
+    "tflite": (CORPUS, "[ven]*/*/*.tflite"),
+    "onnx": (CORPUS, "[of]*/*/*.onnx"),
+    "vela-records": (CORPUS, "[ve]*/*/[!spt]*"),
+    "onnx-records": (CORPUS, "[of]*/*/[acoq]*"),
     "report": (ROOT, "tests/product/saved/*.json"),
 }
 LARGEST = 60_000
@@ -50,6 +53,13 @@ def main(reader, options):
         (folder / str(number)).write_bytes(data)
 
     def attempt(data):
+        _, source = min(pairs, key=lambda seed: abs(len(seed[0]) - len(data)))
+        if reader.endswith("records"):
+            for graphs in (pair(source.parent), [source]):
+                for side in ("logs", "profiles"):
+                    with suppress(opmap.OpmapError):
+                        render(opmap.report(*graphs, **{side: [data]}), "text")
+            return
         if reader == "pt2":
             data = zipped({"m/models/m.json": data.decode(errors="replace")})
         with suppress(opmap.OpmapError):
@@ -57,7 +67,6 @@ def main(reader, options):
                 opmap.load(data) if reader == "report" else opmap.report(data, data), FORMATS[len(data) % len(FORMATS)]
             )
         with suppress(opmap.OpmapError):
-            _, source = min(pairs, key=lambda pair: abs(len(pair[0]) - len(data)))
             if reader == "report":
                 opmap.diff(source, data)
             else:
