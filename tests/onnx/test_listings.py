@@ -103,15 +103,19 @@ def test_an_operator_that_the_log_lacks_is_a_mismatch():
     assert (where(report)[1], report.findings[0].code, report.findings[0].indices) == ("unknown", "mismatch", (1,))
 
 
-@pytest.mark.parametrize(("file", "share"), [("assignment.json", 0.98), ("compiler.log*", 0.97)])
+@pytest.mark.parametrize(("file", "share"), [("assignment.json", 1), ("compiler.log*", 0.97)])
 def test_the_corpus_is_placed_without_its_compiled_models(corpus, file, share):
     for case in [*(corpus / "onnxruntime").iterdir(), corpus / "fixed-shapes/qnn-bert-fixed"]:
         report = opmap.report(case / "source.onnx", logs=case.glob(file))
-        truth = [operator["placements"] for operator in json.loads((case / "truth.json").read_text())["operators"]]
+        truth = [
+            None if "note" in operator else operator["placements"]
+            for operator in json.loads((case / "truth.json").read_text())["operators"]
+        ]
         judged = [(op, wanted) for op, wanted in zip(report.operators, truth, strict=True) if wanted]
         for operator, wanted in judged:
             numbers = {(p["target"], (p["region"] or "").rpartition("_")[2]) for p in wanted}
             found = {(p.target, (p.region or "").rpartition("#")[2]) for p in operator.placements}
+            assert operator.status != "removed", (case.name, operator.id)
             assert found - numbers <= {(target, "") for target, _ in numbers}, (case.name, operator.id)
         assert sum(bool(operator.placements) for operator, _ in judged) >= share * len(judged), case.name
         assert "mismatch" not in [finding.code for finding in report.findings]

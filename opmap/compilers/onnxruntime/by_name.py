@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.holders import Holders, is_exported, named_after
 from opmap.compilers.onnxruntime.kernels import Listing, numbered_regions
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
@@ -47,7 +48,11 @@ def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None
     matches.update({node: Match.onto("tracked", *kernels) for node, kernels in holding.items()})
     rewrites = predict_rewrites(source, set(matches))
     if listing.is_optimised:
-        remove_absent(source, matches, rewrites)
+        # Whether any other conversion is gone shows only once its neighbours are placed.
+        gone = {*rewrites.constant, *rewrites.identities, *rewrites.of_shapes, *source.unreachable}
+        numbers = set(map(rewrites.number, matches))
+        conversions = {n for n in source.operators if n.op in CONVERSIONS and rewrites.number(n) not in numbers}
+        remove_absent(source, matches, rewrites, doubted=conversions - gone)
     else:
         matches.update({n: Match("inferred") for n in source.operators if n.op == "Constant" or n in source.inlined})
     loose = {node: None for node in source.operators if node not in matches}

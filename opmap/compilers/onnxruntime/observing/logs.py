@@ -9,38 +9,40 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-ALL_ENTRIES = r"\[[VIWEF]:onnxruntime:"
 _SEVERITIES = "VIWEF"
+ALL_ENTRIES = [f"[{letter}:onnxruntime:" for letter in _SEVERITIES]
 _SECONDS_TO_DRAIN = 2
 
-# An entry's further lines are blank or indented. On Windows the log is UTF-16.
+# An entry's further lines are blank or indented. On Windows the log is UTF-16. Importing `re` or `signal` would double
+# the time that this takes.
 _FILTER = r"""
-import re, signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-hidden, is_hidden = re.compile(sys.argv[1].encode()), False
-with open(sys.argv[2], "ab") as copy:
+import _signal, sys
+_signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+hidden, is_hidden = [header.encode() for header in sys.argv[2:]], False
+with open(sys.argv[1], "ab") as copy:
     for line in sys.stdin.buffer:
         text = line.replace(b"\0", b"")
         copy.write(text)
-        is_hidden = hidden.search(text) or (is_hidden and re.match(rb"\t|  |(\x1b\[m)?\s*$", text))
+        continues = text.startswith((b"\t", b"  ")) or text.strip() in (b"", b"\x1b[m")
+        is_hidden = (is_hidden and continues) or any(header in text for header in hidden)
         if not is_hidden:
             sys.stderr.buffer.write(line)
             sys.stderr.buffer.flush()
 """
 
 
-def default_entries_below(severity: int) -> str:
-    """The entries of the process's default logger that it does not print at this severity."""
-    return rf"\[[{_SEVERITIES[:severity]}]:onnxruntime:Default," if severity else "(?!)"
+def default_entries_below(severity: int) -> list[str]:
+    """How the entries start that the process's default logger does not print at this severity."""
+    return [f"{header}Default," for header in ALL_ENTRIES[:severity]]
 
 
 @contextmanager
-def copied_log(copy: Path, hidden: str) -> Iterator[None]:
-    """Copy standard error to a file, and pass it on without the lines that match `hidden`.
+def copied_log(copy: Path, hidden: list[str]) -> Iterator[None]:
+    """Copy standard error to a file, and pass it on without the lines of entries with any of the `hidden` headers.
 
     A process does that, because native code may hold the interpreter's lock, and may crash.
     """
-    command = [sys.executable, "-ISc", _FILTER, hidden, str(copy)]
+    command = [sys.executable, "-ISc", _FILTER, str(copy), *hidden]
     standard_error = os.dup(2)
     child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     assert child.stdin
