@@ -17,7 +17,8 @@ from opmap.matching.verification import KnownRewrites, verify
 def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: KnownRewrites | None) -> Mapping:
     """The match is verified against `known`, unless that is None because both graphs are surely of one build."""
     walk, matches = _best_walk(source, partitioned, rules)
-    if not _is_complete(walk, matches):
+    is_complete = _is_complete(walk, matches)
+    if not is_complete:
         cross_check(walk)
     for node in walk.ambiguous:
         matches.pop(walk.source.owners.get(node, node), None)
@@ -30,7 +31,11 @@ def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: 
     mapping.bound = walk.links.interface.bound
     missing = [name for name in source.outputs if name not in walk.links.interface.functions]
     mapping.notes += [f"The second graph has no function {name}." for name in missing]
-    if known:
+    # Kernels show no attributes, so if all of them fit exactly there is nothing to compare.
+    inexact = (
+        call for call, fit in walk.fits.items() if not fit.exact or (call.kind == "operator" and not call.kernel)
+    )
+    if known and (not is_complete or any(inexact)):
         verify(mapping, find_differences(walk, Vocabulary(source, rules, rules.operators)), known)
     if not mapping.mismatches:
         _place_on_targets(walk, mapping)

@@ -177,16 +177,17 @@ class _Attempt:
                     break
 
     def can_leave(self, node: Node) -> bool:
-        costs = (self.links.cost(value, node, self.lenient) for value in self.values)
-        return len(self.values) > _MOST_PREVIEWED or any(cost is not None for cost in costs)
+        cost, lenient = self.links.cost, self.lenient
+        return len(self.values) > _MOST_PREVIEWED or any(cost(each, node, lenient) is not None for each in self.values)
 
     def fits(self) -> Iterator[Fit]:
         cost, rules = self.cost, self.source.rules
-        taken = sorted(self.taken, key=lambda move: self.source.order[move.node])
         if inserted := len(self.words) - len(self.taken):
-            if not (self.lenient and self.links.vocabulary.insertable.issuperset(+Counter(self.left))):
+            insertable = self.links.vocabulary.insertable
+            if not self.lenient or any(left and word not in insertable for word, left in self.left.items()):
                 return
             cost += REWRITTEN * inserted
+        taken = sorted(self.taken, key=lambda move: self.source.order[move.node])
         members = [move.node for move in taken]
         remaining = iter(self.words)
         cost += REORDERED * (not all(move.word in remaining for move in taken))
@@ -234,7 +235,7 @@ class _Attempt:
         This tells which side of a sum was fused, when both sides look the same.
         """
         kernel, operands = self.call.kernel, self.call.operands
-        if kernel is None or not kernel.reads or len(pairs) < 2 or len(self.roots) > 1:
+        if kernel is None or len(kernel.reads) < 2 or len(pairs) < 2 or len(self.roots) > 1:
             return False
         met = [node for node, is_done in depth_first([*self.roots], lambda n: self.inner.get(n, ())) if not is_done]
         originals = dict(pairs)
