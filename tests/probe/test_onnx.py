@@ -67,6 +67,19 @@ def test_a_computed_shape_is_a_constant_only_once_the_sizes_are_fixed(tmp_path):
     assert fixed.accepted_alone
 
 
+def test_an_operator_in_a_branch_is_not_taken_for_the_main_graph_s_with_its_number(tmp_path):
+    path = write(
+        tmp_path,
+        """net (float[1,4] x, bool c) => (float[1,4] y) {
+            a = Sigmoid(x)
+            y = If(c) <then_branch = t () => (float[1,4] p) { p = Sinh(a) },
+                       else_branch = e () => (float[1,4] q) { q = Cosh(a) }>
+        }""",
+    )
+    verdicts = {each.op: each.accepted_alone for each in probe(path, "qnn", operators=["0"]).probes}
+    assert verdicts == {"Sigmoid": True, "Sinh": None, "Cosh": None}
+
+
 def test_the_operator_that_fails_a_build_is_found_and_saved_without_its_weights(tmp_path):
     import onnx
 

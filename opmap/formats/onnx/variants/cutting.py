@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from opmap.formats.examples import with_parameters
+from opmap.formats.onnx.graph import MAIN
 from opmap.formats.onnx.variants import signatures
 from opmap.formats.onnx.variants.signatures import Formal
 from opmap.formats.onnx.variants.values import Values
@@ -43,14 +44,15 @@ class _Cutter:
                 self.users.setdefault(name, []).append(node)
         self.outputs = {value.name for value in model.graph.output}
         wanted: list[str] = []
-        for place in places:
-            node = model.graph.node[place.position]
+        for node in [model.graph.node[place.position] for place in places if place.function == MAIN]:
             around = [self._dequantiser(name) for name in node.input]
             around += [self._quantiser(name) for name in node.output]
             wanted += [name for each in (node, *around) if each for name in (*each.input, *each.output)]
         self.values = Values(model, folder, wanted, sizes)
 
     def cut(self, place: Place) -> Operation:
+        if place.function != MAIN:
+            raise UncutError("it is not in the main graph")
         node = self.model.graph.node[place.position]
         if node.op_type in (QUANTISE, DEQUANTISE):
             raise UncutError("a conversion is tried only with the operator that it serves")
