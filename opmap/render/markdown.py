@@ -39,9 +39,9 @@ def render(shown: Shown) -> str:
     lines = _summary(shown)
     has_layers = any(operator.name or operator.path for operator in shown.report.operators)
     if found := breakdown(shown) or (by_layer(shown) if has_layers and not shown.view.summary else None):
-        heading, *body = found.cells(indent="\N{EM SPACE}")
-        cells = [[escape(cell).replace("\N{EM SPACE}", "&emsp;") for cell in row] for row in body]
-        lines += ["", *fitted(table(heading, cells), LONGEST // (1 if shown.view.by else 2) - length_of(lines), "row")]
+        cells = found.cells(indent="\N{EM SPACE}")
+        heading, *body = [[escape(cell).replace("\N{EM SPACE}", "&emsp;") for cell in row] for row in cells]
+        lines += ["", *fitted(table(heading, body), LONGEST // (1 if shown.view.by else 2) - length_of(lines), "row")]
     listed, room = rows(shown), LONGEST - length_of(lines)
     listing = _listing(shown, listed) if len(listed) < room // 10 else None  # no row is shorter
     if listed and (listing is None or length_of(listing) > room):

@@ -60,12 +60,12 @@ def _tflite_nodes(report: Report) -> Iterator[_Node]:
 def _onnx_nodes(report: Report) -> Iterator[_Node]:
     """A node's id is its name. Missing and repeated names are numbered in file order: `node`, `node_1`.
 
-    A subgraph's nodes, which the report does not show, may use up numbers. So none is guessed past a subgraph.
+    Only the main graph is coloured. A subgraph's nodes may use up numbers, so none is guessed past a subgraph.
     """
     used: set[str] = set()
     numbers: Counter[str] = Counter()
     in_step = True
-    for operator in report.operators:
+    for operator in [each for each in report.operators if each.function == "main"]:
         stem = key = operator.name or "node"
         while key in used:
             numbers[stem] += 1

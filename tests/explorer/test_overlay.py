@@ -87,7 +87,7 @@ def test_no_name_is_guessed_for_a_node_after_a_subgraph(tmp_path):
         net (float[4] x, bool c) => (float[4] y) {
             a = Relu(x)
             b = Tanh(a)
-            d = If(c) <then_branch = yes () => (float[4] p) { n = Neg(b) p = Abs(n) },
+            d = If(c) <then_branch = yes () => (float[4] p) { [inner] n = Neg(b) p = Abs(n) },
                        else_branch = no () => (float[4] q) { q = Exp(b) }>
             e = Sin(d)
             [last] y = Cos(e)
@@ -95,7 +95,7 @@ def test_no_name_is_guessed_for_a_node_after_a_subgraph(tmp_path):
     onnx.save(model, path := tmp_path / "model.onnx")
     report = opmap.report(path, path)
     assert [label for label, _ in coloured(path, report)] == ["relu", "tanh", "if", "cos"]
-    assert "1 operator not identified" in render(report, "model-explorer")
+    assert "4 operators not identified" in render(report, "model-explorer")
 
 
 def test_other_formats_are_refused_with_a_way_out(cli):

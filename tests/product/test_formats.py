@@ -12,6 +12,7 @@ import opmap
 from opmap import formats
 from opmap.inputs import Input
 from opmap.render import render
+from opmap.render.view import View
 from tests.relay.support import main, region
 from tests.support import EXAMPLES, pair
 
@@ -108,6 +109,14 @@ def test_a_formula_stays_text(hostile):
 def test_markdown_stays_text(hostile):
     page = MarkdownIt().enable("table").render(render(hostile, "markdown"))
     assert "=cmd|' [red]x[/red] &lt;b&gt;*y*&lt;/b&gt; `z` [a](b)" in page
+
+
+def test_a_target_s_name_stays_text_as_a_column_of_markdown():
+    partitioned = main("@npu_0(%x)") + region("exp(%a)").replace('"npu"', '"<b>npu</b>"')
+    text = render(opmap.report(main("exp(%x)"), partitioned), "markdown", View(by="kind"))
+    page = MarkdownIt().enable("table").render(text)
+    assert "<th>&lt;b&gt;npu&lt;/b&gt;</th>" in page
+    assert "<b>" not in page
 
 
 def test_a_report_as_a_networkx_graph():

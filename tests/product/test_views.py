@@ -168,6 +168,15 @@ def test_time_is_shown_once_and_adds_up(timed, view):
     assert sum(float(row["microseconds"] or 0) for row in rows) == 1000
 
 
+def test_the_host_s_time_has_a_row_even_if_all_is_offloaded():
+    report = opmap.report(main("exp(%x)"), main("@npu_0(%x)") + region("exp(%a)"))
+    report.timings = [Timing("npu_0", "npu", 30.0, (0,)), Timing("reorder", "host", 10.0, ())]
+    assert {row["target"]: row["microseconds"] for row in table(report, summary=True)} == {
+        "npu": "30.0",
+        "host": "10.0",
+    }
+
+
 def test_a_kernel_over_two_layers_belongs_to_the_layer_around_both(timed):
     times = {row["layer"]: float(row["microseconds"]) for row in table(timed, by="layer", only=frozenset({"layer.1"}))}
     assert times["encoder/layer.1"] == 250
