@@ -29,7 +29,7 @@ class _Baseline(NamedTuple):
     rule: Rule
     built: int  # regions
     estimated: int  # regions, by the rule
-    has_epilogue: bool  # see `Estimator._has_epilogue`
+    has_late_conversion: bool  # see `Estimator._has_late_conversion`
     crossings: Counter[int]  # how many boundaries each tensor crosses, by the rule
 
 
@@ -69,12 +69,12 @@ class Estimator:
             if not (baseline := self._baselines[changed]):
                 saved.append(None)
                 continue
-            rule, built, now, has_epilogue, before = baseline
+            rule, built, now, has_late_conversion, before = baseline
             future = rule(flow, places, changed)
             later, after = len(set(future.values())), self._crossings(future, places)
             # Where the rule is off for the real build, take the lesser of the two gains that can be read from it.
             regions += max(min(now, built) - later, 0) if later < now else now - later
-            regions += has_epilogue - self._has_epilogue(future, places)
+            regions += has_late_conversion - self._has_late_conversion(future, places)
             for tensor in {tensor for tensor, _ in before.items() ^ after.items()}:
                 size = tensor_bytes(report.tensors[tensor])
                 saved.append(size and size * (before[tensor] - after[tensor]))
@@ -117,10 +117,10 @@ class Estimator:
         if not tried:
             return None
         _, _, count, rule, regions = min(tried, key=lambda each: each[:2])
-        has_epilogue = self._has_epilogue(regions, self._places)
-        return _Baseline(rule, len(calls), count, has_epilogue, self._crossings(regions, self._places))
+        has_late_conversion = self._has_late_conversion(regions, self._places)
+        return _Baseline(rule, len(calls), count, has_late_conversion, self._crossings(regions, self._places))
 
-    def _has_epilogue(self, regions: Regions, places: Places) -> bool:
+    def _has_late_conversion(self, regions: Regions, places: Places) -> bool:
         """Whether a converted output is computed after the last region, so that its conversion needs one more."""
         if not self._converted:
             return False

@@ -35,7 +35,7 @@ def find_leaders(flow: Flow) -> dict[int, int]:
     return {index: found[group] for index, group in groups.items()}
 
 
-def _blame(index: int, other: int, causes: dict[int, int]) -> None:
+def _follow(index: int, other: int, causes: dict[int, int]) -> None:
     if (root := causes.get(other, other)) != index:
         causes.setdefault(index, root)
 
@@ -59,10 +59,10 @@ def _follow_patterns(flow: Flow, leaders: dict[int, int], on_host: list[int], ca
             (ops[root], ops[first], ops[second], True) in patterns
             or (finishes and operators[root].macs != 0 and ops[root] not in alone)
         ):
-            _blame(second, first, causes)
+            _follow(second, first, causes)
     for first, second in reversed(pairs):
         if ops[first] not in alone and (ops[causes.get(second, second)], ops[first], ops[second], False) in patterns:
-            _blame(first, second, causes)
+            _follow(first, second, causes)
 
 
 def _follow_conversions(flow: Flow, on_host: list[int], causes: dict[int, int]) -> None:
@@ -70,7 +70,7 @@ def _follow_conversions(flow: Flow, on_host: list[int], causes: dict[int, int]) 
     for index in filter(flow.is_conversion, on_host):
         served = flow.producers[index] if flow.role(index) == "quantize" else flow.users[index]
         if served and all(flow.targets[other] == HOST and not flow.is_conversion(other) for other in served):
-            _blame(index, served[0], causes)
+            _follow(index, served[0], causes)
 
 
 def _follow_rules(flow: Flow, on_host: list[int], causes: dict[int, int]) -> None:
@@ -84,4 +84,4 @@ def _follow_rules(flow: Flow, on_host: list[int], causes: dict[int, int]) -> Non
             for other in neighbours[index]:
                 reason = operators[other].reason
                 if flow.targets[other] == HOST and (other in causes or not reason or reason.kind != "knock-on"):
-                    _blame(index, other, causes)
+                    _follow(index, other, causes)

@@ -47,7 +47,7 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
         holders = defaultdict[Cause, list[int]](list)
         for index in island.moved:
             holders[cause_of[index]].append(index)
-        chief = problems[max(holders, key=lambda cause: _blame(flow, cause, holders[cause], island))]
+        chief = problems[max(holders, key=lambda cause: _blame_order(flow, cause, holders[cause], island))]
         chief.islands.append(island)
         chief.codes["host-island" if flow.targets[chief.cause.members[0]] == HOST else "second-choice"] = None
         for cause, members in holders.items():
@@ -62,7 +62,7 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
     return [problem for problem in problems.values() if problem.codes]
 
 
-def _blame(flow: Flow, cause: Cause, members: list[int], island: Island) -> tuple[bool, bool, bool, int]:
+def _blame_order(flow: Flow, cause: Cause, members: list[int], island: Island) -> tuple[bool, bool, bool, int]:
     """Greatest for the cause that chiefly holds an island: by its work, and by its tensors that cross."""
     weight = sum(island.moved[index] + work(flow, index) for index in members)
     return flow.targets[members[0]] == HOST, cause.kind != "operator", not flow.is_conversion(cause.roots[0]), weight

@@ -92,9 +92,9 @@ class UnknownSizes:
             return on_host
         if not blamed and any(map(flow.compiler_reason, on_host)):
             return []
-        # With only the compiler's word or only the sizes to go by, it takes a victim that should have been offloaded.
-        victims = [index for index in on_host if affected[index].operator != index]
-        return on_host if any(flow.is_heavy(i) or operators[i].op in flow.offloaded_ops for i in victims) else []
+        # Either clue alone is weak. It counts if the sizes reach a host operator that would otherwise be offloaded.
+        reached = [index for index in on_host if affected[index].operator != index]
+        return on_host if any(flow.is_heavy(i) or operators[i].op in flow.offloaded_ops for i in reached) else []
 
 
 def _joined(sources: list[Source]) -> Source | None:

@@ -10,7 +10,7 @@ from opmap.diffing.model import Unit
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import Report
-from opmap.reports.naming import has_functions, name_operators
+from opmap.reports.naming import has_functions, name_operator, name_operators
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([a-zA-Z]*)")
 _BYTES = {"": 1, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -70,7 +70,7 @@ def _costliest(report: Report, figure: str, unit: Unit, above: int = 0) -> list[
     counted = [(value, operator) for operator in report.operators if (value := getattr(operator, figure) or 0) > above]
     qualified, noun = has_functions(report), " cycles" * (unit == "cycles")
     return [
-        f"{spell(value, unit)}{noun}: {operator.op} {name_operators([operator], 1, qualified)}"
+        f"{spell(value, unit)}{noun}: {name_operator(operator, qualified)}"
         for value, operator in sorted(counted, key=lambda item: -item[0])[:_COSTLIEST]
     ]
 

@@ -6,13 +6,12 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from fractions import Fraction
 
-from opmap.diffing.builds import has_unknown_regions, mismatches
+from opmap.diffing.builds import mismatches, with_unknown_regions
 from opmap.errors import OpmapError
 from opmap.graph import HOST
 from opmap.reports.labels import region_labels
 from opmap.reports.model import Operator, Report
 from opmap.reports.naming import has_functions, name_operators
-from opmap.reports.totals import totals
 from opmap.wording import cite, count, printable
 
 _MOST_LINES = 20
@@ -39,9 +38,8 @@ def enough_offloaded(report: Report, least: float) -> Iterator[str]:
 
 def few_regions(report: Report, most: int) -> Iterator[str]:
     if len(report.regions) <= most:
-        for total in totals(report):
-            if not total.regions and has_unknown_regions(report, total.target):
-                raise OpmapError(f"--max-regions: the report does not know {total.target}'s regions")
+        if targets := with_unknown_regions(report):
+            raise OpmapError(f"--max-regions: the report does not know {targets[0]}'s regions")
         return
     members: dict[str | None, list[Operator]] = {}
     for operator in report.operators:

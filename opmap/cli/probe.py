@@ -6,11 +6,11 @@ from pathlib import Path
 from shutil import get_terminal_size
 from typing import Annotated
 
-import msgspec
 import typer
 
 from opmap.cli.common import app, choose_format, deliver, progress, warn
 from opmap.cli.help import Command
+from opmap.reports.codec import indented_json
 from opmap.wording import count, printable
 
 _EXAMPLE = "Example: opmap probe model.tflite --target ethos-u55-128 --save reproducers"
@@ -78,4 +78,4 @@ def probe(
         raise typer.Exit(1) from None
     finally:
         status.show("")
-    deliver(to_text(found) if chosen == "text" else msgspec.json.format(msgspec.json.encode(found)).decode() + "\n")
+    deliver(to_text(found) if chosen == "text" else indented_json(found))

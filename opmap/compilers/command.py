@@ -20,19 +20,19 @@ _SECONDS_TO_NOTICE = 1  # for the witness to die, even on a busy machine
 
 def run_command(command: Sequence[str], environment: dict[str, str]) -> tuple[int, int | None]:
     """The command's return code, and the first signal that opmap got while it ran."""
-    relay = _Relay()
+    forwarder = _SignalForwarder()
     wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, relay.receive) for number in wanted}
+    handlers = {number: signal.signal(number, forwarder.receive) for number in wanted}
     try:
-        return relay.run(command, environment), next(iter(relay.received), None)
+        return forwarder.run(command, environment), next(iter(forwarder.received), None)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        relay.witness.kill()
-        relay.witness.communicate()
+        forwarder.witness.kill()
+        forwarder.witness.communicate()
 
 
-class _Relay:
+class _SignalForwarder:
     def __init__(self) -> None:
         self.witness = _start_witness()
         self.received: list[int] = []

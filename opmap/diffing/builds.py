@@ -42,9 +42,9 @@ def unlisted_functions(old: Report, new: Report) -> set[str]:
     return {operator.function for operator in new.operators} - {operator.function for operator in old.operators}
 
 
-def has_unknown_regions(report: Report, target: str) -> bool:
-    """Whether only a log, a profile or a listing places operators on a target, and shows none of its regions."""
-    placed = [op for op in report.operators if op.status == "offloaded" and report.target_of(op) == target]
-    if not placed or any(region.target == target for region in report.regions):
-        return False
-    return not any(operator.counterparts for operator in placed)
+def with_unknown_regions(report: Report) -> list[str]:
+    """The targets on which only a log, a profile or a listing places operators, without showing any region."""
+    offloaded = [operator for operator in report.operators if operator.status == "offloaded"]
+    known = {region.target for region in report.regions}
+    known.update(report.target_of(operator) for operator in offloaded if operator.counterparts)
+    return [target for target in dict.fromkeys(map(report.target_of, offloaded)) if target not in known]

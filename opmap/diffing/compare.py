@@ -157,9 +157,8 @@ def _targets(before: Report, after: Report) -> list[TargetChange]:
 
 
 def _figures(report: Report) -> dict[str, Figures]:
-    found = {}
+    found, hidden = {}, builds.with_unknown_regions(report)
     for total in totals(report):
-        hidden = not total.regions and builds.has_unknown_regions(report, total.target)
-        regions, crossing = (None, None) if hidden else (total.regions, total.boundary_bytes)
+        regions, crossing = (None, None) if total.target in hidden else (total.regions, total.boundary_bytes)
         found[total.target] = Figures(total.operators, None if total.unknown_macs else total.macs, regions, crossing)
     return found

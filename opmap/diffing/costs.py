@@ -8,7 +8,7 @@ from opmap.diffing.model import Contribution, Cost, Pair, Unit
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import Operator, Report, Timing
-from opmap.reports.naming import has_functions, name_operators
+from opmap.reports.naming import has_functions, name_operator, name_operators
 from opmap.reports.roles import roles
 from opmap.reports.times import working_members
 from opmap.wording import duration, quantity, shorten, size
@@ -113,7 +113,7 @@ def _by_operator(old: Report, new: Report, pairs: Sequence[Pair], figure: str = 
             None if at is None else report.operators[at] for report, at in zip((old, new), pair, strict=True)
         )
         if cost(first) != cost(second) and (operator := second or first):
-            name = f"{operator.op} {name_operators([operator], 1, qualified)}"
+            name = name_operator(operator, qualified)
             name += " (deleted)" if second is None else " (added)" if first is None else ""
             before, after = (() if at is None else (at,) for at in pair)
             yield Contribution(name, cost(first), cost(second), before, after)

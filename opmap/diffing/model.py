@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct, json
+from msgspec import Struct
 
-from opmap.reports.codec import to_json
+from opmap.reports.codec import indented_json, to_json
 from opmap.reports.model import SCHEMA_VERSION, Build, Reason, Report
 
 ChangeKind = Literal["added", "deleted", "moved", "reordered", "regrouped", "edited"]
@@ -149,4 +149,4 @@ class FolderDiff(Struct, kw_only=True):
     def to_json(self) -> str:
         models = {name: diff.saved() for name, diff in self.models.items()}
         saved = {"added": list(self.added), "deleted": self.deleted, "regressions": self.regressions, "models": models}
-        return json.format(json.encode({"schema_version": SCHEMA_VERSION, **saved}), indent=1).decode() + "\n"
+        return indented_json({"schema_version": SCHEMA_VERSION, **saved})

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from opmap import compilers, formats
 from opmap.analysis import analyse
 from opmap.analysis.what_if import WhatIf
-from opmap.compilers.building import as_file, build
+from opmap.compilers.building import as_file, build, file_name
 from opmap.compilers.compiler import Compiler, Driver
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.session import workspace
@@ -119,9 +119,8 @@ def _named(report: Report, ids: Sequence[str]) -> list[int]:
 
 
 def _job(request: Request, source: Input, driver: Driver, folder: Path) -> Job:
-    name = "model" if request.model == "-" else Path(request.model).name.removesuffix(".gz")
     return Job(
-        model=as_file(request.model, source, folder / "input" / name),
+        model=as_file(request.model, source, folder / "input" / file_name(request.model)),
         model_name=source.name,
         target=request.target,
         host_target=None,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from opmap.probing.results import Fix, Probe, Probes
+from opmap.reports.naming import in_function
 from opmap.wording import cite, count, printable, shorten
 
 _MOST_CLAUSES = 4
@@ -14,7 +15,7 @@ def to_text(found: Probes) -> str:
     is_qualified = not all(probe.is_in_main for probe in found.probes)
     lines, uncut = list[str](), dict[str | None, list[str]]()
     for probe in found.probes:
-        head = f"{shorten(probe.op)} {cite(probe.id)}" + f" in subgraph {probe.function}" * is_qualified
+        head = f"{shorten(probe.op)} {cite(probe.id)}{in_function(probe.function) * is_qualified}"
         head += f" and {len(probe.like):,} like it" * bool(probe.like)
         if probe.accepted_alone is None:
             uncut.setdefault(probe.reason, []).append(head)

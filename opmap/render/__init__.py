@@ -2,12 +2,10 @@
 
 from importlib import import_module
 
-from opmap.render.view import WHOLE, Shown, View
+from opmap.render.view import LISTINGS, WHOLE, Shown, View
 from opmap.reports.codec import to_json
 from opmap.reports.model import Report
 
-# The modules of these have `render(Shown) -> str`; those of the others have `render(Report) -> str`.
-_LISTINGS = ("text", "terminal", "csv", "markdown", "tvmc")
 FORMATS = ("text", "json", "csv", "markdown", "html", "tvmc", "model-explorer")
 
 
@@ -16,5 +14,5 @@ def render(report: Report, name: str, view: View = WHOLE) -> str:
     if name == "json":
         return to_json(report).decode()
     module = import_module(f"{__name__}.{name.replace('-', '_')}")
-    text: str = module.render(Shown(report, view) if name in _LISTINGS else report)
+    text: str = module.render(Shown(report, view) if name in LISTINGS else report)
     return text

@@ -10,7 +10,7 @@ from opmap.render.view import Shown
 from opmap.reports.layers import Layer, layer_tree
 from opmap.reports.measures import Measure
 from opmap.reports.model import Reason
-from opmap.reports.naming import has_functions, name_operators
+from opmap.reports.naming import has_functions, name_operator
 from opmap.wording import count, shorten
 
 _MOST_ROWS = 44  # with the summary above them, one tall screen
@@ -184,6 +184,5 @@ class _Tree:
                 return code  # its causes are all that read a symbolic input, and none is to blame
         if not causes:
             return code
-        cause = report.operators[causes[0]]
-        named = f"{cause.op} {name_operators([cause], 1, self.is_qualified)}" + (", ..." if causes[1:] else "")
+        named = name_operator(report.operators[causes[0]], self.is_qualified) + (", ..." if causes[1:] else "")
         return f"{code}: {named}" if code else named

@@ -7,7 +7,7 @@ from opmap.render.listing import kernel_name
 from opmap.reports.labels import region_labels
 from opmap.reports.layers import layer_path
 from opmap.reports.model import Operator, Report, Timing
-from opmap.reports.naming import has_functions, name_operators
+from opmap.reports.naming import has_functions, name_operator, name_operators
 from opmap.reports.roles import Role, roles
 from opmap.reports.times import spell_time, time_by_target, working_members
 from opmap.reports.totals import totals
@@ -92,7 +92,7 @@ def _memory(report: Report) -> Iterator[Line]:
 
 def _named(report: Report, operator: Operator) -> str:
     """`CONV_2D %7 in stem/conv`."""
-    return f"{operator.op} {name_operators([operator], 1, has_functions(report))}{_within([operator])}"
+    return name_operator(operator, has_functions(report)) + _within([operator])
 
 
 def _within(operators: list[Operator]) -> str:

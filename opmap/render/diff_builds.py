@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 
-from msgspec import Struct, json
+from msgspec import Struct
 
-from opmap.diffing.builds import has_unknown_regions, mismatches
+from opmap.diffing.builds import mismatches, with_unknown_regions
 from opmap.diffing.costs import CYCLES, basis, costs_of, spell
 from opmap.diffing.model import Unit
 from opmap.render.diff_text import columns
 from opmap.render.markdown import escape, table
 from opmap.render.summary import ESTIMATES
+from opmap.reports.codec import indented_json
 from opmap.reports.model import SCHEMA_VERSION, Build, Report
 from opmap.reports.totals import Total, totals
 from opmap.wording import percent, printable, quantity, shorten, size
@@ -44,7 +45,7 @@ class _Summary(Struct):
 def render_builds(reports: dict[str, Report], form: str) -> str:
     builds = [_summarise(name, report) for name, report in reports.items()]
     if form == "json":
-        return json.format(json.encode({"schema_version": SCHEMA_VERSION, "builds": builds}), indent=1).decode() + "\n"
+        return indented_json({"schema_version": SCHEMA_VERSION, "builds": builds})
     heading, rows = ["", *reports], _rows(builds)
     left = [(build.name, _on_host(build)) for build in builds]
     is_partial = any(build.on_host and cost.name == CYCLES for build in builds for cost in build.costs)
@@ -59,14 +60,12 @@ def render_builds(reports: dict[str, Report], form: str) -> str:
 
 
 def _summarise(name: str, report: Report) -> _Summary:
-    targets = totals(report)
-    is_open = any(not total.regions and has_unknown_regions(report, total.target) for total in targets)
     return _Summary(
         name,
         report.format,
         report.build or Build(),
-        targets,
-        None if is_open else len(report.regions),
+        totals(report),
+        None if with_unknown_regions(report) else len(report.regions),
         [_Figure(*key, value) for key, value in costs_of(report).items()],
         dict(Counter(operator.op for operator in report.operators if operator.status == "host").most_common()),
         mismatches(report),

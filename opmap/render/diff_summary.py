@@ -12,7 +12,7 @@ from opmap.render import summary
 from opmap.render.costs import build_title
 from opmap.reports.labels import short_name
 from opmap.reports.model import Reason, Report
-from opmap.reports.naming import has_functions
+from opmap.reports.naming import has_functions, in_function
 from opmap.wording import count, quantity, ranges, size
 
 _MOST_RUNS = 4
@@ -175,8 +175,7 @@ def _block(changes: list[Change], qualified: bool) -> Block:
     first = changes[0]
     sides = [side for side in (first.before, first.after) if side]
     old, new = (ranges(filter(None, ids), _MOST_RUNS) for ids in zip(*[(c.old, c.new) for c in changes], strict=True))
-    function = sides[-1].function
-    ids = arrow(old, new) + (f" in {'subgraph ' * function.isdigit()}{function}" if qualified else "")
+    ids = arrow(old, new) + in_function(sides[-1].function) * qualified
     composites = [side.composite or "no composite" for side in sides] if any(s.composite for s in sides) else [""]
     names = {side.name for change in changes if (side := change.after or change.before)}
     layer = names.pop() if len(names) == 1 else None

@@ -9,6 +9,7 @@ from opmap.render.view import Shown
 from opmap.reports.figures import figures_of
 from opmap.reports.labels import short_name
 from opmap.reports.model import Finding, Glue, Operator, Reason, Report, Timing
+from opmap.reports.naming import has_functions
 from opmap.reports.times import spell_time
 from opmap.wording import cite, count, shorten
 
@@ -64,7 +65,7 @@ def in_order(shown: Shown) -> Iterator[int | Glue]:
 
 def _in_source_order(shown: Shown) -> Iterator[Row]:
     report = shown.report
-    several = len({operator.function for operator in report.operators}) > 1
+    several = has_functions(report)
     function, group = None, None
     started: set[int] = set()
     for at in in_order(shown):

@@ -12,6 +12,9 @@ from opmap.reports.roles import Role, roles
 from opmap.reports.selection import select
 from opmap.reports.times import Times
 
+# The formats that take a view. Their modules have `render(Shown) -> str`; the others' have `render(Report) -> str`.
+LISTINGS = ("text", "terminal", "csv", "markdown", "tvmc")
+
 
 class View(NamedTuple):
     """The options of `opmap report`. `only` holds targets, statuses, operator types and layers."""
@@ -26,7 +29,7 @@ class View(NamedTuple):
         for option, value, known in (("by", self.by, ("layer", "kind")), ("sort", self.sort, ("time",))):
             if value is not None and value not in known:
                 raise OpmapError(f"--{option} {value}: choose from {', '.join(known)}")
-        if name not in ("text", "terminal", "csv", "markdown", "tvmc") and self != WHOLE:
+        if name not in LISTINGS and self != WHOLE:
             raise OpmapError(f"--only, --summary, --by and --sort are for text, csv and markdown; {name} is whole")
         if name == "tvmc" and (self.by or self.sort):
             raise OpmapError("--by and --sort are for text, csv and markdown; tvmc's layout is fixed")

@@ -31,6 +31,11 @@ def to_json(value: msgspec.Struct) -> bytearray:
     return out
 
 
+def indented_json(value: object) -> str:
+    """For results that are nested more deeply than a report."""
+    return msgspec.json.format(_encode(value), indent=1).decode() + "\n"
+
+
 def from_json(given: Input) -> Report:
     if not given.text.lstrip().startswith(("{", "[")):
         if start := re.search(r'\{\s*"schema_version"', given.text[:4096]):

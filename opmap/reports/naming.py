@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from opmap.errors import OpmapError
 from opmap.reports.model import Operator, Report
-from opmap.wording import ranges
+from opmap.wording import cite, ranges
 
 
 def has_functions(report: Report) -> bool:
@@ -25,14 +25,21 @@ def find_operators(report: Report, wanted: str) -> list[Operator]:
     return found
 
 
+def in_function(function: str) -> str:
+    """What follows an id where it needs its function."""
+    return f" in {'subgraph ' * function.isdigit()}{function}" if function else ""
+
+
+def name_operator(operator: Operator, qualified: bool) -> str:
+    """`CONV_2D %7`; if `qualified`, `CONV_2D %7 in subgraph 1`."""
+    return f"{operator.op} {cite(operator.id)}{in_function(operator.function) * qualified}"
+
+
 def name_operators(operators: Iterable[Operator], most: int | None, qualified: bool) -> str:
     """`%5-%8, %13`, cut after `most` runs; if `qualified`, `lv1-lv4 in decode; lv2 in prefill`."""
     ids: dict[str, dict[str, None]] = {}
     for operator in operators:
         ids.setdefault(operator.function if qualified else "", {})[operator.id] = None
-    parts = [
-        ranges(same, most) + (f" in {'subgraph ' * function.isdigit()}{function}" if function else "")
-        for function, same in ids.items()
-    ]
+    parts = [ranges(same, most) + in_function(function) for function, same in ids.items()]
     rest = sum(map(len, list(ids.values())[most:])) if most else 0
     return "; ".join(parts[:most]) + (f"; and {rest:,} more" if rest else "")

@@ -2,7 +2,7 @@
 
 import re
 
-from opmap.formats.tflite.schema import OPERATORS
+from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import HOST, ON_HOST
 from opmap.inputs import Input
 from opmap.matching.boundary.anchors import grouped
@@ -36,9 +36,8 @@ def _explain(mapping: Mapping, table: str) -> None:
     for op, number, status in _ROW.findall(table):
         if status.strip() != _MAPPED:
             statuses.setdefault(op, {})[status.strip()] = int(number)
-    builtins = frozenset(OPERATORS)
     stayed = [node for node, match in mapping.matches.items() if match.placements == (ON_HOST,)]
-    on_host = grouped(stayed, lambda node: node.op if node.op in builtins or node.op in statuses else "CUSTOM")
+    on_host = grouped(stayed, lambda node: node.op if node.op in BUILTINS or node.op in statuses else "CUSTOM")
     for op, counts in statuses.items():
         own = {status: number for status, number in counts.items() if status != _KNOCK_ON}
         nodes = on_host.get(op, [])

@@ -38,14 +38,6 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     return mapping
 
 
-def remove_unplaced(mapping: Mapping) -> None:
-    """Mark as removed the operators without a match that the optimiser folds, merges, inlines or leaves out."""
-    source = mapping.source
-    assert isinstance(source, OnnxGraph)
-    rewrites = predict_rewrites(source, {node for node, found in mapping.matches.items() if found.placements})
-    remove_absent(source, mapping.matches, rewrites)
-
-
 def _match_kernels(traced: Traced) -> Mapping:
     """For a model without regions, in which each operator that runs is in some kernel."""
     origins = traced.origins

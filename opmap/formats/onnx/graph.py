@@ -7,6 +7,8 @@ from opmap.graph import Graph, Node
 from opmap.inputs import Input
 
 MAIN = "main"
+# From this IR version a weight need not be an input, and one that is an input is only its default.
+SEPARATE_WEIGHTS = 4
 
 
 class OnnxGraph(Graph):

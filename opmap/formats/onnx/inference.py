@@ -79,14 +79,14 @@ class Inference:
 
     def _ask_onnx(self, node: Any, operands: Operands) -> list[Value]:
         op, domain, outputs = node.op_type, standard_domain(node.domain), len(node.output)
-        schema = _schema(op, self.opsets[domain], domain)
+        schema = find_schema(op, self.opsets[domain], domain)
         if (
             op in _STAND_INS
             and domain in ("", _CONTRIB)
             and not (schema and schema.has_type_and_shape_inference_function)
         ):
             op, kept = _STAND_INS[op]
-            schema, outputs = _schema(op, _CONTRIB_OPSET, ""), 1
+            schema, outputs = find_schema(op, _CONTRIB_OPSET, ""), 1
             operands = [operands[index] for index in kept if index < len(operands)]
         given = {f"in{index}": value for index, value in enumerate(operands) if value}
         asked = onnx.NodeProto(
@@ -160,9 +160,10 @@ def _tensor(value: Value) -> Any:
 
 
 @cache
-def _schema(op: str, version: int, domain: str) -> Any:
+def find_schema(op: str, version: int, domain: str) -> Any:
+    """None for an operator that `onnx` does not define, such as those of com.microsoft."""
     try:
-        return onnx.defs.get_schema(op, version, domain)
+        return onnx.defs.getfind_schema(op, version, domain)
     except onnx.defs.SchemaError:
         return None
 
@@ -171,6 +172,6 @@ def _schema(op: str, version: int, domain: str) -> Any:
 def default_attribute(op: str, version: int, name: str) -> Any:
     """The AttributeProto that a standard operator has where it is left out; None if that depends on its operands."""
     with suppress(Exception):
-        default = _schema(op, version, "").attributes[name].default_value
+        default = find_schema(op, version, "").attributes[name].default_value
         return default if default.type else None
     return None

@@ -11,7 +11,7 @@ from opmap import limits
 from opmap.formats.onnx import scopes
 from opmap.formats.onnx.attributes import attribute_text, module_path, text
 from opmap.formats.onnx.control import Control
-from opmap.formats.onnx.graph import MAIN, OnnxGraph
+from opmap.formats.onnx.graph import MAIN, SEPARATE_WEIGHTS, OnnxGraph
 from opmap.formats.onnx.inference import Inference, Operands
 from opmap.formats.onnx.scopes import Scope
 from opmap.formats.onnx.tensors import Tensors, original_name
@@ -23,7 +23,6 @@ from opmap.graph import Node, Placement
 from opmap.graph.analyses import producer
 from opmap.inputs import Input
 
-_OPTIONAL_INPUTS = 4  # the IR version from which a weight that is also an input is only its default
 _TOO_DEEP = f"its functions call themselves, or are nested more than {limits.NESTING} deep"
 
 
@@ -66,7 +65,7 @@ class _Reader:
         graph.graph_names[MAIN] = text(main.name)
         graph.opsets = {text(domain) or "ai.onnx": version for domain, version in scope.inference.opsets.items()}
         self.builder.end(MAIN, self._body(scope, main, ()))
-        if self.model.ir_version >= _OPTIONAL_INPUTS:
+        if self.model.ir_version >= SEPARATE_WEIGHTS:
             names = scopes.weight_names(main) & {value.name for value in main.input}
             graph.overridable = {self.builder.values[name] for name in names if name in self.builder.values}
         for node in graph:

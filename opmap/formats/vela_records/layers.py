@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from opmap.formats.vela_records.tables import Table
+from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
@@ -53,7 +53,7 @@ def read_layers(given: Input) -> list[Layer]:
             before, exact = round(exact), exact + max(table.number(cycles), 0)
             layers.append(Layer(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in figures]))
     else:
-        runs = [run for run in given.text.split("Network summary for") if _LOG_HEADER.search(run)]
+        runs = [run for run in given.text.split(RUN_END) if _LOG_HEADER.search(run)]
         layers = [
             Layer(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing))
             for source, op, sram, cycles, computing, macs, name in _LOG_ROW.findall(runs[-1] if runs else "")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from opmap.formats.vela_records.tables import Table
+from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Estimate
@@ -26,11 +26,16 @@ class Summary(NamedTuple):
     memory: dict[str, int]  # bytes by pool, for the pools that are used
 
 
+def has_summary(given: Input) -> bool:
+    """Whether a file is the CSV table."""
+    return "accelerator_configuration" in given.text[:4096].lower()
+
+
 def read_summaries(given: Input) -> list[Summary]:
     """One for each network in a summary table or a log; none for any other file."""
-    if "accelerator_configuration" in given.text[:4096].lower() and (header := _HEADER.search(given.text)):
+    if has_summary(given) and (header := _HEADER.search(given.text)):
         return _from_table(Table(given, given.text[header.start() :]))
-    return [found for run in given.text.split("Network summary for ")[1:] if (found := _from_log(run))]
+    return [found for run in given.text.split(f"{RUN_END} ")[1:] if (found := _from_log(run))]
 
 
 def add_summary(mapping: Mapping, summary: Summary) -> None:

@@ -7,6 +7,8 @@ from math import isfinite
 
 from opmap.inputs import Input
 
+RUN_END = "Network summary for"  # in a log, which may hold several runs
+
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+(?:[.,]\d+)?")
 
 

@@ -5,14 +5,21 @@ import re
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records import figures, reasons
 from opmap.compilers.vela.records.tracking import Tracker
-from opmap.formats.vela_records import Database, Summary, add_summary, has_layers, is_database, read_summaries
+from opmap.formats.vela_records import (
+    RUN_END,
+    Database,
+    Summary,
+    add_summary,
+    has_layers,
+    has_summary,
+    is_database,
+    read_summaries,
+)
 from opmap.graph import HOST
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
-_LOG = re.compile(r"Network summary for|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op")
-_SUMMARY = re.compile(r"accelerator_configuration", re.IGNORECASE)
-_RUN_END = "Network summary for"
+_LOG = re.compile(rf"{RUN_END}|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op")
 _MOST_ERRORS = 3
 
 
@@ -20,13 +27,13 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
     """Add what Vela's files record, and return the others. Each is recognised by its content."""
     databases = [given for given in files if is_database(given)]
     tables = [given for given in files if has_layers(given)]
-    totals = [given for given in files if _SUMMARY.search(given.text, 0, 4096)]
+    totals = [given for given in files if has_summary(given)]
     logs = [given for given in files if given not in (*databases, *tables, *totals) and _LOG.search(given.text)]
     if not (ours := [*databases, *tables, *totals, *logs]):
         return files
     targets = {node.placement.target for node in mapping.partitioned} - {HOST}
     if targets and CODE not in targets:
-        if ours[0] in logs and _RUN_END not in ours[0].text:  # any program may print a warning
+        if ours[0] in logs and RUN_END not in ours[0].text:  # any program may print a warning
             return files
         raise ours[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
     tracker = None
@@ -38,8 +45,8 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         mapping.integer_only = True
         reasons.explain(mapping, runs)
     for log in logs:
-        if log.text.count(_RUN_END) == 1:  # otherwise nothing tells whose the errors are
-            note_errors(mapping, log.text.partition(_RUN_END)[0])
+        if log.text.count(RUN_END) == 1:  # otherwise nothing tells whose the errors are
+            note_errors(mapping, log.text.partition(RUN_END)[0])
     _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
     return [given for given in files if given not in ours]
 
@@ -60,7 +67,7 @@ def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input],
     rows = figures.rows_of_database(tracker) if tracker else []
     for given in tables:
         with mapping.side_file():
-            if not rows and given.text.count(_RUN_END) < 2:
+            if not rows and given.text.count(RUN_END) < 2:
                 rows = figures.rows_of_table(mapping, given, tracker)
     if rows:
         figures.add_rows(mapping, rows)

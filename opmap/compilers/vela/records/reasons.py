@@ -10,7 +10,8 @@ from functools import cache
 from typing import NamedTuple
 
 from opmap.compilers.vela.operators import tflite_name
-from opmap.formats.tflite.schema import OPERATORS
+from opmap.formats.tflite.schema import BUILTINS
+from opmap.formats.vela_records import RUN_END
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import depth_first, producer
 from opmap.inputs import Input
@@ -29,7 +30,6 @@ _HEADINGS = (
 )
 _OTHER_OUTPUT = ("Warning", "Info:", "Error", "Traceback", "CPU performance", "Network summary", "#")
 _ERROR = re.compile(r"(?<!\S)Error: (.{1,300})")
-_BUILTINS = frozenset(OPERATORS)
 
 _Key = tuple[str, str]  # an operator's type and name, as a message has them
 
@@ -42,7 +42,7 @@ class Message(NamedTuple):
 
 def read_runs(text: str) -> list[list[Message]]:
     """The messages of each run of Vela that has any; a build's log may hold several runs."""
-    return [messages for run in text.split("Network summary for") if (messages := list(_messages(run.split("\n"))))]
+    return [messages for run in text.split(RUN_END) if (messages := list(_messages(run.split("\n"))))]
 
 
 def read_errors(text: str) -> list[str]:
@@ -120,7 +120,7 @@ def _keys(node: Node) -> set[_Key]:
     names = [node.name] if node.name else ["", "<unnamed>"]
     if not node.name and node.type is None:  # it may have no result
         names += [f"placeholder-for-{node.id}-OFM", f"{node.op.title().replace('_', '')}_{node.id}", "unknown_op_name"]
-    op = node.op if node.op in _BUILTINS else "CUSTOM"
+    op = node.op if node.op in BUILTINS else "CUSTOM"
     keys = {(called, name) for called in (op, "None", "UNKNOWN") for name in names}
     # Regor makes an operator of a fused activation, and either part can be refused.
     if (activation := node.attrs.get("fused_activation_function", "NONE")) != "NONE":

@@ -10,6 +10,7 @@ import onnx
 
 from opmap.formats.examples import with_parameters
 from opmap.formats.onnx.graph import MAIN
+from opmap.formats.onnx.inference import find_schema, standard_domain
 from opmap.formats.onnx.variants import signatures
 from opmap.formats.onnx.variants.signatures import Formal
 from opmap.formats.onnx.variants.values import Values
@@ -36,7 +37,7 @@ def open_model(model: Input, path: str, places: Sequence[Place], sizes: Mapping[
 class _Cutter:
     def __init__(self, model: Any, folder: Path, places: Sequence[Place], sizes: Mapping[str, int]) -> None:
         self.model = model
-        self.opsets = {"" if each.domain == "ai.onnx" else each.domain: each.version for each in model.opset_import}
+        self.opsets = {standard_domain(each.domain): each.version for each in model.opset_import}
         self.producers = {name: node for node in model.graph.node for name in node.output}
         self.users: dict[str, list[Any]] = {}
         for node in model.graph.node:
@@ -64,7 +65,8 @@ class _Cutter:
             raise UncutError("its attributes hold weights")
         if not any(node.input):
             raise UncutError("it has no input")
-        schema = signatures.find_schema(node, self.opsets)
+        domain = standard_domain(node.domain)
+        schema = find_schema(node.op_type, self.opsets.get(domain, 1), domain)
         given = signatures.formals(schema, len(node.input), "input")
         made = signatures.formals(schema, len(node.output), "output")
         inputs = [self._input(name, at) if name else None for name, at in zip(node.input, given, strict=True)]

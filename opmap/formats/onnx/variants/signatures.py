@@ -47,15 +47,6 @@ class Formal(NamedTuple):
     is_optional: bool
 
 
-def find_schema(node: Any, opsets: dict[str, int]) -> Any:
-    """None for an operator that `onnx` does not define, such as those of com.microsoft."""
-    domain = "" if node.domain == "ai.onnx" else node.domain
-    try:
-        return onnx.defs.get_schema(node.op_type, opsets.get(domain, 1), domain)
-    except onnx.defs.SchemaError:
-        return None
-
-
 def formals(schema: Any, number: int, side: str) -> list[Formal]:
     """The first so many inputs or outputs; `side` is `input` or `output`."""
     declared = list(getattr(schema, f"{side}s", ()))

@@ -9,12 +9,12 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
+from opmap.formats.onnx.graph import SEPARATE_WEIGHTS
 from opmap.formats.onnx.rules import RULES
 from opmap.formats.operation import Shape, UncutError
 
 # For symbolic sizes other than the batch. The first is quick; an image model may need one of the others.
 _EXAMPLE_SIZES = (8, 64, 224, 1)
-_OPTIONAL_INPUTS = 4  # the IR version from which a weight that is also an input is only its default
 _SILENT = 4
 
 Sizes = list[int | None]
@@ -79,7 +79,7 @@ class Values:
         self._arrays: dict[str, Any] = {}
         measured = [node.input[0] for node in graph.node if node.op_type in RULES.shape_readers]
         self._run(model, [name for name in dict.fromkeys([*wanted, *measured]) if name and name not in self._stored])
-        self._constants = self._stored.keys() - (self._inputs if model.ir_version >= _OPTIONAL_INPUTS else ())
+        self._constants = self._stored.keys() - (self._inputs if model.ir_version >= SEPARATE_WEIGHTS else ())
         for node in graph.node:
             if self._is_folded(node):
                 self._constants.update(node.output)

@@ -8,12 +8,12 @@ from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernelError
 
 from opmap.formats.examples import check_results, values_of
+from opmap.formats.onnx.graph import SEPARATE_WEIGHTS
 from opmap.formats.onnx.variants.cutting import DEQUANTISE, QUANTISE
 from opmap.formats.onnx.variants.signatures import TYPE_ATTRIBUTES
 from opmap.formats.onnx.variants.values import Sizes, declared_type, inferred_sizes, open_session
 from opmap.formats.operation import InvalidError, Operand, Operation
 
-_SEPARATE_WEIGHTS = 4  # the IR version from which a weight need not be an input
 # Before this opset, only com.microsoft's operators quantise to these types.
 _WIDER_OPSET, _WIDER_TYPES, _MICROSOFT = 21, ("int4", "uint4", "int16", "uint16"), "com.microsoft"
 
@@ -109,7 +109,7 @@ def _model(operation: Operation) -> Any:
         if result.quantisation:
             convert(QUANTISE, result)
     imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
-    return helper.make_model(graph, opset_imports=imports, ir_version=max(context.ir_version, _SEPARATE_WEIGHTS))
+    return helper.make_model(graph, opset_imports=imports, ir_version=max(context.ir_version, SEPARATE_WEIGHTS))
 
 
 def _node(operation: Operation) -> Any:
