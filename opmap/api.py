@@ -77,9 +77,14 @@ def _map_alone(given: Input, side_files: list[Input], unread: list[OpmapError]) 
         raise unread[0]
     lacking = f", and {side_files[0].name} does not say where its operators went" if side_files else ""
     raise given.error(
-        f"a {formats.recognise(given).title} graph, not a saved report{lacking}; "
-        "give both: `opmap report SOURCE PARTITIONED`"
+        f"{_is_no_report(given)}{lacking}; "
+        "give both: `opmap report SOURCE PARTITIONED`, or the model with a runtime's --log or --profile"
     )
+
+
+def _is_no_report(given: Input) -> str:
+    title = formats.recognise(given).title
+    return f"{'an' if title[0] in 'AEIOU' else 'a'} {title} graph, not a saved report"
 
 
 def _map_inputs(source: Input, second: Input) -> Mapping:
@@ -123,7 +128,7 @@ def load(path: object) -> Report:
     given = open_input(path, "report")
     if is_graph(given):
         formats.read(given)  # a damaged graph, or a kind of file that no pair helps, has a better message
-        raise given.error(f"a {formats.recognise(given).title} graph, not a saved report; make one with `opmap report`")
+        raise given.error(f"{_is_no_report(given)}; make one with `opmap report`")
     return from_json(given)
 
 

@@ -50,7 +50,8 @@ def recognise(given: Input) -> Format:
         raise given.error("this is a saved report, not a graph; give it alone to render it, or use `opmap diff`")
     raise given.error(
         f"holds no graph in a format that opmap reads ({titles}): "
-        "a Relay dump has `def @main(`, and Relax TVMScript has `@R.function`"
+        "a Relay dump has `def @main(`, and Relax TVMScript has `@R.function`. "
+        "A log goes after --log, and a profile after --profile"
     )
 
 

@@ -82,12 +82,12 @@ def _cycles(report: Report) -> Iterator[Line]:
 
 
 def _memory(report: Report) -> Iterator[Line]:
-    pools = {pool: f"{pool} {size(used)}" for pool, used in report.memory.items()}
+    pools = [", ".join(f"{pool} {size(used)}" for pool, used in report.memory.items())] if report.memory else []
     peak = max(report.operators, key=lambda operator: operator.sram or 0, default=None)
     if peak and peak.sram:
-        pools["sram"] = f"{pools.get('sram', f'sram {size(peak.sram)}')} (fullest at {_named(report, peak)})"
+        pools.append(f"the most SRAM in use is {size(peak.sram)}, at {_named(report, peak)}")
     if pools:
-        yield "memory (the compiler's figure)", ", ".join(pools.values())
+        yield "memory (the compiler's figure)", "; ".join(pools)
 
 
 def _named(report: Report, operator: Operator) -> str:

@@ -48,7 +48,9 @@ def _breakdown(shown: Shown, found: Breakdown) -> list[list[object]]:
     costs = [_time_unit(shown)[0] if each.title == "Time" else each.title.lower() for each in found.measures]
     table: list[list[object]] = [[found.first.lower(), "depth", "operators", "targets", *costs, found.last.lower()]]
     for name, depth, targets, figures, why in found.entries:
-        table.append([name, depth, sum(targets.values()), ";".join(targets), *figures, why])
+        table.append(
+            [name, depth, sum(targets.values()), ";".join(targets), *(figure or None for figure in figures), why]
+        )
     return table
 
 

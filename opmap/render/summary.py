@@ -121,6 +121,8 @@ def listing_notes(shown: Shown) -> list[str]:
     """`notes`, and what the lines below leave out."""
     reason = shared_reason(shown.report)
     said = [f"one reason holds for all operators on the host, {explain(reason)}"] if reason else []
+    if shown.view.only and not shown.indices:
+        said.append(f"no operator matches --only {','.join(sorted(shown.view.only))}")
     return [*counted(shown)[1], *notes(shown.report), *said]
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -170,7 +171,7 @@ def test_a_bad_destination_is_refused_before_the_build(toy, tmp_path, arguments,
     assert [path.name for path in tmp_path.iterdir()] == ["m.tflite"]
 
 
-@pytest.mark.parametrize("target", ["ethos-u55", "ethos-u55-512", "ethos-u,cmsis-nn,c", "xnnpack", ""])
+@pytest.mark.parametrize("target", ["ethos-u55", "ethos-u55-512", "ethos-u,cmsis-nn,c", "qnn", ""])
 def test_an_unknown_target_lists_the_known_ones(target):
     with pytest.raises(OpmapError, match=r"(?s)unknown target.*ethos-u55-\{32,64,128,256\}.*cutlass"):
         compilers.choose(formats.FORMATS[0], target)
@@ -186,4 +187,4 @@ def test_every_entry_point_of_a_compiler_exists_in_its_own_package(compiler):
     assert len({entry.package for entry in entries}) == 1
     for entry in entries:
         module, function = f"{entry.package}.{entry.name}".split(":")
-        assert f"def {function}(" in Path(find_spec(module).origin).read_text()
+        assert re.search(rf"^(def|class) {function}\b", Path(find_spec(module).origin).read_text(), re.MULTILINE)

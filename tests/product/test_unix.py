@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+import opmap
 from tests.benchmarks.relay import pair as large_pair
 from tests.relay.support import main
 from tests.support import EXAMPLES, pair
@@ -132,3 +133,8 @@ def test_an_open_stream_is_written_to_and_never_replaced(cli, tmp_path, name, mo
 def test_a_host_target_that_is_not_utf_8_is_refused(cli):
     done = cli("report", *DOORBELL, "--host-target", os.fsdecode(b"caf\xe9"), "--format", "json", status=2)
     assert "--host-target: the name is not valid UTF-8" in done.stderr
+
+
+def test_a_log_in_the_place_of_the_compiled_model_is_named_so():
+    with pytest.raises(opmap.OpmapError, match="A log goes after --log"):
+        opmap.report(EXAMPLES / "gesture.tflite", "Network summary\n")

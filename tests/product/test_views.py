@@ -178,8 +178,8 @@ def test_the_host_s_time_has_a_row_even_if_all_is_offloaded():
 
 
 def test_a_kernel_over_two_layers_belongs_to_the_layer_around_both(timed):
-    times = {row["layer"]: float(row["microseconds"]) for row in table(timed, by="layer", only=frozenset({"layer.1"}))}
-    assert times["encoder/layer.1"] == 250
+    times = {row["layer"]: row["microseconds"] for row in table(timed, by="layer", only=frozenset({"layer.1"}))}
+    assert times["encoder/layer.1"] == "250.0"
 
 
 def test_sorting_by_time_lists_kernels_with_their_members(timed):
@@ -206,7 +206,11 @@ def test_the_compiler_s_figures(name, monkeypatch):
     report.memory = {"sram": 2048}
     report.operators[1] = replace(report.operators[1], cycles=900, utilisation=40.0, sram=2048)
     shown = render(report, name, View(sort="time"))
-    for words in ("kws, Vela 5 for ethos-u55-128 (optimise=Size)", "1.0k, 2.0 us", "sram 2.0 KiB (fullest at tanh %1"):
+    for words in (
+        "kws, Vela 5 for ethos-u55-128 (optimise=Size)",
+        "1.0k, 2.0 us",
+        "in use is 2.0 KiB, at tanh %1",
+    ):
         assert words in shown
     assert "900 (90%) at 40% MAC utilisation: tanh %1" in shown
     assert shown.index("%1 = tanh") < shown.index("%0 = exp")
@@ -275,4 +279,10 @@ def test_a_figure_never_rounds_up_to_a_thousand_of_its_unit():
         "1.0 MiB",
         "1.00 ms",
         "1.00 s",
+    )
+
+
+def test_an_empty_selection_is_said():
+    assert "no operator matches --only exp,offloaded" in render(
+        blocks(1), "text", View(frozenset({"offloaded", "exp"}))
     )
