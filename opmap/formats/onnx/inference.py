@@ -163,7 +163,7 @@ def _tensor(value: Value) -> Any:
 def find_schema(op: str, version: int, domain: str) -> Any:
     """None for an operator that `onnx` does not define, such as those of com.microsoft."""
     try:
-        return onnx.defs.getfind_schema(op, version, domain)
+        return onnx.defs.get_schema(op, version, domain)
     except onnx.defs.SchemaError:
         return None
 
