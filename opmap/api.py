@@ -10,6 +10,7 @@ from opmap.analysis import analyse
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.matching.mapping import Mapping
+from opmap.matching.measurements import are_alike, pooled
 from opmap.outputs import write_file
 from opmap.reports.codec import from_json, to_json
 from opmap.reports.model import Report
@@ -103,14 +104,22 @@ def _map_inputs(source: Input, second: Input) -> Mapping:
 
 
 def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None) -> None:
-    for compiler in compilers.of_format(mapping.source.format):
-        if files and compiler.read_profiles:
-            files = compiler.read_profiles(mapping, files) or []
-    if files:
-        raise files[0].error(
-            "is no profile that opmap reads with this model: ONNX Runtime's for ONNX, "
-            "or the output of benchmark_model or of TFLite Micro's profiler for TFLite"
-        )
+    for given in files:
+        earlier, earlier_runs = mapping.measurements, mapping.runs or 1
+        mapping.measurements = []
+        readers = (each.read_profiles for each in compilers.of_format(mapping.source.format) if each.read_profiles)
+        if all(read(mapping, [given]) for read in readers):
+            raise given.error(
+                "is no profile that opmap reads with this model: ONNX Runtime's for ONNX, "
+                "or the output of benchmark_model or of TFLite Micro's profiler for TFLite"
+            )
+        if earlier:
+            if not are_alike(earlier, mapping.measurements):
+                raise given.other_build(f"lists other kernels than {files[0].name}; give profiles of one build")
+            runs = mapping.runs or 1
+            mapping.runs = earlier_runs + runs
+            mapping.measurements = pooled(earlier, mapping.measurements, runs / mapping.runs)
+    mapping.notes = list(dict.fromkeys(mapping.notes))
     if tick_rate:
         mapping.measurements = [
             each if each.ticks is None else each._replace(microseconds=each.ticks * 1e6 / tick_rate)

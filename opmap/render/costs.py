@@ -56,7 +56,7 @@ def _kernel(report: Report, timing: Timing, kinds: list[Role]) -> str:
     name = kernel_name(report, region_labels(report), timing)
     if not members:
         return name
-    return f"{name}, which is {name_operators(members, 2, has_functions(report))}{_within(members)}"
+    return f"{name}, which is {name_operators(members, 2, has_functions(report))}{_within(report, members)}"
 
 
 def _cycles(report: Report) -> Iterator[Line]:
@@ -92,11 +92,12 @@ def _memory(report: Report) -> Iterator[Line]:
 
 def _named(report: Report, operator: Operator) -> str:
     """`CONV_2D %7 in stem/conv`."""
-    return name_operator(operator, has_functions(report)) + _within([operator])
+    return name_operator(operator, has_functions(report)) + _within(report, [operator])
 
 
-def _within(operators: list[Operator]) -> str:
+def _within(report: Report, operators: list[Operator]) -> str:
     """The innermost layer around all of them, if there is one."""
     shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*map(layer_path, operators), strict=False))
     layer = "/".join(steps[0] for steps in shared)
-    return f" in {shorten(layer, 56)}" if layer else ""
+    form = " ({})" if has_functions(report) else " in {}"  # after `in FUNCTION`
+    return form.format(shorten(layer, 56)) if layer else ""

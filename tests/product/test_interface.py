@@ -61,3 +61,8 @@ def test_help_has_an_example_and_no_python_types(command):
     shown = CliRunner().invoke(app, [command, "--help"]).stdout
     assert re.search(rf"Examples?:\s+opmap {command}", shown)
     assert not re.search(r"<\w+>", shown)
+
+
+def test_a_compiler_s_option_before_the_dashes_is_explained():
+    shown = CliRunner().invoke(app, ["compile", "model.onnx", "--target", "qnn", "--dimension", "batch=1"]).output
+    assert "own options go after `--`" in shown
