@@ -21,6 +21,13 @@ def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:
         raise _unwritable(path, error) from error
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OpmapError(f"{path}: cannot be made a folder: {error.strerror}") from error
+
+
 def write_file(path: Path, data: bytes | bytearray | Path) -> None:
     """Replace a file in one step, through any symbolic link, keeping its permissions. A stream is only written to.
 

@@ -13,6 +13,10 @@ def printable(text: str) -> str:
     return text if text.isprintable() else _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def printable_lines(lines: Iterable[str]) -> str:
+    return "".join([printable(line) + "\n" for line in lines])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -11,9 +11,9 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from opmap.analysis.flow import total
 from opmap.graph import Graph, Node
 from opmap.graph.macs import Call, Costs
+from opmap.graph.vocabulary import total
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build, Finding, Glue, Inserted, Operator, Reason, Region, Report, Tensor, Timing
 
@@ -39,7 +39,7 @@ def assemble(mapping: Mapping) -> Report:
         operators=[],
         inserted=[Inserted(node.op, node.placement.target, node.line) for node in mapping.inserted],
         tensors=tensors.table,
-        outputs=tuple(tensors.index[node] for nodes in source.outputs.values() for node in nodes),
+        outputs=tuple(tensors.index[node] for node in source.all_outputs),
         program=partitioned.lines,
         call_sites=partitioned.call_sites,
     )

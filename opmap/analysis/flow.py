@@ -7,6 +7,7 @@ from functools import cached_property
 from opmap.graph import HOST
 from opmap.graph.analyses import post_order
 from opmap.graph.macs import Costs, Role
+from opmap.graph.vocabulary import total
 from opmap.reports.model import Report, Tensor
 from opmap.reports.sizes import tensor_bytes
 
@@ -115,8 +116,3 @@ def _duplicates(report: Report) -> dict[int, int]:
 
 def is_static(tensor: Tensor) -> bool:
     return tensor.shape is not None and None not in tensor.shape
-
-
-def total(parts: Sequence[int | None]) -> int | None:
-    """A sum that is unknown if any part is."""
-    return None if None in parts else sum(filter(None, parts))

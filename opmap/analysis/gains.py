@@ -9,10 +9,11 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from opmap.analysis.flow import Flow, total
+from opmap.analysis.flow import Flow
 from opmap.analysis.partitions import RULES, Places, Regions, Rule
 from opmap.graph import HOST
 from opmap.graph.analyses import post_order
+from opmap.graph.vocabulary import total
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Gain
 from opmap.reports.roles import roles

@@ -7,6 +7,7 @@ from math import gcd
 from opmap.analysis.flow import Flow
 from opmap.analysis.knock_ons import find_leaders
 from opmap.graph import HOST
+from opmap.graph.analyses import grouped
 from opmap.reports.model import Operator, Report
 from opmap.wording import cite, shorten
 
@@ -52,10 +53,9 @@ class Hints:
 
     def __init__(self, flow: Flow, ops: set[str]) -> None:
         self._flow, self._known = flow, dict[tuple[object, ...], str]()
-        offloaded: dict[tuple[str, str | None], list[int]] = {}
-        for index, operator in enumerate(flow.report.operators):
-            if operator.op in ops and operator.status == "offloaded":
-                offloaded.setdefault((operator.op, flow.targets[index]), []).append(index)
+        operators = flow.report.operators
+        peers = [index for index, each in enumerate(operators) if each.op in ops and each.status == "offloaded"]
+        offloaded = grouped(peers, lambda index: (operators[index].op, flow.targets[index]))
         leaders = find_leaders(flow) if offloaded else {}
         self._peers = {kind: _Peers(flow, indices, leaders) for kind, indices in offloaded.items()}
 

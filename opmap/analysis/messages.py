@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from opmap.analysis.flow import Flow, total
+from opmap.analysis.flow import Flow
 from opmap.analysis.gains import Estimator
 from opmap.analysis.problems import Problem
 from opmap.analysis.regions import TinyRegion
 from opmap.analysis.sizes import UnknownSizes
+from opmap.graph.analyses import grouped
+from opmap.graph.vocabulary import total
 from opmap.matching.mapping import Mapping
 from opmap.reports.labels import region_labels
 from opmap.reports.model import Gain
@@ -177,9 +179,7 @@ class Writer:
 
     def _name(self, indices: Sequence[int]) -> str:
         """`SIN %3, %10`, and with several types `COS %3 and SIN %4, %10`."""
-        by_op: dict[str, list[int]] = {}
-        for index in indices:
-            by_op.setdefault(self._operators[index].op, []).append(index)
+        by_op = grouped(indices, lambda index: self._operators[index].op)
         if len(by_op) > 2:
             return f"{_some(list(by_op))} {self._ids(indices)}"
         return " and ".join(f"{shorten(op)} {self._ids(same)}" for op, same in by_op.items())

@@ -10,6 +10,7 @@ from opmap.analysis.knock_ons import find_knock_ons
 from opmap.analysis.problems import find_problems
 from opmap.analysis.sizes import UnknownSizes
 from opmap.graph import HOST
+from opmap.graph.analyses import grouped
 from opmap.graph.macs import Costs
 from opmap.reports.model import Gain, Report
 
@@ -27,11 +28,8 @@ class WhatIf:
         flow, groups = self._flow, list[list[int]]()
         worth = {each.cause: rough_worth(flow, each) for each in find_problems(flow, self._causes, self._estimator)}
         for cause in sorted(self._causes, key=lambda cause: -worth.get(cause, 0)):
-            by_op: dict[str, list[int]] = {}
-            for root in cause.roots:
-                if flow.targets[root] == HOST:
-                    by_op.setdefault(flow.report.operators[root].op, []).append(root)
-            groups += by_op.values()
+            on_host = [root for root in cause.roots if flow.targets[root] == HOST]
+            groups += grouped(on_host, lambda root: flow.report.operators[root].op).values()
         return groups
 
     def gain(self, indices: Collection[int]) -> Gain:

@@ -1,12 +1,9 @@
 """Running a driver in a child process, where a crash or Ctrl-C cannot harm the user's files."""
 
 import gc
-import multiprocessing
-import os
 import re
 import signal
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -16,7 +13,18 @@ from pathlib import Path
 from opmap import compilers, formats
 from opmap.compilers.compiler import Driver
 from opmap.compilers.job import BuildError, Job
-from opmap.compilers.session import STOP_SIGNALS, Outcome, ending, exit_status, read_text, read_warnings, workspace
+from opmap.compilers.session import (
+    STOP_SIGNALS,
+    Outcome,
+    confine,
+    ending,
+    exit_status,
+    new_process,
+    read_text,
+    read_warnings,
+    workspace,
+)
+from opmap.compilers.startup.sitecustomize import PROBLEMS
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.outputs import check_destination, write_file
@@ -94,9 +102,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[None]) -> int:
-    # Forking saves starting Python and opmap again. It is safe only on Linux, and before the spinner's thread starts.
-    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
-    child = context.Process(target=_drive, args=(title, driver, job))
+    child = new_process(_drive, title, driver, job)  # before the spinner's thread starts
     _hold_signals(True)  # until the child has its own handlers, and we know its id
     try:
         child.start()
@@ -117,7 +123,7 @@ def _hold_signals(held: bool) -> None:
 
 
 def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
-    outcome = Outcome(exit_status(code), messages=read_warnings(job.warnings))
+    outcome = Outcome(exit_status(code), messages=read_warnings(job.warnings) + read_warnings(job.folder / PROBLEMS))
     if job.report.exists():
         outcome.reports.append(report := from_json(open_input(job.report)))
         if report.build:
@@ -141,11 +147,7 @@ def _drive(title: str, driver: Driver, job: Job) -> None:
             signal.signal(number, signal.SIG_DFL)
     _hold_signals(False)
     gc.enable()
-    log = os.open(job.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, encoding="utf-8", errors="replace")
-    os.environ["TMPDIR"] = tempfile.tempdir = str(job.folder)
+    confine(job.log, job.folder)
     try:
         driver.build(job)
     except OpmapError as error:

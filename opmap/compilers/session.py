@@ -1,11 +1,14 @@
-"""What `opmap compile` and `opmap run` share: a temporary folder that never outlives them, and their result."""
+"""What the commands that run a compiler share: a temporary folder that never outlives them, children, and a result."""
 
+import multiprocessing
+import os
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from opmap.compilers.startup.sitecustomize import STAMP, stamp
@@ -58,6 +61,21 @@ def workspace() -> Iterator[Path]:
     finally:
         for number in handled:
             signal.signal(number, signal.SIG_DFL)
+
+
+def new_process(target: Callable[..., None], *arguments: object) -> BaseProcess:
+    """Forking saves starting Python and importing again. It is safe only on Linux, and while no other thread runs."""
+    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+    return context.Process(target=target, args=arguments)
+
+
+def confine(log: Path, scratch: Path) -> None:
+    """In a child process: send all that it prints to a log, even from C, and its temporary files to a folder."""
+    descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1, encoding="utf-8", errors="replace")
+    os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
 
 
 def exit_status(code: int) -> int:

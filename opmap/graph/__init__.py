@@ -149,5 +149,10 @@ class Graph(_DiGraph):
         return [node for node in self if node.kind == "operator"]
 
     @property
+    def all_outputs(self) -> list[Node]:
+        """Those of every entry function."""
+        return [value for values in self.outputs.values() for value in values]
+
+    @property
     def is_partitioned(self) -> bool:
         return any(node.placement != ON_HOST or node.kind == "opaque" for node in self)

@@ -11,6 +11,7 @@ from opmap.graph import Node
 from opmap.graph.rules import Rules
 
 _T = TypeVar("_T")
+_K = TypeVar("_K")
 _Operands = Callable[[Node], Sequence[Node]]
 _AS_READ: _Operands = attrgetter("operands")
 
@@ -20,6 +21,14 @@ def producer(value: Node) -> Node:
     while value.kind == "projection":
         value = value.operands[0]
     return value
+
+
+def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+    """The items with each key. Keys and items keep their order."""
+    groups: dict[_K, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def depth_first(roots: Sequence[_T], operands: Callable[[_T], Sequence[_T]]) -> Iterator[tuple[_T, bool]]:

@@ -33,5 +33,5 @@ class Rules:
     shape_readers: frozenset[str] = frozenset()
     # Operators whose result differs from run to run, and which are thus neither folded nor merged.
     random: frozenset[str] = frozenset()
-    # An operator's formula for its multiply-accumulates; None if it has none.
+    # The formulas for operators' multiply-accumulates, and the roles that analysis tells apart.
     macs: Costs = field(default_factory=Costs)

@@ -1,7 +1,7 @@
 """Operators, attributes and shapes, whichever format spells them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 Shape = tuple[int | None, ...]
@@ -14,6 +14,11 @@ def base_name(op: str) -> str:
     """`conv2d` for each of `qnn.conv2d`, `CONV_2D` and `aten.conv2d.default`."""
     parts = (part for part in re.split(r"[.:]+", op) if part not in _NAMESPACES)
     return next(parts, op).replace("_", "").lower()
+
+
+def name_set(names: str) -> frozenset[str]:
+    """For a table of operators or attributes, parted by white space."""
+    return frozenset(names.split())
 
 
 def word(attrs: Mapping[str, str], name: str, default: str = "") -> str:
@@ -44,3 +49,8 @@ def product(sizes: Iterable[int | None] | None) -> int | None:
         if total >> 63:
             return None
     return total
+
+
+def total(parts: Sequence[int | None]) -> int | None:
+    """A sum that is unknown if any part is."""
+    return None if None in parts else sum(filter(None, parts))

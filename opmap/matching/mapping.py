@@ -10,7 +10,8 @@ from opmap.errors import OpmapError, OtherBuildError
 from opmap.graph import Evidence, Graph, Node, Placement, Step
 from opmap.reports.model import Build, Estimate, Finding, Report
 
-DEAD = "its result is not used"  # the note on an operator that was removed for that reason
+# The notes on an operator that was removed for one of these reasons.
+DEAD, FOLDED = "its result is not used", "folded into a constant"
 
 
 @dataclass(slots=True)

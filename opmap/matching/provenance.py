@@ -9,7 +9,7 @@ from opmap.errors import OpmapError
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import constant_values, live_values
 from opmap.graph.rules import Rules
-from opmap.matching.mapping import DEAD, Mapping, Match, Mismatch
+from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match, Mismatch
 from opmap.matching.pairing import check_roles
 from opmap.matching.untraced import adopt
 from opmap.wording import count
@@ -32,8 +32,7 @@ def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Map
     parts, doubtful, unmatched = _trace(mapping, dialect)
     adopters = _adopt_untraced(mapping, parts, doubtful)
     _check(mapping, parts, unmatched)
-    outputs = [node for nodes in source.outputs.values() for node in nodes]
-    live = live_values([*outputs, *filter(dialect.has_effects, source.operators)])
+    live = live_values([*source.all_outputs, *filter(dialect.has_effects, source.operators)])
     constant = constant_values(source, source.rules)
     for node in source.operators:
         if node in parts and node not in doubtful:
@@ -151,7 +150,7 @@ def _vanished(node: Node, mapping: Mapping, live: set[Node], constant: set[Node]
     if node not in live and node.type:
         return Match("inferred", note=DEAD)
     if node in constant and node.operands:
-        return Match("inferred", note="folded into a constant")
+        return Match("inferred", note=FOLDED)
     if first and stem(first) in rules.folds_into_producer.get(stem(node), ()) and first in mapping.matches:
         return Match("inferred", mapping.matches[first].placements, folded_into=first)
     return None

@@ -36,7 +36,7 @@ def adopt(
             continue
         read = {owners.get(_converted(operand, shared)) for node in group for operand in node.operands} - {None}
         users = {owners[user] for node in group for user in partitioned.users(node) if user in owners}
-        sources = [node for user in users for node in _producers(user)] if users else _results(source)
+        sources = [node for user in users for node in _producers(user)] if users else map(producer, source.all_outputs)
         missing = {node for node in sources if node.kind == "operator" and node not in traced}
         fitting = [node for node in missing if read == traced.intersection(_producers(node))]
         if (
@@ -59,7 +59,3 @@ def _converted(value: Node, conversions: set[Node]) -> Node:
 
 def _producers(node: Node) -> list[Node]:
     return [producer(operand) for operand in node.operands]
-
-
-def _results(graph: Graph) -> list[Node]:
-    return [producer(node) for nodes in graph.outputs.values() for node in nodes]

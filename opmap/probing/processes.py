@@ -1,7 +1,6 @@
 """Tasks in parallel processes, so that a crash or a hang costs only its own task."""
 
 import gc
-import multiprocessing
 import os
 import pickle
 import shutil
@@ -12,10 +11,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opmap.compilers.session import ending
+from opmap.compilers.session import confine, ending, new_process
 from opmap.errors import OpmapError
 
 # It gets a folder of its own. It may yield a result early, to stand if it gets no further.
@@ -34,15 +34,13 @@ class Ending(NamedTuple):
 
 class _Child(NamedTuple):
     number: int
-    process: Any
+    process: BaseProcess
     folder: Path
     deadline: float
 
 
 def run_apart(tasks: Iterable[Task], workspace: Path, timeout: float, on_end: Callable[[], None]) -> list[Ending]:
     """Each task's ending, in the tasks' order. `timeout` is in seconds, for each."""
-    # A forked child has the compiler already imported, which is most of a trial's time. Only Linux allows that.
-    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     waiting = enumerate(tasks)
     running: list[_Child] = []
@@ -51,7 +49,7 @@ def run_apart(tasks: Iterable[Task], workspace: Path, timeout: float, on_end: Ca
         while True:
             while len(running) < min(cores, _MOST_WORKERS) and (following := next(waiting, None)):
                 folder = Path(tempfile.mkdtemp(dir=workspace))
-                process = context.Process(target=_work, args=(following[1], folder))
+                process = new_process(_work, following[1], folder)
                 process.start()
                 running.append(_Child(following[0], process, folder, time.monotonic() + timeout))
             if not running:
@@ -83,7 +81,7 @@ def _collect(child: _Child, timeout: float) -> Ending:
     is_late = child.process.is_alive()
     child.process.kill()  # native code does not stop for anything less
     child.process.join()
-    file, code = child.folder / _RESULT, child.process.exitcode
+    file, code = child.folder / _RESULT, child.process.exitcode or 0
     found: Ending = pickle.loads(file.read_bytes()) if file.exists() else Ending(None)
     child.process.close()
     shutil.rmtree(child.folder, ignore_errors=True)
@@ -102,11 +100,7 @@ def _work(task: Task, folder: Path) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     gc.freeze()  # collecting the parent's objects would copy their pages
     gc.enable()
-    log = os.open(folder / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, encoding="utf-8", errors="replace")
-    os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
+    confine(folder / LOG, folder)
     result = None
     try:
         for result in task(folder):

@@ -18,6 +18,7 @@ from opmap.deferred import Deferred
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.matching.mapping import Mapping
+from opmap.outputs import make_folder
 from opmap.probing.results import Probes
 from opmap.probing.trials import Setup, Trials
 from opmap.reports.model import Report
@@ -64,7 +65,8 @@ def probe(request: Request, progress: Progress) -> Probes:
             from opmap.probing.survey import Survey  # it needs NumPy, which comes with the format's packages
         except ModuleNotFoundError as error:
             raise OpmapError(f"probing needs the module {error.name}; install it with: {driver.install}") from error
-        _make_folder(request.folder)
+        if request.folder:
+            make_folder(request.folder)
         start, failure = time.monotonic(), None
         try:
             report = _compile(setup.job, progress)
@@ -130,14 +132,6 @@ def _job(request: Request, source: Input, driver: Driver, folder: Path) -> Job:
         artifact_named=False,
         workspace=str(folder),
     )
-
-
-def _make_folder(folder: Path | None) -> None:
-    try:
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OpmapError(f"{folder}: cannot be made a folder: {error.strerror}") from error
 
 
 def _compile(job: Job, progress: Progress) -> Report:

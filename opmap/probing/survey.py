@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.operation import Operation, Place
+from opmap.graph.analyses import grouped
 from opmap.probing.results import Fix, Probe, describe
 from opmap.probing.saving import save
 from opmap.probing.search import Accepted, Search
@@ -68,13 +69,13 @@ class Survey:
         return list(causes.values())
 
     def _twins(self, indices: Sequence[int]) -> list[Twins]:
-        found: dict[Hashable, Twins] = {}
-        for index in indices:
+        def signature(index: int) -> Hashable:
             operator = self.report.operators[index]
             tensors = [self.report.tensors[number] for number in (*operator.inputs, *operator.outputs)]
             types = [(each.dtype, each.shape, each.kind == "constant" and _literal(each.name)) for each in tensors]
-            found.setdefault((operator.op, *operator.attrs.items(), *types), []).append(index)
-        return list(found.values())
+            return operator.op, *operator.attrs.items(), *types
+
+        return list(grouped(indices, signature).values())
 
     def _cut(self, indices: list[int]) -> None:
         """Cut out these operators, and some offloaded ones of the same kinds."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from opmap.probing.results import Fix, Probe, Probes
 from opmap.reports.naming import in_function
-from opmap.wording import cite, count, printable, shorten
+from opmap.wording import cite, count, printable_lines, shorten
 
 _MOST_CLAUSES = 4
 _MOST_VALUES = 6
@@ -22,7 +22,7 @@ def to_text(found: Probes) -> str:
         else:
             lines += _lines(probe, head, found.compiler)
     lines += [f"{', '.join(heads)}: not probed, as {reason}." for reason, heads in uncut.items()]
-    return "".join(f"{printable(line)}\n" for line in [*lines, *[""] * bool(lines and found.notes), *found.notes])
+    return printable_lines([*lines, *[""] * bool(lines and found.notes), *found.notes])
 
 
 def _lines(probe: Probe, head: str, compiler: str) -> Iterator[str]:

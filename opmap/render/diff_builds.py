@@ -14,7 +14,7 @@ from opmap.render.summary import ESTIMATES
 from opmap.reports.codec import indented_json
 from opmap.reports.model import SCHEMA_VERSION, Build, Report
 from opmap.reports.totals import Total, totals
-from opmap.wording import percent, printable, quantity, shorten, size
+from opmap.wording import percent, printable_lines, quantity, shorten, size
 
 _MOST_KINDS = 12
 _WITHOUT_HOST = "The compiler's cycles and time leave out the operators on the host."
@@ -56,7 +56,7 @@ def render_builds(reports: dict[str, Report], form: str) -> str:
         lines += ["", escape(" ".join(notes)), "", "**On the host**", ""]
         return "\n".join([*lines, *(f"- {escape(name)}: {escape(kinds)}" for name, kinds in left)]) + "\n"
     lines = [*columns([heading, *rows]), *notes, "", "On the host:", *(f"  {line}" for line in columns(left))]
-    return "".join(printable(line) + "\n" for line in lines)
+    return printable_lines(lines)
 
 
 def _summarise(name: str, report: Report) -> _Summary:

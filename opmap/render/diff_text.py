@@ -7,7 +7,7 @@ from opmap.diffing.model import Diff, FolderDiff
 from opmap.render import diff_summary, summary
 from opmap.render.diff_summary import Block, arrow, describe, reason_of
 from opmap.render.listing import explain
-from opmap.wording import cite, printable
+from opmap.wording import cite, printable, printable_lines
 
 
 def render_diff(diff: Diff) -> str:
@@ -21,13 +21,11 @@ def render_diff(diff: Diff) -> str:
         lines += ["", *(f"regression: {regression}" for regression in diff.regressions)]
     for block in diff_summary.blocks(diff):
         lines += ["", *_lines(block)]
-    return "".join([printable(line) + "\n" for line in lines])
+    return printable_lines(lines)
 
 
 def render_folders(found: FolderDiff) -> str:
-    rows = diff_summary.models(found)
-    lines = [diff_summary.folder_headline(found), "", *columns(rows)]
-    parts = ["".join(printable(line) + "\n" for line in lines)]
+    parts = [printable_lines([diff_summary.folder_headline(found), "", *columns(diff_summary.models(found))])]
     for name, diff in found.models.items():
         if diff.notes or not diff_summary.is_unchanged(diff):
             parts.append(f"== {printable(name)} ==\n{render_diff(diff)}")

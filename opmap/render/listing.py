@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from opmap.graph import Placement
+from opmap.graph.analyses import grouped
 from opmap.render.view import Shown
 from opmap.reports.figures import figures_of
 from opmap.reports.labels import short_name
@@ -54,9 +55,7 @@ def shared_reason(report: Report) -> Reason | None:
 
 def in_order(shown: Shown) -> Iterator[int | Glue]:
     """The indices of the operators that are shown and, if that is all, the lines between them."""
-    glue: dict[int, list[Glue]] = {}
-    for line in () if shown.view.only else shown.report.glue:
-        glue.setdefault(line.before, []).append(line)
+    glue = grouped(() if shown.view.only else shown.report.glue, lambda line: line.before)
     for index in shown.indices:
         yield from glue.get(index, ())
         yield index

@@ -1,11 +1,12 @@
 """The layout of `tvmc compile --dump-offloads`, for scripts that read it."""
 
 from collections import Counter
+from itertools import chain
 
 from opmap.render.listing import in_order
 from opmap.render.view import Shown
 from opmap.reports.model import Glue, Operator, Report
-from opmap.wording import printable
+from opmap.wording import printable_lines
 
 
 def render(shown: Shown) -> str:
@@ -28,7 +29,7 @@ def render(shown: Shown) -> str:
         if placement.group not in groups:
             blocks.append(groups.setdefault(placement.group, [start + placement.composite]))
         groups[placement.group].append(f"{start}     {item.text}")
-    return "".join([printable(line) + "\n" for block in (lines, *blocks) for line in block])
+    return printable_lines(chain(lines, *blocks))
 
 
 def _target(report: Report, operator: Operator) -> str:

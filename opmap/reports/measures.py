@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from opmap.graph.vocabulary import total
 from opmap.reports.model import Report
 from opmap.reports.times import Times, spell_time
 from opmap.wording import percent, quantity
@@ -30,8 +31,7 @@ def measures(report: Report, times: Times) -> list[Measure]:
         return sum(report.operators[index].cycles or 0 for index in indices)
 
     def macs(indices: Sequence[int]) -> int | None:
-        counts = [report.operators[index].macs for index in indices]
-        return None if None in counts else sum(filter(None, counts))
+        return total([report.operators[index].macs for index in indices])
 
     found, everything = [], range(len(report.operators))
     if report.timings:

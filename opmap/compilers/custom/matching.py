@@ -2,8 +2,8 @@
 
 from opmap.formats.tflite import Model, with_regions
 from opmap.graph import HOST
+from opmap.graph.analyses import grouped
 from opmap.matching.boundary import match_boundaries
-from opmap.matching.boundary.anchors import grouped
 from opmap.matching.mapping import Mapping, Match
 
 

@@ -4,8 +4,8 @@ import re
 
 from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import HOST, ON_HOST
+from opmap.graph.analyses import grouped
 from opmap.inputs import Input
-from opmap.matching.boundary.anchors import grouped
 from opmap.matching.mapping import Mapping
 from opmap.wording import count
 

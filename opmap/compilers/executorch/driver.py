@@ -8,8 +8,7 @@ from opmap.compilers.executorch import collector, hook
 from opmap.compilers.executorch.ethos_u_hook import BACKEND
 from opmap.compilers.exported import load_program, read_source, refuse_options
 from opmap.compilers.job import Job
-from opmap.compilers.session import read_text
-from opmap.compilers.startup.sitecustomize import PROBLEMS, Captures
+from opmap.compilers.startup.sitecustomize import Captures
 from opmap.errors import OpmapError
 
 
@@ -30,8 +29,6 @@ def build(job: Job) -> None:
         if mapping := collector.collect(capture):
             mapping.build.target, mapping.integer_only = job.target, job.target != "xnnpack"
             job.publish(mapping)
-    if problems := read_text(job.folder / PROBLEMS):
-        job.warn(problems.strip())
     with job.artifact.open("wb") as stream:
         edge.to_executorch().write_to_file(stream)
 

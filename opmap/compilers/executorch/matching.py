@@ -62,7 +62,7 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
 
 def _explain_conversions(mapping: Mapping) -> None:
     """A back end for integers leaves the two ends of a quantised model on the host, whatever their parameters."""
-    outputs = {node for nodes in mapping.source.outputs.values() for node in nodes}
+    outputs = set(mapping.source.all_outputs)
     for node, match in mapping.matches.items():
         if stem(node) in mapping.source.rules.insertable and match.placements == (ON_HOST,):
             if node in outputs:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from opmap.compilers.job import Job
 from opmap.compilers.session import read_text
-from opmap.compilers.startup.sitecustomize import PROBLEMS, Captures
+from opmap.compilers.startup.sitecustomize import Captures
 from opmap.compilers.vela import collector, hook
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_errors
 from opmap.errors import OpmapError
 from opmap.formats import tflite
-from opmap.outputs import check_destination, write_file
+from opmap.outputs import check_destination, make_folder, write_file
 from opmap.wording import count
 
 _DEFAULT = re.compile(r"^Warning: No (system configuration|memory mode) specified\. Using a default of ([\w-]+)", re.M)
@@ -48,8 +48,6 @@ def build(job: Job) -> None:
             job.warn(str(error))
         else:
             _pass_on_remarks(job)
-    if problems := read_text(job.folder / PROBLEMS):
-        job.warn(problems.strip())
     _deliver(job, sorted(results.iterdir()), chosen.output_dir)
 
 
@@ -89,10 +87,7 @@ def _pass_on_remarks(job: Job) -> None:
 def _deliver(job: Job, files: list[Path], output_dir: Path | None) -> None:
     """With --output-dir, leave there what Vela would have. Otherwise keep all but the summary table."""
     if output_dir:
-        try:
-            output_dir.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OpmapError(f"{output_dir}: cannot be made a folder: {error.strerror}") from error
+        make_folder(output_dir)
         for file in files:
             check_destination(output_dir / file.name, [job.model])
             write_file(output_dir / file.name, file.read_bytes())

@@ -6,22 +6,18 @@ from math import prod
 
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import depth_first, post_order, producer
+from opmap.graph.vocabulary import name_set
 
-
-def _ops(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-VIEWS = _ops("EXPAND_DIMS RESHAPE SQUEEZE")  # vanish, unless their operand has to be copied
-SLICES = _ops("SLICE SPLIT SPLIT_V STRIDED_SLICE UNPACK")  # a copy for each result that is not read in place
-JOINS = _ops("CONCATENATION PACK")  # a copy for each operand that is not written in place
-STAGED = _ops("SQUARED_DIFFERENCE")  # prepare each operand by itself
-ELEMENTWISE = _ops("ABS ADD MAXIMUM MINIMUM MUL SUB")  # one command, which can read and write a part of any rank
-WINDOWS = _ops("AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D")
+VIEWS = name_set("EXPAND_DIMS RESHAPE SQUEEZE")  # vanish, unless their operand has to be copied
+SLICES = name_set("SLICE SPLIT SPLIT_V STRIDED_SLICE UNPACK")  # a copy for each result that is not read in place
+JOINS = name_set("CONCATENATION PACK")  # a copy for each operand that is not written in place
+STAGED = name_set("SQUARED_DIFFERENCE")  # prepare each operand by itself
+ELEMENTWISE = name_set("ABS ADD MAXIMUM MINIMUM MUL SUB")  # one command, which can read and write a part of any rank
+WINDOWS = name_set("AVERAGE_POOL_2D CONV_2D DEPTHWISE_CONV_2D MAX_POOL_2D")
 # One command, which can read and write a part of up to three dimensions.
-SIMPLE = WINDOWS | _ops("EXP HARD_SWISH LEAKY_RELU LOGISTIC QUANTIZE RELU RELU6 RELU_N1_TO_1 RSQRT TANH")
-_NO_PART_READ = SLICES | _ops("GATHER SCATTER_ND TILE TRANSPOSE")
-_NO_PART_WRITTEN = _NO_PART_READ | JOINS | _ops("MIRROR_PAD PAD PADV2 REVERSE_V2")
+SIMPLE = WINDOWS | name_set("EXP HARD_SWISH LEAKY_RELU LOGISTIC QUANTIZE RELU RELU6 RELU_N1_TO_1 RSQRT TANH")
+_NO_PART_READ = SLICES | name_set("GATHER SCATTER_ND TILE TRANSPOSE")
+_NO_PART_WRITTEN = _NO_PART_READ | JOINS | name_set("MIRROR_PAD PAD PADV2 REVERSE_V2")
 
 
 @dataclass(slots=True, eq=False)

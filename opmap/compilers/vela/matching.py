@@ -13,7 +13,7 @@ from opmap.graph.analyses import constant_values
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import Rewrites, place_by_claims
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import FOLDED, Mapping, Match
 from opmap.reports.model import Build
 
 
@@ -31,7 +31,7 @@ def match(source: Model, compiled: Model) -> Mapping:
     mapping = match_boundaries(source, compiled, place, impossible)
     if not any(node.op == "SHAPE" for node in compiled.operators):
         shapes = [node for node in source.operators if node.op == "SHAPE"]
-        mapping.matches.update({node: Match("inferred", note="folded into a constant") for node in shapes})
+        mapping.matches.update({node: Match("inferred", note=FOLDED) for node in shapes})
     signature = VERSION.match(compiled.description)
     mapping.build = Build(compiler=signature[0] if signature else "Vela", target=facts.target)
     mapping.can_probe = mapping.integer_only = True

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from opmap.compilers.vela.lowering import ELEMENTWISE, JOINS, SIMPLE, STAGED, VIEWS, WINDOWS, Lowering, Step
 from opmap.compilers.vela.output import OPERATIONS
 from opmap.graph import Node
-from opmap.graph.analyses import producer
-from opmap.matching.boundary.anchors import Anchors, grouped
+from opmap.graph.analyses import grouped, producer
+from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.mapping import DEAD, Mapping, Match
 
 _Range = tuple[int, int]

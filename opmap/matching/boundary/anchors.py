@@ -5,13 +5,11 @@ Names settle most. Where they are empty, repeated or changed, data flow carries 
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
-from typing import TypeVar
 
 from opmap.graph import Graph, Node
+from opmap.graph.analyses import grouped as grouped
 from opmap.graph.analyses import producer
 
-_T = TypeVar("_T")
-_K = TypeVar("_K")
 _Key = Callable[[Node], Hashable]
 _Class = tuple[list[Node], list[Node]]  # source operators, and partitioned ones that look the same
 _SEARCH_STEPS = 50  # for each node, which keeps the search for dependencies linear
@@ -187,10 +185,3 @@ class Anchors:
 
 def _is_value(node: Node) -> bool:
     return node.tensor is not None and node.kind != "constant"
-
-
-def grouped(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
-    groups: dict[_K, list[_T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from opmap.graph import Node
 from opmap.graph.analyses import constant_values, derived_values, live_values, post_order, producer
 from opmap.matching.boundary.anchors import Anchors
-from opmap.matching.mapping import DEAD, Mapping, Match
+from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match
 
 
 @dataclass
@@ -68,12 +68,12 @@ class _Claims:
         source, matches, rewrites = self.mapping.source, self.mapping.matches, self.rewrites
         placed = [node for node, match in matches.items() if match.placements]
         kept = {rewrites.number(node): node for node in placed if node not in rewrites.identities}
-        roots = [*placed, *[value for values in source.outputs.values() for value in values]]
+        roots = [*placed, *source.all_outputs]
         roots += [node for node in source.operators if rewrites.keeps_unused and not source.users(node)]
         live = live_values(roots, lambda node: () if node in rewrites.folded else node.operands)
         for node in [node for node in source.operators if node not in matches and node not in self.barred]:
             if node in rewrites.folded:
-                matches[node] = Match("inferred", note="folded into a constant" if node.operands else None)
+                matches[node] = Match("inferred", note=FOLDED if node.operands else None)
             elif node in rewrites.identities:
                 matches[node] = Match("inferred", note="has no effect")
             elif twin := kept.get(rewrites.number(node)):

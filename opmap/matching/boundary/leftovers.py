@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import networkx as nx
 
 from opmap.graph import Graph, Node, Placement
-from opmap.graph.analyses import constant_values, producer
-from opmap.matching.boundary.anchors import Anchors, grouped
+from opmap.graph.analyses import constant_values, grouped, producer
+from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.mapping import Mapping, Match, Mismatch
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opmap.graph import HOST, Evidence, Graph, Node, Placement
+from opmap.graph.analyses import grouped
 from opmap.matching.kernels.crosscheck import cross_check
 from opmap.matching.kernels.differences import find_differences
 from opmap.matching.kernels.links import Links
 from opmap.matching.kernels.walk import Walk
 from opmap.matching.kernels.words import UNKNOWN, KernelRules, Vocabulary
-from opmap.matching.mapping import DEAD, Mapping, Match
+from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match
 from opmap.matching.verification import KnownRewrites, verify
 
 
@@ -55,10 +56,7 @@ def _place_on_targets(walk: Walk, mapping: Mapping) -> None:
             targets[word].append(call.placement.target)
     members = {*unknown, *(node for call in calls if call in walk.fits for node in walk.fits[call].members)}
     wanted = Counter(vocabulary.spellings(node)[0] for node in members)
-    kinds = {vocabulary.spellings(node): list[Node]() for node in unknown}
-    for node in unknown:
-        kinds[vocabulary.spellings(node)].append(node)
-    for words, nodes in kinds.items() if UNKNOWN not in targets else ():
+    for words, nodes in grouped(unknown, vocabulary.spellings).items() if UNKNOWN not in targets else ():
         found = [target for word in words for target in targets.get(word, ())]
         if len(found) >= wanted[words[0]] and len(set(found)) == 1 and HOST not in found:
             place = Placement(found[0], None, None, None)
@@ -147,7 +145,7 @@ def _matches(walk: Walk) -> dict[Node, Match]:
             elif node not in source.live and is_gone(node):
                 note = DEAD
             elif node in source.constant and is_gone(node):
-                note = "folded into a constant"
+                note = FOLDED
             else:
                 continue
             matches[node] = Match("inferred", note=note)

@@ -26,9 +26,8 @@ class Walk:
         self.ambiguous: set[Node] = set()  # source operators that may as well be in another call
         self.holders: dict[Node, Node] = {}  # a source operator or part, to the call that holds it
         self.originals: dict[Node, Node] = dict(links.inputs)  # a partitioned value to the source's
-        self._claims: dict[
-            Node, dict[Node, Node]
-        ] = {}  # by open call, the source values that its results are taken for
+        # By open call, the source values that its results are taken for.
+        self._claims: dict[Node, dict[Node, Node]] = {}
         self._known: dict[object, list[Fit]] = {}
         self._lookaheads: dict[tuple[object, int], tuple[int, int]] = {}
         self.calls = [node for node in self.partitioned.nodes if node.kind not in (*LEAVES, "projection")]

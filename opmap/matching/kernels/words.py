@@ -47,7 +47,7 @@ class Vocabulary:
 
     def spellings(self, node: Node) -> Words:
         """The words that can stand for a source operator."""
-        return self._spell(node.kernel.label if node.kernel else node.op)
+        return self._spell(_name(node))
 
     def look_alikes(self, node: Node) -> list[str]:
         """The words of operators whose kernel this one may share, if it keeps the type of its one tensor operand."""

@@ -10,6 +10,7 @@ from opmap.render.html.page import Targets
 from opmap.reports.figures import figures_of
 from opmap.reports.labels import region_labels, short_name
 from opmap.reports.model import Operator, Reason, Report, Status, Tensor
+from opmap.reports.naming import has_functions
 from opmap.reports.roles import Role
 from opmap.wording import cite
 
@@ -58,7 +59,7 @@ class _Table(Generic[T]):
 def build_data(report: Report, roles: list[Role], targets: Targets) -> dict[str, object]:
     places, values = _Table[Placement](), _Table[_Value]()
     value_of = values.add(_Value(_type(tensor), tensor.name, tensor.producers) for tensor in report.tensors)
-    several = len({operator.function for operator in report.operators}) > 1
+    several = has_functions(report)
     operators = [
         _Operator(
             cite(operator.id),
