@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
 
 from opmap.graph import Graph, Node
-from opmap.graph.analyses import grouped as grouped
-from opmap.graph.analyses import producer
+from opmap.graph.analyses import grouped, producer
 
 _Key = Callable[[Node], Hashable]
 _Class = tuple[list[Node], list[Node]]  # source operators, and partitioned ones that look the same

@@ -11,8 +11,7 @@ from opmap.compilers.vela.lowering import JOINS, SLICES, VIEWS
 from opmap.compilers.vela.operators import tflite_name
 from opmap.formats.vela_records import Layer
 from opmap.graph import HOST, Node
-from opmap.graph.analyses import live_values, producer
-from opmap.matching.boundary.anchors import grouped
+from opmap.graph.analyses import grouped, live_values, producer
 from opmap.matching.mapping import Mapping
 
 _SUFFIX = re.compile("[_/]")

@@ -13,9 +13,8 @@ from opmap.compilers.vela.operators import tflite_name
 from opmap.formats.tflite.schema import BUILTINS
 from opmap.formats.vela_records import RUN_END
 from opmap.graph import HOST, Graph, Node
-from opmap.graph.analyses import depth_first, producer
+from opmap.graph.analyses import depth_first, grouped, producer
 from opmap.inputs import Input
-from opmap.matching.boundary.anchors import grouped
 from opmap.matching.mapping import Mapping
 from opmap.wording import count
 

@@ -10,8 +10,7 @@ from opmap.errors import OpmapError
 from opmap.formats.vela_records import Database
 from opmap.formats.vela_records.database import Source
 from opmap.graph import HOST, Graph, Node
-from opmap.graph.analyses import producer
-from opmap.matching.boundary.anchors import grouped
+from opmap.graph.analyses import grouped, producer
 from opmap.matching.mapping import DEAD, Mapping, Match, Mismatch
 from opmap.matching.sequences import common_pairs
 
