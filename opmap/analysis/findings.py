@@ -54,7 +54,7 @@ def rank(
     for time, worth, finding in found:
         saved = finding.gain.regions if finding.gain and finding.code != "tiny-region" else 0
         is_notable = time > notable_time or 0 < saved >= _NOTABLE_SHARE * len(flow.report.regions)
-        finding.minor |= worth < _MINOR_SHARE * best and not is_notable
+        finding.minor = worth < _MINOR_SHARE * best and not is_notable
     return [each.finding for each in sorted(found, key=lambda each: (each.finding.minor, -each.time, -each.worth))]
 
 
@@ -96,8 +96,7 @@ def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer:
         causes = {*problem.roots, *(index for root in problem.roots for index in duplicates.get(root, ()))}
         indices = tuple(sorted({*causes, *problem.fixed, *problem.cause.waiting}))
         finding = Finding(code, writer.problem(problem, gain), (), indices, tuple(sorted(causes)), gain)
-        # A profile of the host alone is not about offloading.
-        finding.also, finding.minor = tuple(also), problem.cause.kind == "nothing" and bool(estimator.times)
+        finding.also = tuple(also)
         found[problem.cause] = _Ranked(time, worth, finding)
     for cause, (time, worth, _) in found.items():
         if cause.needs in found:  # what must be fixed first comes first

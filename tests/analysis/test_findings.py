@@ -251,11 +251,11 @@ def test_a_long_reason_ends_the_message():
     assert island.message.endswith(f"512 B less moved. The compiler says: {rule}")
 
 
-def test_a_profile_of_the_host_alone_has_only_a_minor_finding():
+def test_a_profile_of_the_host_alone_does_not_call_its_heavy_operators_minor():
     mapping = mapping_of(chain("conv@host", "relu@host"))
     mapping.measurements = [Measurement(node.id, "host", 5, (node,)) for node in mapping.source.operators]
     (finding,) = analyse(mapping).findings
-    assert (finding.minor, finding.causes) == (True, (0,))
+    assert (finding.minor, finding.causes) == (False, (0,))
     assert finding.message.startswith("nn.conv2d %0 takes 5.0 us on the host")
 
 
