@@ -76,6 +76,7 @@ def test_names_alone_never_contradict_the_optimised_model(tmp_path, seed, named)
     model, saved = random_model(seed, 16, named), tmp_path / "saved.onnx"
     profile = profiled(model, tmp_path, lambda _, options: setattr(options, "optimized_model_filepath", str(saved)))
     exact, alone = opmap.report(model, saved, profiles=[profile]), opmap.report(model, profiles=[profile])
+    assert not alone.warnings
     known = {at for at, operator in enumerate(exact.operators) if operator.status == "host"}
     for ours, theirs in zip(alone.timings, exact.timings, strict=True):
         assert not theirs.indices or known.intersection(ours.indices) <= set(theirs.indices), ours.name
@@ -146,3 +147,48 @@ def test_a_damaged_profile_is_read_or_refused(tmp_path):
         except opmap.OpmapError:
             refused += 1
     assert 0 < refused < 200
+
+
+def slowed(events, run, shape=None):
+    """The profile, had the first kernel of one run taken a second longer."""
+    start = [event["ts"] for event in events if event["name"] == "model_run"][run]
+    kernel = next(event for event in events if event["cat"] == "Node" and event["ts"] >= start)
+    edited = json.loads(json.dumps(events))
+    for before, event in zip(events, edited, strict=True):
+        if before is kernel or (before["name"] == "model_run" and before["ts"] == start):
+            event["dur"] += 10**6
+        elif before["ts"] > kernel["ts"]:
+            event["ts"] += 10**6
+        if before is kernel and shape:
+            event["args"]["output_type_shape"] = [{"float": shape}]
+    return json.dumps(edited).encode()
+
+
+def test_an_interrupted_run_is_left_out_but_not_one_that_does_more_work(tmp_path):
+    model = chain("Abs", "Sin")
+    events = json.loads(profiled(model, tmp_path, runs=6).read_text())
+    kept = [event for event in events if event["cat"] == "Node" or event["name"] == "model_run"]
+    for at, event in enumerate(kept):  # even times, so that real interruptions do not count
+        event["ts"], event["dur"] = (100 * at - 210, 200) if event["name"] == "model_run" else (100 * at, 10)
+    report = opmap.report(model, profiles=[slowed(kept, 2)])
+    assert (report.runs, [timing.microseconds for timing in report.timings]) == (4, [10, 10])
+    assert "leave out 1 run" in report.notes[-1]
+    report = opmap.report(model, profiles=[slowed(kept, 2, [64, 8, 4, 4])])
+    assert (report.runs, [timing.microseconds for timing in report.timings]) == (5, [200_010, 10])
+
+
+def convolution(activation, tensor):
+    made = Model()
+    made.add(activation, made.add("Conv", made.input(shape=[1, 16, 4, 4]), made.weight(16, 16, 1, 1)))
+    made.nodes[-1].output[0] = x = tensor.format(activation)
+    return made.bytes(made.add("Sin", x))
+
+
+def test_a_blocked_kernel_shows_that_its_activation_was_changed(tmp_path):
+    exported, other = "/act/{}_output_0", "after_{}"
+    profile = profiled(convolution("Relu", exported), tmp_path)
+    assert not opmap.report(convolution("Relu", exported), profiles=[profile]).warnings
+    with pytest.raises(opmap.OpmapError, match=r"another build.*'/act/Relu_output_0', which the model lacks"):
+        opmap.report(convolution("Sigmoid", exported), profiles=[profile])
+    profile = profiled(convolution("Relu", other), tmp_path)
+    assert "'after_Relu'" in opmap.report(convolution("Sigmoid", other), profiles=[profile]).warnings[0]

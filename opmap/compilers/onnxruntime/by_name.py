@@ -1,16 +1,20 @@
 """Placing a model's operators from the names in a listing of kernels, without the optimised graph."""
 
+import re
 from collections import defaultdict
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.holders import Holders, is_exported, named_after
-from opmap.compilers.onnxruntime.kernels import Listing, numbered_regions
+from opmap.compilers.onnxruntime.kernels import Kernel, Listing, numbered_regions
+from opmap.compilers.onnxruntime.names import Names
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.placing import Placer
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Graph, Kind, Node
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import Mapping, Match, Mismatch
 from opmap.wording import shorten
+
+_EXPORTED_TENSOR = re.compile(r"/.*_output_\d+")  # as PyTorch names one
 
 
 class ListedGraph(Graph):
@@ -62,7 +66,25 @@ def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None
         Placer(mapping, listing, Holders(source, rewrites, listing.kernels, named, loose), rewrites, known or {}).place(
             source
         )
+    _check_tensors(mapping, [kernel for kernel, members in zip(listing.kernels, named, strict=True) if not members])
     return mapping
+
+
+def _check_tensors(mapping: Mapping, strays: list[Kernel]) -> None:
+    """Any convolution would fit a kernel of the blocked layout, so only the tensor in its name shows an edit.
+
+    A name that is not surely an exporter's might come from a rewrite that we do not know, and is only warned of.
+    """
+    if not any("_nchwc" in kernel.name for kernel in strays):
+        return
+    names = Names(mapping.source)
+    if lacking := [tensor for kernel in strays if (tensor := names.lacking_tensor(kernel.name))]:
+        exported = next(filter(_EXPORTED_TENSOR.fullmatch, lacking), None)
+        cause = f"the runtime computes a tensor '{shorten(exported or lacking[0])}', which the model lacks"
+        if exported:
+            mapping.mismatches.append(Mismatch(cause))
+        else:
+            mapping.warnings.append(f"{mapping.source.origin}: {cause}; check that all files are of one build")
 
 
 def as_compiled(model: Graph) -> Mapping:

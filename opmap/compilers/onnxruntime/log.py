@@ -84,6 +84,11 @@ def _nodes(given: Input, text: str, header: re.Match[str]) -> list[tuple[str, st
     return nodes
 
 
+def sessions_begun(text: str) -> int:
+    """One that fails, or that only compiles, may end before it lists its placements."""
+    return text.count("Initializing session")
+
+
 def copied_tensors(text: str) -> list[str]:
     """Those that a Memcpy node carries to or from the host."""
     return list(dict.fromkeys(_COPY.findall(text)))

@@ -6,6 +6,8 @@ from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.partitioner import fill_greedily, recount_copies
 from opmap.compilers.onnxruntime.tracing import Traced, trace
+from opmap.errors import OpmapError
+from opmap.formats.onnx import is_standard
 from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import HOST, Graph, Node
@@ -16,12 +18,15 @@ from opmap.matching.boundary.claims import place_by_claims
 from opmap.matching.mapping import Mapping, Match
 from opmap.matching.pairing import check_pair, different_models
 
+_BLOCKED_DOMAIN = "com.microsoft.nchwc"
+
 
 def match(source: Graph, partitioned: Graph) -> Mapping:
     """The mapping's source is another graph if the partitioned model shows that symbolic dimensions were fixed."""
     source = fix_dimensions(source, fixed_sizes(source, partitioned))
     assert isinstance(source, OnnxGraph) and isinstance(partitioned, OnnxGraph)
     check_pair(source, partitioned, keeps_interface=True)
+    _check_order(source, partitioned)
     traced = trace(source, partitioned)
     if traced.origins.has_regions:
         mapping = match_boundaries(source, partitioned, partial(_place_regions, traced))
@@ -36,6 +41,21 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
             mapping.matches.pop(operator, None)
     mapping.can_probe, mapping.fix_sizes = True, "--dimension {name}=N"
     return mapping
+
+
+def _check_order(source: Graph, second: Graph) -> None:
+    """Refuse an optimised model before its source. A source may have been optimised, but then so has the second.
+
+    Whatever the runtime saves imports the blocked layout's domain, and it never undoes that layout.
+    """
+    ours, theirs = ({node.op for node in graph.operators} for graph in (source, second))
+    is_saved = _BLOCKED_DOMAIN in source.opsets and _BLOCKED_DOMAIN not in second.opsets
+    is_fused = len(source.operators) < len(second.operators) or not all(map(is_standard, ours - theirs))
+    if ((is_saved and is_fused) or "ReorderOutput" in ours - theirs) and not second.is_partitioned:
+        raise OpmapError(
+            f"{source.origin} is ONNX Runtime's optimised model, and {second.origin} is not: "
+            "the two files are swapped; give the source first"
+        )
 
 
 def _match_kernels(traced: Traced) -> Mapping:

@@ -13,6 +13,8 @@ _PREFIX = re.compile(r"^(?:_if_(?:then|else)_branch_|fused )+")
 _BLOCKED = re.compile(r"(?:_bn|_mul)?_nchwc$")  # after the name of a tensor that the node computes
 _WIDENED = "InsertedPrecisionFreeCast_"  # before the name of a float16 tensor, for its copy in float32
 _MOST_SUFFIXES = 8
+# Parts of the names that the optimiser gives to tensors of its own.
+_GENERATED = re.compile(r"^(?:_|reorder|Inserted)|_token_\d|_out\d+$|_arg$|Fusion|/duplicated|_(?:pre_q|post_dq)")
 
 
 class Names:
@@ -42,6 +44,15 @@ class Names:
     def is_generated(self, name: str | None) -> bool:
         """Whether a node's name comes from no source node's, not even from an empty or a repeated one."""
         return all(stem and stem not in self._operators and stem not in self._inlined for stem in _stems(name or ""))
+
+    def lacking_tensor(self, name: str) -> str | None:
+        """The tensor that a kernel of the blocked layout is named after, if neither source nor optimiser has it."""
+        base = stem(name)
+        if not (blocked := _BLOCKED.search(base)):
+            return None
+        tensor = base[: blocked.start()]
+        is_known = any(each in self._tensors for each in (tensor, base.removesuffix("_nchwc")))
+        return None if is_known or not self.is_generated(tensor) or _GENERATED.search(tensor) else tensor
 
     def _blocked(self, stem: str, end: int, function: str) -> Node | None:
         """The tensor's own name may end in `_bn`. One whose layout was changed before is named after its operator."""

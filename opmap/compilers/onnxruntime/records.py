@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import msgspec
 
-from opmap.compilers.onnxruntime import assignment, log, profile, reasons, timing
+from opmap.compilers.onnxruntime import agreement, assignment, log, profile, reasons, timing
 from opmap.compilers.onnxruntime.by_name import ListedGraph, as_compiled, difference, match_names
 from opmap.compilers.onnxruntime.kernels import Listing, find_in_graph
 from opmap.compilers.onnxruntime.matching import match
@@ -98,7 +98,8 @@ def _correct_targets(mapping: Mapping, files: list[Input]) -> None:
         placed = match(source, second)
     else:
         placed = _match_listing(source, given, listing)
-    vars(mapping).update(vars(_with_build(placed)), host=mapping.host, warnings=mapping.warnings)
+    warnings = list(dict.fromkeys([*mapping.warnings, *placed.warnings]))
+    vars(mapping).update(vars(_with_build(placed)), host=mapping.host, warnings=warnings)
 
 
 def _match_listing(source: Graph, given: Input, listing: Listing) -> Mapping:
@@ -128,6 +129,8 @@ def _read_record(mapping: Mapping, given: Input, messages: dict[str, str]) -> No
         if not is_listed:
             assignment.track(mapping, found)
         return
+    if not found and not is_listed and any(node.kind == "opaque" for node in mapping.partitioned):
+        agreement.check_log(mapping, given)
     refusals = found.refusals if found else log.refusals(given.text)
     reasons.check(mapping, given, refusals)
     reasons.explain(mapping, refusals, messages)

@@ -3,6 +3,7 @@
 from math import prod
 
 from opmap.compilers.onnxruntime import profile
+from opmap.compilers.onnxruntime.agreement import misplaced
 from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.kernels import (
@@ -20,7 +21,7 @@ from opmap.graph import Node, TensorType
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement
 from opmap.matching.members import kernel_members, region_members
-from opmap.wording import count, place_name, shorten
+from opmap.wording import count, shorten
 
 _BLOCK = 16  # the most channels in a block
 
@@ -30,7 +31,7 @@ class _OtherBuildError(Exception):
 
 
 def measure(mapping: Mapping, given: Input) -> None:
-    timed, runs, is_warm = profile.read(given)
+    timed, runs, is_warm, outliers = profile.read(given)
     kernels = [each.kernel for each in timed]
     try:
         members = _kernel_members(mapping, kernels) | _region_members(mapping, kernels)
@@ -45,6 +46,10 @@ def measure(mapping: Mapping, given: Input) -> None:
     ]
     if not is_warm:
         mapping.notes.append("The profile has no run after the first, so its times include the warm-up.")
+    if outliers:
+        mapping.notes.append(
+            f"The times leave out {count(outliers, 'run')} that took over twice the median run's time."
+        )
     targets = {kernel.placement.target for kernel in kernels if not kernel.is_opaque}
     if queued := sorted(target for target in targets if target.startswith(("CUDA", "ROCM", "Dml", "WebGpu"))):
         mapping.notes.append(f"{queued[0]} only queues its kernels; their time shows in the copies that wait for them.")
@@ -72,6 +77,7 @@ def _by_name(mapping: Mapping, listing: Listing) -> dict[int, list[Node]]:
     by_name = match_names(mapping.source, listing, placed)
     if by_name.mismatches:
         raise _OtherBuildError(by_name.mismatches[0].cause)
+    mapping.warnings += [warning for warning in by_name.warnings if warning not in mapping.warnings]
     members = kernel_members(by_name)
     return {at: members[node] for at, node in enumerate(by_name.partitioned) if node.kind == "operator"}
 
@@ -93,10 +99,9 @@ def _region_members(mapping: Mapping, kernels: list[Kernel]) -> dict[int, list[N
 def _check_members(mapping: Mapping, timed: Timed, members: list[Node]) -> None:
     """Another build may have the same names, but other providers or sizes."""
     kernel = timed.kernel
+    if cause := misplaced(mapping, kernel, members):
+        raise _OtherBuildError(cause)
     for node in [node for node in members if (node.name, node.op) == (kernel.name, kernel.op)]:
-        targets = {place.target for place in mapping.matches[node].placements} if node in mapping.matches else ()
-        if targets and kernel.placement.target not in targets and node.op not in CONVERSIONS:
-            raise _OtherBuildError(f"it runs {describe(node)} on {place_name(kernel.placement.target)}")
         if node.type and timed.shape and len(members) == 1 and node.op not in CONVERSIONS:
             _check_size(node, node.type, timed.shape)
 
