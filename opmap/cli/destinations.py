@@ -11,7 +11,7 @@ import opmap
 from opmap.cli.common import deliver, deliver_report, warn
 from opmap.compilers import COMPILERS
 from opmap.errors import OpmapError
-from opmap.outputs import check_destination
+from opmap.outputs import check_destination, make_folder
 from opmap.reports.model import Report
 from opmap.wording import printable
 
@@ -25,10 +25,7 @@ def as_folder(given: str | None) -> Path | None:
     """The folder that an option names, if it exists or ends with a slash. It is made if need be."""
     if not given or given == str(CONSOLE) or not (given.endswith(("/", os.sep)) or Path(given).is_dir()):
         return None
-    try:
-        Path(given).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OpmapError(f"{given}: cannot be made a folder: {error.strerror}") from error
+    make_folder(Path(given))
     return Path(given)
 
 

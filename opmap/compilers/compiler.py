@@ -8,6 +8,7 @@ from opmap.deferred import Deferred
 from opmap.graph import Graph
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
+from opmap.reports.model import Report
 
 if TYPE_CHECKING:
     from opmap.compilers.job import Job
@@ -42,6 +43,14 @@ class Hook(NamedTuple):
         return Path(__file__).parent / self.collect.package.rpartition(".")[2] / "hook.py"
 
 
+class Listing(NamedTuple):
+    """A compiler's own printout of its placements, which `opmap diff` takes in place of a report."""
+
+    format: str  # of the report that is read from it
+    read: Callable[[Input], Report | None]  # None for any other file
+    limits: str  # a clause on what it cannot tell
+
+
 class Compiler(NamedTuple):
     """All that the rest of opmap knows of a compiler. A part that it does not support is left out."""
 
@@ -57,5 +66,6 @@ class Compiler(NamedTuple):
     # From one graph and the side files, of which there may be none. None if they are not this compiler's.
     map_alone: Callable[[Graph, list[Input]], Mapping | None] | None = None
     finding_codes: tuple[str, ...] = ()  # of its own findings
+    listing: Listing | None = None
     driver: Driver | None = None
     hook: Hook | None = None

@@ -1,8 +1,6 @@
 """What differs in how two reports were built, and what one of them does not know."""
 
-from collections.abc import Iterator
-
-from opmap.diffing.model import LISTING, Edit
+from opmap.diffing.model import Edit
 from opmap.reports.model import Build, Report
 
 
@@ -17,15 +15,6 @@ def build_edits(old: Report, new: Report) -> list[Edit]:
             values = (side.options[name] or "set" if name in side.options else None for side in (first, second))
             found.append(Edit(name, *values))
     return [edit for edit in found if edit.old != edit.new]
-
-
-def caveats(role: str, report: Report) -> Iterator[str]:
-    if report.format == LISTING:
-        yield (
-            f"{role} is a tvmc listing: it has no shapes, regions or reasons, and misplaces operators that share a span"
-        )
-    for message in mismatches(report):
-        yield f"{role} has a mismatch: {message}"
 
 
 def mismatches(report: Report) -> list[str]:

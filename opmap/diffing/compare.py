@@ -6,12 +6,13 @@ from math import inf
 import msgspec
 
 from opmap.api import load
-from opmap.diffing import builds, listing
+from opmap.compilers import COMPILERS
+from opmap.diffing import builds
 from opmap.diffing.align import align
 from opmap.diffing.changes import Judge
 from opmap.diffing.costs import compare_costs, exceeding
 from opmap.diffing.kinship import are_related
-from opmap.diffing.model import LISTING, Diff, Edit, Figures, Pair, TargetChange
+from opmap.diffing.model import Diff, Edit, Figures, Pair, TargetChange
 from opmap.diffing.moves import reordered
 from opmap.diffing.outline import Outline
 from opmap.diffing.pairing import Pairing
@@ -23,6 +24,9 @@ from opmap.inputs import open_input
 from opmap.reports.model import Report
 from opmap.reports.totals import totals
 from opmap.wording import count, ranges
+
+_LISTINGS = {each.listing.format: each.listing for each in COMPILERS if each.listing}
+_LISTED_FORMATS = {each.listing.format: each.format for each in COMPILERS if each.listing}
 
 
 def diff(
@@ -67,8 +71,8 @@ def diff(
         targets=targets,
         regressions=list(regressions),
         notes=[
-            *builds.caveats("OLD", before),
-            *builds.caveats("NEW", after),
+            *_caveats("OLD", before),
+            *_caveats("NEW", after),
             *judge.notes(changes, costs),
             *(f"the preferred target {name} is in neither build" for name in prefer if name not in known),
         ],
@@ -85,13 +89,19 @@ def _open(given: object, role: str) -> tuple[Report, str]:
     if isinstance(given, Report):
         return given, f"the {role} report"
     opened = open_input(given, role)
-    return listing.read_listing(opened) if listing.is_listing(opened) else load(opened), opened.name
+    return next(filter(None, (each.read(opened) for each in _LISTINGS.values())), None) or load(opened), opened.name
+
+
+def _caveats(role: str, report: Report) -> Iterator[str]:
+    if listing := _LISTINGS.get(report.format):
+        yield f"{role} is a {listing.format} listing: {listing.limits}"
+    yield from (f"{role} has a mismatch: {message}" for message in builds.mismatches(report))
 
 
 def _pair(old: tuple[Report, str], new: tuple[Report, str], force: bool) -> tuple[Pairing, set[int]]:
     """The pairs, and the old nodes that were reordered."""
     (before, old_name), (after, new_name) = old, new
-    if len({report.format.replace(LISTING, "relay") for report in (before, after)}) > 1:
+    if len({_LISTED_FORMATS.get(report.format, report.format) for report in (before, after)}) > 1:
         raise OpmapError(
             f"{old_name} and {new_name} are of unrelated models, or of one model in two formats "
             f"({before.format} and {after.format}), whose operators cannot be compared; `opmap compare` shows totals"

@@ -9,7 +9,6 @@ from opmap.reports.model import SCHEMA_VERSION, Build, Reason, Report
 
 ChangeKind = Literal["added", "deleted", "moved", "reordered", "regrouped", "edited"]
 Unit = Literal["microseconds", "ticks", "cycles", "bytes"]
-LISTING = "tvmc"  # the format of a report that was read from a tvmc listing
 Pair = tuple[int | None, int | None]
 
 

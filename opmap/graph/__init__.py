@@ -34,6 +34,7 @@ Kind = Literal[
     "structure",  # control flow, or anything else that passes data on and is no operator
     "opaque",  # a region or kernel whose body the file does not show
 ]
+LEAVES = ("input", "constant")  # the kinds that have no operands
 
 
 class TensorType(NamedTuple):

@@ -1,11 +1,10 @@
 """Either graph, indexed for the kernel matcher."""
 
-from opmap.graph import Graph, Node
+from opmap.graph import LEAVES, Graph, Node
 from opmap.graph.analyses import ValueNumbers, constant_values, expression, live_values
 from opmap.matching.kernels.words import EXIT, Expansion, KernelRules
 
 _STRIDE = 64  # leaves room in the order for the parts of an operator
-LEAVES = ("input", "constant")
 
 
 class Dataflow:

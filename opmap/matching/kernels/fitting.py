@@ -10,9 +10,8 @@ from functools import lru_cache
 from heapq import heappop, heappush
 from typing import Literal, NamedTuple, get_args
 
-from opmap.graph import Node
+from opmap.graph import LEAVES, Node
 from opmap.graph.analyses import depth_first
-from opmap.matching.kernels.dataflow import LEAVES
 from opmap.matching.kernels.links import REORDERED, REWRITTEN, UNEXPLAINED, Links, Pairs, type_cost
 from opmap.matching.kernels.words import UNKNOWN, Words
 

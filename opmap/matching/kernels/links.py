@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
-from opmap.graph import Graph, Node, TensorType
+from opmap.graph import LEAVES, Graph, Node, TensorType
 from opmap.graph.analyses import producer
 from opmap.matching.interface import pair_interfaces
-from opmap.matching.kernels.dataflow import LEAVES, Dataflow
+from opmap.matching.kernels.dataflow import Dataflow
 from opmap.matching.kernels.words import UNKNOWN, Expansion, KernelRules, Vocabulary, Words
 
 # What an explanation costs. The cheapest is taken; of equally cheap ones, only what they have in common.

@@ -3,9 +3,8 @@
 from collections import Counter
 from heapq import heappop, heappush
 
-from opmap.graph import Node
+from opmap.graph import LEAVES, Node
 from opmap.graph.analyses import producer
-from opmap.matching.kernels.dataflow import LEAVES
 from opmap.matching.kernels.fitting import Fit, find_fits
 from opmap.matching.kernels.links import REWRITTEN, UNEXPLAINED, Links, Pairs
 from opmap.matching.kernels.words import UNKNOWN
