@@ -139,6 +139,13 @@ print(repr(session.end_profiling()))
     assert kernels(report) == [["Conv", "Relu"], ["Det"], ["MatMul"], ["Cast"], ["Sign"], ["Cast"], ["Sigmoid"]]
 
 
+@pytest.mark.onnxruntime
+def test_a_session_that_never_runs_has_a_note_and_no_warning(watch):
+    load = 'ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"])'
+    report, _ = sorted(watch(f"idle = {load}\ninfer({load})", "--profile"), key=lambda each: len(each.timings))
+    assert (report.warnings, report.timings, "did not run" in report.notes[-1]) == ([], [], True)
+
+
 @pytest.mark.old_onnxruntime
 def test_a_release_without_the_record_is_read_from_its_log(watch):
     (report,) = watch(f'infer(ort.InferenceSession("m.onnx", options, ["{OPENVINO}"])), show(options)', "--profile")

@@ -38,8 +38,6 @@ def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
 
 def read_profiles(mapping: Mapping, profiles: list[Input]) -> list[Input]:
     own = [given for given in profiles if benchmark_table.recognises(given) or micro.recognises(given)]
-    if len(own) > 1:
-        raise own[1].error(f"a report takes one profile, and {own[0].name} is given too")
     for given in own:
         if benchmark_table.recognises(given):
             _place_if_given_twice(mapping, own)

@@ -11,6 +11,7 @@ from opmap.compilers.onnxruntime.by_name import as_compiled, match_names
 from opmap.compilers.onnxruntime.kernels import Listing
 from opmap.compilers.onnxruntime.matching import match
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build
+from opmap.compilers.onnxruntime.profile import NoRunError
 from opmap.compilers.session import kept
 from opmap.errors import OpmapError
 from opmap.formats.onnx.dimensions import fix_dimensions
@@ -54,6 +55,8 @@ def collect(folder: Path) -> Mapping | None:
     try:
         if profile := _profile(session, folder):
             timing.measure(mapping, profile)
+    except NoRunError:
+        mapping.notes.append("The session did not run while it was profiled, so there are no times.")
     except OpmapError as error:
         mapping.warnings.append(f"{error}; the report is made without it")
     return mapping

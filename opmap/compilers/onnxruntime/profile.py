@@ -11,6 +11,7 @@ import msgspec
 
 from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.kernels import Kernel, listed
+from opmap.errors import OpmapError
 from opmap.inputs import Input
 
 _START = re.compile(r'\s*\[\s*\{[^{}]*(?:\{[^{}]*\}[^{}]*)?"(?:cat|ph)"\s*:')
@@ -20,6 +21,10 @@ _LONGEST = 10**15  # microseconds
 _JITTER = 100  # microseconds; the runs of a tiny model differ by more than their own length
 _FEWEST_RUNS = 3  # among which one can stand out
 _START_TIME, _DURATION = attrgetter("ts"), attrgetter("dur")
+
+
+class NoRunError(OpmapError):
+    """The session was built, but did not run while it was profiled."""
 
 
 class _Arguments(msgspec.Struct, gc=False):
@@ -58,7 +63,7 @@ def read(given: Input) -> Profile:
     events = _decode(given)
     runs = [event for event in events if event.name == _RUN]
     if not runs:
-        raise given.error("holds no inference; end profiling after the session has run")
+        raise NoRunError(f"{given.name}: holds no inference; end profiling after the session has run")
     warm_up_ends = min(run.ts + run.dur for run in runs)
     warm = [run for run in runs if run.ts >= warm_up_ends]
     counted = sorted(warm or runs, key=_START_TIME)

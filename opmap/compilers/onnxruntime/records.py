@@ -40,8 +40,6 @@ def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
 
 def read_profiles(mapping: Mapping, profiles: list[Input]) -> list[Input]:
     own = [given for given in profiles if profile.recognises(given)]
-    if len(own) > 1:
-        raise own[1].error(f"a report takes one profile, and {own[0].name} is given too")
     for given in own:
         _correct_targets(mapping, own)
         timing.measure(mapping, given)
