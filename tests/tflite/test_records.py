@@ -171,6 +171,14 @@ def test_a_database_of_another_build_is_refused_and_a_damaged_one_is_a_warning(c
     assert report.operators == opmap.report(*files).operators
 
 
+@pytest.mark.parametrize("name", ["vela/resnet-islands", "vela-releases/resnet-islands-vela3"])
+def test_a_database_with_the_same_regions_but_other_commands_is_refused(corpus, name):
+    before, queue, after = (corpus / name / "source_debug.xml").read_text().partition('name="queue"')
+    moved = re.sub(r"(?m)^\d+", lambda offset: str(int(offset[0]) + 8), after, count=1)
+    with pytest.raises(opmap.OpmapError, match=r"another build.*at other offsets"):
+        opmap.report(*pair(corpus / name), logs=[before + queue + moved])
+
+
 def test_the_edge_tpu_compilers_counts_give_reasons_where_they_are_enough():
     source, compiled = Model(), Model()
     for model in (source, compiled):

@@ -44,6 +44,7 @@ class Facts:
     core: Core | None = None
     target: str | None = None
     scratch: set[int] = field(default_factory=set)  # the sizes of the scratch tensors, in bytes
+    kernels: list[set[int]] = field(default_factory=list)  # for each region, where in its stream one starts, in bytes
 
 
 def facts_of(compiled: Graph) -> Facts:
@@ -68,7 +69,9 @@ class OutputReader(Reader):
             statement.inputs = statement.inputs[_OWN_INPUTS:]
             stream = self.content(own[0]) if own else b""
             if header := next(filter(None, (pattern.match(stream) for pattern in _HEADERS)), None):
-                statement.attrs = {OPERATIONS: str(_count_operations(stream, header.end()))}
+                kernels, copies = _operations(stream, header.end())
+                statement.attrs = {OPERATIONS: str(len(kernels) + copies)}
+                facts.kernels.append(kernels)
                 self._identify(header[1], own[0], facts)
         return statement
 
@@ -80,15 +83,18 @@ class OutputReader(Reader):
             facts.target = f"ethos-{product}-{2 ** (configuration[0] & 15)}"
 
 
-def _count_operations(stream: bytes, start: int) -> int:
-    operations = source = 0
-    words = iter(unpack_from(f"<{(len(stream) - start) // 4}I", stream, start))
-    for word in words:
+def _operations(stream: bytes, start: int) -> tuple[set[int], int]:
+    """The offsets of the kernels, and the number of copies of anything but constants."""
+    kernels, copies, source = set(), 0, 0
+    words = enumerate(unpack_from(f"<{(len(stream) - start) // 4}I", stream, start))
+    for place, word in words:
         code = word & 0xFFFF
         if code & _HAS_PAYLOAD:
             next(words, None)
         elif code == _DMA_SOURCE:
             source = word >> 16 & 7
-        elif code in _KERNELS or (code == _DMA_START and source):
-            operations += 1
-    return operations
+        elif code in _KERNELS:
+            kernels.add(4 * place)
+        elif code == _DMA_START and source:
+            copies += 1
+    return kernels, copies

@@ -45,8 +45,9 @@ class Database:
         self.parts = {table.integer(key): Part(op, table.integer(source)) for key, op, source in rows}
         self.streams = sorted(stream for (stream,) in self._table("cmdstream").integers("id"))
         # Each command stream with the key of each part that it runs.
-        queue = self._table("queue").integers("cmdstream_id", "optimised_id")
-        self.commands = list(dict.fromkeys((stream, part) for stream, part in queue))
+        queue = self._table("queue").integers("cmdstream_id", "optimised_id", "offset")
+        self.commands = list(dict.fromkeys((stream, part) for stream, part, _ in queue))
+        self.offsets = [(stream, offset) for stream, _, offset in queue]  # of each kernel's command, in bytes
         if stray := {stream for stream, _ in self.commands} - set(self.streams):
             raise given.error(f"the table queue names command stream {min(stray)}, which the table cmdstream lacks")
         self.fused: set[int] = set()  # the keys of the parts that run within the command before them

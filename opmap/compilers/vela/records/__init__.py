@@ -41,6 +41,7 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         with mapping.side_file():
             tracker = Tracker(mapping, Database(given))
             tracker.place()
+            tracker.check_commands()
     if runs := [(log, messages) for log in logs for messages in reasons.read_runs(log.text)]:
         mapping.integer_only = True
         reasons.explain(mapping, runs)

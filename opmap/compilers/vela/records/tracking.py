@@ -15,6 +15,7 @@ from opmap.matching.mapping import DEAD, Mapping, Match, Mismatch
 from opmap.matching.sequences import common_pairs
 
 _NO_OPERATORS = ("Const", "Placeholder", "SubgraphInput")  # for which Vela 3.0 has rows too
+_WORD = 4  # bytes
 
 _Label = tuple[str | None, int | None]  # an operator's kind and depth, each None if it cannot be compared
 
@@ -63,6 +64,17 @@ class Tracker:
         for operator in [node for found in self._mismatches for node in found.operators]:
             matches.pop(operator, None)
         self._place_the_rest()
+
+    def check_commands(self) -> None:
+        """Another configuration may give the same regions, but it seldom puts each command in the same place."""
+        database, facts = self.database, facts_of(self.mapping.partitioned)
+        # What the offsets mean has not been established for Vela 3.0, nor for all of Regor's first releases.
+        if not facts.target or facts.core is Core.EARLY_REGOR or len(facts.kernels) != len(database.streams):
+            return
+        kernels = dict(zip(database.streams, facts.kernels, strict=True))
+        shifts = (0, _WORD) if facts.core is Core.PYTHON else (0,)  # Vela 3 records where a command ends
+        if not any(all(at - shift in kernels[stream] for stream, at in database.offsets) for shift in shifts):
+            raise self._other_build("its commands are at other offsets")
 
     def _follow_layers(self) -> None:
         """Names tell the source of parts that Regor has lost track of. A fused part runs with the one before it."""
