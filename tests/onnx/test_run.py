@@ -141,8 +141,11 @@ print(repr(session.end_profiling()))
 
 @pytest.mark.onnxruntime
 def test_a_session_that_never_runs_has_a_note_and_no_warning(watch):
-    load = 'ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"])'
-    report, _ = sorted(watch(f"idle = {load}\ninfer({load})", "--profile"), key=lambda each: len(each.timings))
+    code = """
+idle = ort.InferenceSession(open("m.onnx", "rb").read(), options, ["CPUExecutionProvider"])
+infer(ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"]))
+"""
+    (report,) = [each for each in watch(code, "--profile") if not each.build.model]
     assert (report.warnings, report.timings, "did not run" in report.notes[-1]) == ([], [], True)
 
 
