@@ -89,7 +89,7 @@ def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer:
     found: dict[Cause, _Ranked] = {}
     for place, problem in enumerate(sorted(problems, key=rough.__getitem__, reverse=True)):
         time, worth = rough[problem]
-        gain = _gain(problem, estimator) if place < most and problem.cause.kind != "nothing" else None
+        gain = _gain(flow, problem, estimator) if place < most and problem.cause.kind != "nothing" else None
         if gain and (gain.bytes is not None or gain.regions > len(problem.islands)):
             worth = sum(work(flow, index) for index in problem.fixed) + _worth(gain)
         code, *also = problem.codes
@@ -105,10 +105,27 @@ def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer:
     return found.values()
 
 
-def _gain(problem: Problem, estimator: Estimator) -> Gain:
+def _gain(flow: Flow, problem: Problem, estimator: Estimator) -> Gain:
     first = problem.cause.needs or Cause("inputs")
     target = problem.islands[0].target if problem.islands else None
-    return estimator.gain([*problem.fixed, *first.members], target, [*problem.cause.folded, *first.folded])
+    gain = estimator.gain([*problem.fixed, *first.members], target, [*problem.cause.folded, *first.folded])
+    if target and gain.bytes is None and not any(region.target == target for region in flow.report.regions):
+        members = {index for island in problem.islands if island.target == target for index in island.moved}
+        gain.bytes = flow.size(_copied(flow, members, target))
+    return gain
+
+
+def _copied(flow: Flow, members: set[int], target: str) -> set[int]:
+    """The tensors that pass between some operators and a target without regions, such as a GPU. Each is copied once."""
+    neighbours = {other for index in members for other in (*flow.producers[index], *flow.users[index])}
+    on_target = {other for other in neighbours if flow.targets[other] == target}
+    return {
+        tensor
+        for readers, producers in ((members, on_target), (on_target, members))
+        for reader in readers
+        for tensor in flow.reads[reader]
+        if not producers.isdisjoint(flow.report.tensors[tensor].producers)
+    }
 
 
 def _tiny(tiny: list[TinyRegion], writer: Writer) -> Iterator[_Ranked]:

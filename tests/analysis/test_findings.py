@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import opmap
 from opmap.analysis import analyse
 from opmap.analysis.findings import CODES
 from opmap.analysis.messages import abridge
@@ -13,6 +14,7 @@ from opmap.matching.mapping import Measurement
 from opmap.reports.model import Gain
 from tests.analysis.edits import layer
 from tests.analysis.models import Op, chain, conv, mapping_of, report_of
+from tests.onnx.test_listings import ON_CUDA, log, model
 from tests.support import ROOT
 
 
@@ -257,6 +259,12 @@ def test_a_profile_of_the_host_alone_does_not_call_its_heavy_operators_minor():
     (finding,) = analyse(mapping).findings
     assert (finding.minor, finding.causes) == (False, (0,))
     assert finding.message.startswith("nn.conv2d %0 takes 5.0 us on the host")
+
+
+@pytest.mark.onnxruntime
+def test_an_island_in_a_gpus_work_costs_the_bytes_that_are_copied():
+    (island,) = opmap.report(model(), logs=[log(ON_CUDA)]).findings
+    assert (island.code, island.gain.bytes) == ("host-island", 4 * (8 * 4 * 4 + 8))  # Det's operand and result
 
 
 def test_every_code_is_documented():
