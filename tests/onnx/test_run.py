@@ -1,5 +1,6 @@
 """`opmap run` around applications of the real ONNX Runtime, which must not notice it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import opmap
+from opmap.compilers.onnxruntime.observing.logs import default_entries_below, held_log
 from tests.onnx.models import Model
 from tests.truth import places, reasons
 
@@ -147,6 +149,13 @@ infer(ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"]))
 """
     (report,) = [each for each in watch(code, "--profile") if not each.build.model]
     assert (report.warnings, report.timings, "did not run" in report.notes[-1]) == ([], [], True)
+
+
+@pytest.mark.parametrize("shown", ["", "the plug-in's own words\n"])
+def test_a_held_log_passes_on_all_but_the_hidden_entries(tmp_path, capfd, shown):
+    with held_log(tmp_path / "log", default_entries_below(2)):
+        os.write(2, f"12:00 [I:onnxruntime:Default, a.cc:1 Load] Loading\n{shown}".encode())
+    assert (capfd.readouterr().err, list(tmp_path.iterdir())) == (shown, [])
 
 
 @pytest.mark.old_onnxruntime

@@ -68,7 +68,7 @@ class _Watcher:
         with ExitStack() as stack:
             with self.captures.guard():
                 if "qnn" in f"{arguments}{named}".lower():
-                    stack.enter_context(self.logger.verbose(Path(os.devnull)))
+                    stack.enter_context(self.logger.verbose(self.captures.new() / LOG, is_brief=True))
             plain(*arguments, **named)
 
     def create(self, plain: Callable[..., None], session: Any, *arguments: Any, **named: Any) -> None:

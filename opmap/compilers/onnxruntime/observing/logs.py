@@ -42,9 +42,8 @@ def copied_log(copy: Path, hidden: list[str]) -> Iterator[None]:
 
     A process does that, because native code may hold the interpreter's lock, and may crash.
     """
-    command = [sys.executable, "-ISc", _FILTER, str(copy), *hidden]
     standard_error = os.dup(2)
-    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(_filter(copy, hidden), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     assert child.stdin
     try:
         with child.stdin:
@@ -55,3 +54,25 @@ def copied_log(copy: Path, hidden: list[str]) -> Iterator[None]:
         os.close(standard_error)
         with suppress(subprocess.TimeoutExpired):  # a process that another thread started may hold the pipe
             child.wait(_SECONDS_TO_DRAIN)
+
+
+@contextmanager
+def held_log(scratch: Path, hidden: list[str]) -> Iterator[None]:
+    """For a brief call: hold back standard error in a file, and start the filter only if it has anything to pass on."""
+    standard_error = os.dup(2)
+    with scratch.open("wb") as held:
+        os.dup2(held.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
+        text = scratch.read_bytes()
+        with suppress(OSError):  # on Windows, a library may still have it open
+            scratch.unlink()
+        if not all(any(header.encode() in line for header in hidden) for line in text.replace(b"\0", b"").splitlines()):
+            subprocess.run(_filter(Path(os.devnull), hidden), input=text, stdout=subprocess.DEVNULL, check=False)
+
+
+def _filter(copy: Path, hidden: list[str]) -> list[str]:
+    return [sys.executable, "-ISc", _FILTER, str(copy), *hidden]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .logs import copied_log, default_entries_below
+from .logs import copied_log, default_entries_below, held_log
 from .options import replaced
 
 QNN = "QNNExecutionProvider"
@@ -26,9 +26,9 @@ class DefaultLogger:
         self._set_severity, self.severity = set_severity, WARNING  # which cannot be read back
 
     @contextmanager
-    def verbose(self, log: Path) -> Iterator[None]:
-        """Only the file gets the added entries."""
-        with copied_log(log, default_entries_below(self.severity)):
+    def verbose(self, log: Path, is_brief: bool = False) -> Iterator[None]:
+        """Only the file gets the added entries. Around a brief call, it is not kept."""
+        with (held_log if is_brief else copied_log)(log, default_entries_below(self.severity)):
             self._set_severity(VERBOSE)
             try:
                 yield
