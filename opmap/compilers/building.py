@@ -80,7 +80,10 @@ def build(
             check_destination(destination, [model])
         for destination, file in files.items():
             write_file(destination, file)
-        return replace(_outcome(compiler.title, job, code, verbose), written=list(files))
+        outcome = _outcome(compiler.title, job, code, verbose)
+        if code == 1 and driver.prober and not outcome.reports:
+            outcome.messages.insert(0, "note: if one operator makes the compiler fail, `opmap probe` can find it")
+        return replace(outcome, written=list(files))
 
 
 def file_name(model: str) -> Path:

@@ -100,6 +100,7 @@ def test_velas_failure_is_shown_and_loses_nothing(cli, tmp_path):
         (tmp_path / name).write_bytes(data)
     done = cli("compile", GESTURE, *U55, "--report", "r.json", "--", "--config", "./absent.ini", status=1)
     assert "absent.ini" in done.stderr
+    assert "`opmap probe`" in done.stderr
     assert "unrecognized arguments: --fast" in cli("compile", GESTURE, *U55, "--", "--fast", status=2).stderr
     assert contents(tmp_path) == earlier
 
