@@ -98,9 +98,10 @@ def test_a_log_that_is_cut_short_is_refused(lines, cause):
         opmap.report(model(), logs=["".join(log(ON_CUDA).splitlines(keepends=True)[:lines])])
 
 
-def test_an_operator_that_the_log_lacks_is_a_mismatch():
+def test_an_operator_that_the_log_lacks_is_unknown():
     report = opmap.report(model("Erf"), logs=[log(ON_CUDA)])
-    assert (where(report)[1], report.findings[0].code, report.findings[0].indices) == ("unknown", "mismatch", (1,))
+    assert where(report)[1] == "unknown" and "lists no node that can be Erf '/Erf_1'" in report.notes[0]
+    assert "mismatch" not in [finding.code for finding in report.findings]
 
 
 @pytest.mark.parametrize(("file", "share"), [("assignment.json", 1), ("compiler.log*", 0.97)])

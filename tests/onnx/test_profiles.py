@@ -120,7 +120,7 @@ def test_a_region_keeps_its_time_whole_and_the_host_fuses_after_it_is_saved(tmp_
 @pytest.mark.parametrize(
     ("other", "cause"),
     [
-        (lambda: chain("Abs", "Cos", "Tanh"), "no node that can be Sin '/Sin_1'"),
+        (lambda: chain("Abs", "Cos", "Tanh"), "only the runtime has Cos '/Cos_1'"),
         (lambda: chain("Abs", "Sin", "Tanh", "Cos"), "only the runtime has Cos '/Cos_3'"),
         (lambda: chain("Cos", "Exp", "Erf"), "the model has no Cos named '/Cos_0'"),
         (lambda: chain("Abs", "Sin", "Tanh", shape=(1, 8, 2, 2)), r"a result of shape \[1, 8, 2, 2\]"),

@@ -5,10 +5,11 @@ from collections import Counter
 
 from msgspec import Struct
 
-from opmap.compilers.onnxruntime.by_name import match_names
+from opmap.compilers.onnxruntime.by_name import ListedGraph, match_names
 from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.kernels import Kernel, Listing, compiles, in_region, on_provider, trailing_number
 from opmap.compilers.onnxruntime.optimiser import COPIED
+from opmap.compilers.onnxruntime.placing import note_unlisted
 from opmap.graph import Graph, Node
 from opmap.matching.mapping import Mapping, Match
 from opmap.wording import count
@@ -79,13 +80,20 @@ def track(mapping: Mapping, record: list[Subgraph]) -> None:
 
 def _refute(mapping: Mapping, record: list[Subgraph]) -> None:
     """A region hides its nodes, so only the record shows that the source has been edited since it was compiled."""
+    by_name, matches = match_names(mapping.source, listing(record)), mapping.matches
+    assert isinstance(by_name.partitioned, ListedGraph)
+
+    def is_hidden(node: Node) -> bool:
+        return node not in matches or any(place.region for place in matches[node].placements)
+
     reported = {node for mismatch in mapping.mismatches for node in mismatch.operators}
-    for mismatch in match_names(mapping.source, listing(record)).mismatches:
-        held = [mapping.matches.get(node) for node in mismatch.operators]
-        if all(not match or any(place.region for place in match.placements) for match in held):
-            mapping.mismatches += [mismatch] if reported.isdisjoint(mismatch.operators) else []
-            for node in mismatch.operators:
-                mapping.matches.pop(node, None)
+    for mismatch in by_name.mismatches:
+        if reported.isdisjoint(mismatch.operators) and all(map(is_hidden, mismatch.operators)):
+            mapping.mismatches.append(mismatch)
+    unlisted = list(filter(is_hidden, by_name.partitioned.unlisted))
+    for node in unlisted:
+        matches.pop(node, None)
+    note_unlisted(mapping, unlisted)
 
 
 def _regions(graph: Graph, record: list[Subgraph]) -> list[Node | None]:

@@ -8,7 +8,7 @@ from opmap.compilers.onnxruntime.holders import Holders, is_exported, named_afte
 from opmap.compilers.onnxruntime.kernels import Kernel, Listing, numbered_regions
 from opmap.compilers.onnxruntime.names import Names
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
-from opmap.compilers.onnxruntime.placing import Placer
+from opmap.compilers.onnxruntime.placing import Placer, note_unlisted
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Graph, Kind, Node
 from opmap.matching.mapping import Mapping, Match, Mismatch
@@ -22,6 +22,7 @@ class ListedGraph(Graph):
 
     def __init__(self, listing: Listing, origin: str) -> None:
         super().__init__("onnx", origin)
+        self.unlisted: list[Node] = []  # the source operators that none of the kernels can hold
         regions = numbered_regions(listing.kernels)
         for at, kernel in enumerate(listing.kernels):
             placement, name = regions.get(at, kernel.placement), kernel.name.partition("/duplicated")[0] or None
@@ -43,7 +44,8 @@ def difference(source: Graph, listing: Listing) -> str | None:
 def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None = None) -> Mapping:
     """`known` are matches from a better record of the same session, whose targets narrow the choice."""
     assert isinstance(source, OnnxGraph)
-    mapping = Mapping(source, ListedGraph(listing, source.origin), can_probe=True, fix_sizes="--dimension {name}=N")
+    listed = ListedGraph(listing, source.origin)
+    mapping = Mapping(source, listed, can_probe=True, fix_sizes="--dimension {name}=N")
     matches, named = mapping.matches, named_after(source, listing.kernels)
     holding = defaultdict[Node, list[Node]](list)
     for kernel, members in zip(mapping.partitioned, named, strict=True):
@@ -63,9 +65,9 @@ def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None
     if listing.everything_on:
         matches.update({node: Match("inferred", (listing.everything_on,)) for node in loose})
     else:
-        Placer(mapping, listing, Holders(source, rewrites, listing.kernels, named, loose), rewrites, known or {}).place(
-            source
-        )
+        holders = Holders(source, rewrites, listing.kernels, named, loose)
+        listed.unlisted = Placer(mapping, listing, holders, rewrites, known or {}).place(source)
+        note_unlisted(mapping, listed.unlisted)
     _check_tensors(mapping, [kernel for kernel, members in zip(listing.kernels, named, strict=True) if not members])
     return mapping
 

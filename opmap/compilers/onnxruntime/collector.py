@@ -9,7 +9,7 @@ from opmap import formats
 from opmap.compilers.onnxruntime import assignment, hook, log, reasons, timing
 from opmap.compilers.onnxruntime.by_name import as_compiled, match_names
 from opmap.compilers.onnxruntime.kernels import Listing
-from opmap.compilers.onnxruntime.matching import match
+from opmap.compilers.onnxruntime.matching import match, trust
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build
 from opmap.compilers.onnxruntime.profile import NoRunError
 from opmap.compilers.session import kept
@@ -44,6 +44,7 @@ def collect(folder: Path) -> Mapping | None:
     source = formats.read(model)
     dimensions = _fixed_sizes(source, session)
     mapping = _map(fix_dimensions(source, dimensions), session, folder)
+    trust(mapping, session.providers)
     reasons.explain_captured(mapping, folder / hook.TRACE, folder / hook.LOG)
     for provider in [name for name in session.settings if name not in session.providers]:
         mapping.notes.append(f"The application asked for {provider}, but the session was built without it.")

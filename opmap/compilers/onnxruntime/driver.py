@@ -17,7 +17,7 @@ from opmap.compilers.onnxruntime import assignment, hook, reasons
 from opmap.compilers.onnxruntime.by_name import match_names
 from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.kernels import Listing
-from opmap.compilers.onnxruntime.matching import match
+from opmap.compilers.onnxruntime.matching import match, trust
 from opmap.compilers.onnxruntime.observing import qnn
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build, parse_options, short_name
 from opmap.errors import OpmapError
@@ -67,6 +67,7 @@ def build(job: Job) -> None:
             mapping = _from_record(mapping, assignment.listing(record, chosen.optimization_level != "disable"))
         elif not assignment.difference(mapping.partitioned, record):
             assignment.track(mapping, record)
+        trust(mapping, [provider])
         reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
         settings = {**_settings(provider, chosen), **dict(chosen.config)}
         level = LEVELS[chosen.optimization_level]

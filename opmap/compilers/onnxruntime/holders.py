@@ -42,6 +42,8 @@ def named_after(source: Graph, kernels: list[Kernel]) -> list[list[Node]]:
 
 def _chain(kernel: Kernel, last: Node, idle: frozenset[str]) -> list[Node]:
     chain = [last]
+    if kernel.name.startswith((f"{last.tensor}_bn_nchwc", f"{last.tensor}_mul_nchwc")):  # a convolution by itself
+        return chain
     while "_nchwc" in kernel.name and not performs(kernel.op, chain[-1].op):
         earlier = [node for node in map(producer, chain[-1].operands) if node.kind == "operator" and node.operands]
         if (
@@ -63,6 +65,7 @@ def is_exported(kernel: Kernel) -> bool:
     """Whether its name is an exporter's. The optimiser names its own nodes after their type, or after nothing."""
     name = stem(kernel.name)
     is_generated = name in ("", kernel.op, kernel.op.lower()) or name.startswith(("_", "fused")) or "_nchwc" in name
+    is_generated |= "Fusion" in name or name == "GPT2Gelu"  # or after the rewrite
     return not (is_generated or kernel.is_opaque or kernel.op in HELPERS) and kernel.position is None
 
 
@@ -110,7 +113,12 @@ class Holders:
                         self._certain[other] = at
                     elif node in named:
                         adjacent.append(other)
-        if len(adjacent) == 1 and named[0].op != kernel.op and re.search("Fus(?:ed|ion)", kernel.op + kernel.name):
+        if kernel.op == "Split" and named[0].op != kernel.op:  # it replaces all that take pieces of one tensor
+            for other in self.users[self.operands[named[0]][0]]:
+                if other in self.loose and other.op in ("Gather", "Slice"):
+                    self.possible[other].add(at)
+                    self.listed.add(other)
+        elif len(adjacent) == 1 and named[0].op != kernel.op and re.search("Fus(?:ed|ion)", kernel.op + kernel.name):
             self._certain[adjacent[0]] = at  # a fused kernel holds two operators at least
 
     def _neighbours(self, node: Node, members: set[Node]) -> Iterator[tuple[Node, bool]]:
@@ -135,7 +143,8 @@ class Holders:
             return not fusion(kernel.op) or (is_before and not any(performs(kernel.op, each.op) for each in named))
         is_plain = kernel.op == named[0].op and stem(kernel.name) == named[0].name and "Fusion" not in kernel.name
         if not any(each.op in _PRODUCTS for each in named):
-            return is_before or not is_plain
+            is_reciprocal = node.op == kernel.op == "Div" and self.operands[node][0] in self.constant
+            return is_before or not is_plain or is_reciprocal
         if is_before:
             is_scale = other.op in ("Div", "Mul") and "MatMul" in kernel.op
             return (node.op in _PRODUCTS or node not in named) and (is_scale or other.op in ("Pad", "Transpose"))

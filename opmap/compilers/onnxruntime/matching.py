@@ -3,6 +3,7 @@
 from functools import partial
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
+from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.partitioner import fill_greedily, recount_copies
 from opmap.compilers.onnxruntime.tracing import Traced, trace
@@ -10,7 +11,7 @@ from opmap.errors import OpmapError
 from opmap.formats.onnx import is_standard
 from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
-from opmap.graph import HOST, Graph, Node
+from opmap.graph import HOST, ON_HOST, Graph, Node
 from opmap.graph.analyses import producer
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
@@ -25,6 +26,7 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     """The mapping's source is another graph if the partitioned model shows that symbolic dimensions were fixed."""
     source = fix_dimensions(source, fixed_sizes(source, partitioned))
     assert isinstance(source, OnnxGraph) and isinstance(partitioned, OnnxGraph)
+    _drop_former_weights(source, partitioned)
     check_pair(source, partitioned, keeps_interface=True)
     _check_order(source, partitioned)
     traced = trace(source, partitioned)
@@ -43,6 +45,17 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     return mapping
 
 
+def trust(mapping: Mapping, providers: list[str]) -> None:
+    """For a session that opmap saw being built, where a mismatch can only be a rewrite that it could not follow.
+
+    If the CPU is the only provider, such an operator is on the host all the same, in a kernel that is left open.
+    """
+    mapping.mismatches.clear()
+    if providers == [CPU]:
+        for node in mapping.source.operators:
+            mapping.matches.setdefault(node, Match("inferred", (ON_HOST,)))
+
+
 def _check_order(source: Graph, second: Graph) -> None:
     """Refuse an optimised model before its source. A source may have been optimised, but then so has the second.
 
@@ -56,6 +69,14 @@ def _check_order(source: Graph, second: Graph) -> None:
             f"{source.origin} is ONNX Runtime's optimised model, and {second.origin} is not: "
             "the two files are swapped; give the source first"
         )
+
+
+def _drop_former_weights(source: Graph, partitioned: Graph) -> None:
+    """Up to IR version 3 each weight is an input too, and stays one when the optimiser has no more use for it."""
+    own = {node.tensor for node in (*source.inputs[MAIN], *partitioned.outputs[MAIN])}
+    inputs = partitioned.inputs[MAIN]
+    if len(inputs) > len(source.inputs[MAIN]):
+        inputs[:] = [node for node in inputs if node.tensor in own or partitioned.users(node)]
 
 
 def _match_kernels(traced: Traced) -> Mapping:

@@ -37,7 +37,8 @@ def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
         if node.op in rules.shape_readers or all(o in found.constant or o in found.of_shapes for o in origins):
             found.of_shapes.add(node)
         if node in foldable and (operand := _passed_on(node, source)):
-            found.identities[node] = found.identities.get(operand, operand)
+            for value in (node, source.results(node)[0]):
+                found.identities[value] = found.identities.get(operand, operand)
     found.numbers = _number(source, found)
     return found
 
@@ -75,7 +76,8 @@ def remove_absent(
         elif node in rewrites.identities:
             note = "has no effect"
         elif twin := twins.get(rewrites.number(node)):
-            note = f"merged with its duplicate {twin.id}"
+            matches[node] = _merged(twin, matches[twin])
+            continue
         elif is_needless and node in rewrites.of_shapes:
             note = "no kernel needs the size that it computes"
         elif node in skipped or (is_needless and node.op in CONVERSIONS and _need_no_data(users, matches)):
@@ -87,6 +89,13 @@ def remove_absent(
         matches[node] = Match("inferred", note=note if node.operands else None)
 
 
+def _merged(twin: Node, kept: Match) -> Match:
+    """A compiled model does not show which of two duplicates a region kept, so both count as its members."""
+    placements = tuple(placement for placement in kept.placements if placement.region)
+    units = tuple(unit for unit in kept.counterparts if unit.placement.region)
+    return Match("inferred", placements, units, note=f"merged with its duplicate {twin.id}")
+
+
 def _need_no_data(users: list[Node], matches: dict[Node, Match]) -> bool:
     return all(user.op == "Shape" or not matches[user].placements for user in users)
 
@@ -94,6 +103,10 @@ def _need_no_data(users: list[Node], matches: dict[Node, Match]) -> bool:
 def _passed_on(node: Node, source: OnnxGraph) -> Node | None:
     """The operand that an operator with no effect returns."""
     data, contents = node.operands[0], source.contents
+    if node.op == "Dropout":
+        masks = source.results(node)[1:]
+        is_training = len(node.operands) > 2 and contents.get(node.operands[2]) != (False,)
+        return None if is_training or any(source.users(m) or m in source.outputs[m.function] for m in masks) else data
     if node.op in source.rules.annotations:  # a cast has an attribute, and does nothing only if both types are known
         return data if node.type == data.type and (node.type or not node.attrs) else None
     if node.op in _NEUTRAL and len(node.operands) == 2:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.holders import Holders, is_exported, is_helper
 from opmap.compilers.onnxruntime.kernels import Listing
+from opmap.compilers.onnxruntime.names import stem
 from opmap.compilers.onnxruntime.optimiser import COPIED, predict_rewrites, remove_absent
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import ON_HOST, Node, Placement
@@ -29,7 +30,8 @@ class Placer:
         self.doubted: set[Node] = set()
         self.incomplete: set[int] = set()  # kernels that may hold more than they are given
 
-    def place(self, source: OnnxGraph) -> None:
+    def place(self, source: OnnxGraph) -> list[Node]:
+        """Returns the operators whose work no kernel can be doing."""
         mapping, matches, loose = self.mapping, self.matches, list(self.holders.loose)
         # Conversions and sizes may be gone. They come last, since where they can be depends on their neighbours.
         passing = {node for node in loose if node.op in CONVERSIONS or node in self.rewrites.of_shapes}
@@ -40,12 +42,14 @@ class Placer:
                 matches.update({node: Match("inferred", found.placements) for node in inside if node not in matches})
         self._remove_rest(source, loose)
         self._recount_copies()
-        self._note_mismatches([node for node in loose if node not in passing])
+        unlisted = self._find_unlisted([node for node in loose if node not in passing])
+        self._note_mismatches(unlisted)
         self._group()
         regions = {kernel.placement for kernel in self.kernels if kernel.placement.region}
         for target, number in Counter(placement.target for placement in regions).items():
             settle_regions(mapping, target, number)
         mapping.inserted = [self.kernels[at] for at in self.added if not self.kernels[at].placement.region]
+        return unlisted
 
     def _place(self, node: Node, may_vanish: bool) -> None:
         found = sorted(self.holders.possible.get(node, ()))
@@ -105,7 +109,7 @@ class Placer:
             if lacks_some and not self._around(node)[0] <= set(found.placements):
                 del self.matches[node]
 
-    def _note_mismatches(self, working: list[Node]) -> None:
+    def _find_unlisted(self, working: list[Node]) -> list[Node]:
         """An operator may have been merged with one that differed from it only by conversions, which then cancelled."""
         numbers: dict[Node, int] = {}
         table = ValueNumbers()
@@ -115,14 +119,18 @@ class Placer:
             key = (node.op, *operands) if operands else self.rewrites.number(node)
             numbers[node] = operands[0] if is_conversion else table[key]
         listed = {numbers[node] for node, found in self.matches.items() if found.placements}
-        for node in working:
-            is_lacking = node not in self.matches and node not in self.doubted and numbers[node] not in listed
-            if is_lacking and node.function == MAIN:
-                self.mapping.mismatches.append(
-                    Mismatch(f"the runtime lists no node that can be {describe(node)}", (node,))
-                )
+        lacking = [node for node in working if node not in self.matches and node not in self.doubted]
+        return [node for node in lacking if numbers[node] not in listed and node.function == MAIN]
+
+    def _note_mismatches(self, unlisted: list[Node]) -> None:
+        """Only a kernel that the model lacks contradicts it. An unknown rewrite may have removed an operator."""
+        named = {node.name: node for node in unlisted if node.name}
         for kernel in filter(is_exported, self.holders.unexplained):
-            self.mapping.mismatches.append(Mismatch(f"only the runtime has {kernel.op} '{shorten(kernel.name)}'"))
+            if node := named.get(stem(kernel.name)):
+                mismatch = Mismatch(f"the runtime has {kernel.op} in place of {describe(node)}", (node,))
+            else:
+                mismatch = Mismatch(f"only the runtime has {kernel.op} '{shorten(kernel.name)}'")
+            self.mapping.mismatches.append(mismatch)
 
     def _group(self) -> None:
         """Not for the record of the assignment, which is made before providers fuse their nodes."""
@@ -138,3 +146,14 @@ class Placer:
 
 def describe(node: Node) -> str:
     return f"{node.op} '{shorten(node.name)}'" if node.name else f"the {node.op} with index {node.id}"
+
+
+def note_unlisted(mapping: Mapping, unlisted: list[Node]) -> None:
+    """Say why these operators are unknown, unless a mismatch does."""
+    refuted = {node for mismatch in mapping.mismatches for node in mismatch.operators}
+    if left := [node for node in unlisted if node not in refuted]:
+        others = f", nor {len(left) - 1:,} more" if left[1:] else ""
+        mapping.notes.append(
+            f"The runtime lists no node that can be {describe(left[0])}{others}. "
+            "Either its optimiser did without, or the model has been edited since."
+        )
