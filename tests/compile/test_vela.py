@@ -66,8 +66,9 @@ def test_the_corpus_models_compile(cli, tmp_path, corpus, name):
     assert set(targets(saved(tmp_path / "r.json")).values()) - {"removed"} == {"ethos-u"}
     report = saved(tmp_path / "r.json")
     (own,) = csv.DictReader(next(tmp_path.glob("output/*_summary_*")).read_text().splitlines())
-    assert report["estimate"]["cycles"] == float(own["cycles_total"])
-    assert sum(op.get("cycles") or 0 for op in report["operators"]) == report["estimate"]["cycles"]
+    assert report["estimate"]["cycles"] == round(float(own["cycles_total"]))  # Vela 4 counts half cycles
+    cycles = [op.get("cycles") or 0 for op in report["operators"]]
+    assert sum(cycles) == pytest.approx(report["estimate"]["cycles"], abs=len(cycles) / 2)
     assert report["memory"]["sram"] == 1024 * float(own["sram_memory_used"])
 
 

@@ -167,3 +167,19 @@ def test_a_kernel_on_the_host_keeps_its_members_across_an_operator_with_no_effec
     text = log({CPU: ["Conv (t2_0_nchwc)", "ReorderOutput (ReorderOutput)"], CORE_ML: ON_CORE_ML[CORE_ML][:1]})
     report = opmap.report(made.bytes(made.add("Sin", made.add("Relu", x))), logs=[text])
     assert where(report) == ["host", "removed", "host", f"{CORE_ML}#0"]
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_node_that_the_assignment_lacks_is_a_mismatch(corpus, is_compiled):
+    import onnx
+
+    case = corpus / "onnxruntime" / "qnn-bert"
+    edited = onnx.load(case / "source.onnx")
+    at, node = next((at, node) for at, node in enumerate(edited.graph.node) if node.op_type == "Softmax")
+    added = onnx.helper.make_node("Sin", ["before"], [node.output[0]], "/added/Sin")
+    node.output[0] = "before"
+    edited.graph.node.insert(at + 1, added)
+    compiled = case / "partitioned.onnx" if is_compiled else None
+    report = opmap.report(edited.SerializeToString(), compiled, logs=[case / "assignment.json"])
+    assert (report.findings[0].code, report.findings[0].indices) == ("mismatch", (at + 1,))
+    assert report.operators[at + 1].status == "unknown"

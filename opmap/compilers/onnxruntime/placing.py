@@ -123,7 +123,10 @@ class Placer:
         return [node for node in lacking if numbers[node] not in listed and node.function == MAIN]
 
     def _note_mismatches(self, unlisted: list[Node]) -> None:
-        """Only a kernel that the model lacks contradicts it. An unknown rewrite may have removed an operator."""
+        """A kernel that the model lacks contradicts it, and so does a working operator that the assignment lacks.
+
+        A log or profile follows the providers' own rewrites, of which an unknown one may have removed an operator.
+        """
         named = {node.name: node for node in unlisted if node.name}
         for kernel in filter(is_exported, self.holders.unexplained):
             if node := named.get(stem(kernel.name)):
@@ -131,6 +134,10 @@ class Placer:
             else:
                 mismatch = Mismatch(f"only the runtime has {kernel.op} '{shorten(kernel.name)}'")
             self.mapping.mismatches.append(mismatch)
+        refuted = {node for mismatch in self.mapping.mismatches for node in mismatch.operators}
+        for node in unlisted if self.listing.is_assignment else ():
+            if node not in refuted and node.op not in self.mapping.source.rules.removable:
+                self.mapping.mismatches.append(Mismatch("the runtime's assignment has no node that can be it", (node,)))
 
     def _group(self) -> None:
         """Not for the record of the assignment, which is made before providers fuse their nodes."""
