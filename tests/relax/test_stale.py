@@ -19,6 +19,7 @@ KERNELS = module(
     function("\n".join([*(call_tir(*call) for call in CALLS), "return y"])),
 )
 CLIP = "R.clip(a, R.prim_value(0), R.prim_value(6))"
+TRANSPOSE = "R.permute_dims(b, axes=[0, 1, 3, 2])"
 
 
 @pytest.mark.parametrize(
@@ -27,8 +28,10 @@ CLIP = "R.clip(a, R.prim_value(0), R.prim_value(6))"
         (REGION, "dilation=[1, 1]", "dilation=[2, 2]", "a", "dilation is [2, 2] in the source but [1, 1]"),
         (REGION, "R.prim_value(6)", "R.prim_value(1)", "b", "is 1 in the source but 6"),
         (REGION, CLIP, "R.erf(a)", "b", "which has relax.clip instead"),
+        (REGION, "y: $ = R.nn.softmax(b", f"c: $ = {TRANSPOSE}\ny: $ = R.nn.softmax(c", "c", "permute_dims c: not in"),
         (KERNELS, CLIP, "R.erf(a)", "b", "which has relax.clip instead"),
         (KERNELS, "nn.softmax", "nn.log_softmax", "y", "which has relax.nn.softmax instead"),
+        (KERNELS, "return y", "return b", "y", "used in the compiled model, but not in the source"),
         (KERNELS, CLIP, "a", None, "that the source lacks (relax.clip)"),
         (KERNELS, "y: $ = R.nn.softmax(b", "c: $ = R.exp(b)\ny: $ = R.nn.softmax(c", "c", "relax.exp c: not in"),
         (KERNELS, "a: $", 'a: R.Tensor((1, 2, 4, 4), dtype="float32")', "a", "one of shape [1, 8, 4, 4]"),
@@ -40,6 +43,21 @@ def test_an_edit_is_named_and_its_operator_is_unknown(compiled, old, new, unknow
     report = opmap.report(module(function(BODY.replace(old, new))), compiled)
     assert cause in mismatch(report)
     assert all(operator.status == "unknown" for operator in report.operators if operator.id == unknown)
+
+
+@pytest.mark.parametrize(
+    ("case", "old", "new", "unknown"),
+    [
+        ("resnet8-tensorrt", "R.nn.conv2d(lv2,", "R.nn.conv2d(lv1,", "lv3"),
+        ("resnet8-fuseops", "R.nn.conv2d(lv2,", "R.nn.conv2d(lv1,", "lv3"),
+        ("resnet8-fuseops", "R.add(lv2, lv7)", "R.add(lv5, lv7)", "lv8"),
+    ],
+)
+def test_another_operand_is_noticed(corpus, case, old, new, unknown):
+    folder = corpus / "relax" / case
+    report = opmap.report((folder / "source.py").read_text().replace(old, new), folder / "partitioned.py")
+    assert f"{unknown}: other values are read" in mismatch(report)
+    assert [operator.status for operator in report.operators if operator.id == unknown] == ["unknown"]
 
 
 def test_look_alikes_in_two_external_calls_keep_their_target():

@@ -3,7 +3,7 @@
 import pytest
 
 import opmap
-from tests.relay.support import main, mismatch, region
+from tests.relay.support import T, main, mismatch, region
 from tests.support import EXAMPLES
 
 BODY = """%0 = nn.conv2d(%x, meta[relay.Constant][0], padding=[1, 1, 1, 1], channels=4, kernel_size=[3, 3]);
@@ -29,6 +29,8 @@ COMPILED = main("@npu_0(%x)") + region(BODY.replace("%x", "%a"))
             ["%1"],
             "erf %1: not in the compiled model, which has clip instead",
         ),
+        ("channels=4, kernel_size=[3, 3]", "channels=4, kernel_size=[5, 5]", ["%0"], "kernel_size is [5, 5]"),
+        ("add(%2, %0)", "add(%2, %2)", ["%3"], "other values are read"),
         ("add(", "subtract(", ["%3"], "which has add instead"),
         ("add(%2, %0)", "add(%2, %1)", ["%3"], "other values are read"),
         ("%2 = multiply(%1", "%9 = tanh(%1);\n%2 = multiply(%9", ["%9"], "tanh %9: not in the compiled model"),
@@ -53,6 +55,8 @@ def test_an_edit_is_named_and_its_operator_is_unknown(old, new, unknown, cause):
         ("[1, 1, 1, 1]", "[1i64, 1i64]"),
         ("channels=4", 'strides=[1, 1], channels=4, out_dtype="float32"'),
         ("axis=1", "axis=-1"),
+        (", axis=1", ""),
+        (", kernel_size=[3, 3]", ""),
         ("multiply(%1, 2f)", "divide(%1, 0.5f)"),
     ],
 )
@@ -66,6 +70,75 @@ def test_another_spelling_is_no_edit(old, new):
 def test_a_vendor_s_operator_is_believed_if_it_is_named_after_the_source_s(op, status):
     report = opmap.report(main(BODY), COMPILED.replace("clip", op))
     assert (report.operators[1].status, bool(mismatch(report))) == (status, status == "unknown")
+
+
+def offloaded(body):
+    """After an `erf` on the host, and with types, as a compiler prints it."""
+    typed = body.replace("%x", "%a").replace(");", f") /* ty={T} */;")
+    return main(f"%8 = erf(%x) /* ty={T} */;\n@npu_0(%8)") + region(typed)
+
+
+QUANTISED = "(%x, %x, 1f, 0, 1f, 0, 1f, 0)"
+TRANSPOSE = "transpose({}, axes=[1, 0])"
+EXP_TANH = "%0 = exp(%x);\ntanh(%0)"
+
+
+@pytest.mark.parametrize(
+    ("source", "compiled", "unknown", "cause"),
+    [
+        (f"qnn.mul{QUANTISED}", f"qnn.add{QUANTISED}", ["return"], "which has qnn.add instead"),
+        ("nn.softmax(%x)", "exp(%x)", ["return"], "which has exp instead"),
+        ("divide(%x, %x)", "multiply(%x, %x)", ["return"], "which has multiply instead"),
+        ("sqrt(%x)", "rsqrt(%x)", ["return"], "which has rsqrt instead"),
+        (
+            "%0 = exp(%x);\nnn.softmax(%0, axis=0)",
+            "%0 = exp(%x);\nnn.softmax(%0)",
+            ["return"],
+            "0 in the source but -1",
+        ),
+        (
+            "%0 = exp(%x);\nnn.softmax(%0)",
+            "%0 = exp(%x);\nnn.softmax(%0, axis=0)",
+            ["return"],
+            "-1 in the source but 0",
+        ),
+        (f"%0 = exp(%x);\n%1 = {TRANSPOSE.format('%0')};\ntanh(%1)", EXP_TANH, ["%1"], "transpose %1: not in"),
+        ('%0 = exp(%x);\n%1 = cast(%0, dtype="float16");\ntanh(%1)', EXP_TANH, ["%1"], "cast %1: not in"),
+        (
+            "%0 = add(%x, 1f);\n%1 = nn.relu(%0);\n%2 = exp(%0);\nsubtract(%1, %2)",
+            "%0 = add(%x, 1f);\n%1 = nn.relu(%0);\n%2 = exp(%1);\nsubtract(%1, %2)",
+            ["%2"],
+            "other values are read",
+        ),
+    ],
+)
+def test_an_edit_that_resembles_a_rewrite_is_noticed(source, compiled, unknown, cause):
+    report = opmap.report(main(f"%8 = erf(%x);\n{source.replace('%x', '%8')}"), offloaded(compiled))
+    assert cause in mismatch(report)
+    assert [operator.id for operator in report.operators if operator.status == "unknown"] == unknown
+
+
+@pytest.mark.parametrize(
+    ("source", "compiled"),
+    [
+        ("%0 = exp(%x);\n%1 = transpose(%0, axes=[0, -1]);\ntanh(%1)", EXP_TANH),
+        ('%0 = exp(%x);\n%1 = cast(%0, dtype="float32");\ntanh(%1)', EXP_TANH),
+        (f"%0 = exp(%x);\n%1 = {TRANSPOSE.format('%0')};\n%2 = {TRANSPOSE.format('%1')};\ntanh(%2)", EXP_TANH),
+        (f'%0 = {TRANSPOSE.format("%x")};\nnn.max_pool2d(%0, layout="NHWC")', "nn.max_pool2d(%x)"),
+        ("%0 = sqrt(%x);\ndivide(%x, %0)", "%0 = rsqrt(%x);\nmultiply(%x, %0)"),
+        (
+            "qnn.mul(%x, meta[relay.Constant][0], 1f, 0, 1f, 0, 1f, 0)",
+            "%0 = qnn.conv2d(%x, meta[relay.Constant][0], 0, 0, 1f, 1f);\n"
+            "%1 = nn.bias_add(%0, meta[relay.Constant][1]);\nqnn.requantize(%1, 1f, 0, 1f, 0)",
+        ),
+        (
+            "%0 = add(%x, 1f);\n%1 = add(%0, 2f);\nsubtract(%0, %1)",
+            "%0 = add(%x, 1f);\n%1 = add(%x, 3f);\nsubtract(%0, %1)",
+        ),
+    ],
+)
+def test_the_rewrite_itself_is_no_edit(source, compiled):
+    assert not mismatch(opmap.report(main(f"%8 = erf(%x);\n{source.replace('%x', '%8')}"), offloaded(compiled)))
 
 
 def test_a_pass_may_make_an_operator_of_a_padding():

@@ -1,14 +1,14 @@
 """What TVM's Relax passes can change in a model. Any other difference between two dumps means two builds."""
 
 from opmap.compilers.relax.kernels import KERNEL_RULES
-from opmap.formats.relax.rules import ops
+from opmap.formats.relax.rules import RESHAPES, RULES, ops
 from opmap.graph import Node
-from opmap.matching.verification import SCALAR, SIZE, KnownRewrites
+from opmap.matching.verification import SCALAR, SIZE, Conversion, KnownRewrites, Rewrite, permutes
 
 _SPLITTERS = ops("split strided_slice")
 _LAYOUTS = ops("permute_dims layout_transform") | _SPLITTERS
 _ARITHMETIC = ops("add subtract multiply divide power")
-_ATTENTION = ops("nn.attention nn.attention_bias")
+_ATTENTION = [Rewrite(ops("nn.attention")), Rewrite(ops("nn.attention_bias"))]
 _COPIES = ops("flatten nn.batch_flatten squeeze expand_dims broadcast_to permute_dims nn.batch_norm nn.dropout")
 
 
@@ -28,8 +28,8 @@ KNOWN_REWRITES = KnownRewrites(
     is_overhaul=_is_overhaul,
     becomes={
         **dict.fromkeys(ops("matmul nn.softmax multiply divide"), _ATTENTION),  # CUTLASS's rewrite_attention
-        "relax.add": ops("matmul") | _ATTENTION,  # ExpandMatmulOfSum
-        "relax.take": ops("einsum"),  # ReorderTakeAfterMatmul
+        "relax.add": [Rewrite(ops("matmul"), beside="relax.matmul"), *_ATTENTION],  # ExpandMatmulOfSum
+        "relax.take": [Rewrite(ops("einsum"))],  # ReorderTakeAfterMatmul
     },
     can_vanish=_can_vanish,
     changed_with={
@@ -42,4 +42,14 @@ KNOWN_REWRITES = KnownRewrites(
     },
     unchecked=frozenset({"data_layout", "kernel_layout", "out_layout", "layout", "out_dtype", "func", "dst_vdevice"}),
     defaults={"strides": "[1]", "dilation": "[1]", "padding": "[0]", "groups": "1", "pool_size": "?"},
+    omitted={},
+    conversions=(
+        Conversion(
+            "relax.permute_dims",
+            permutes,
+            merges_with=RESHAPES | ops("permute_dims layout_transform matmul nn.attention nn.attention_bias"),
+            absorbed_by=frozenset({"data_layout", "out_layout", "layout"}),
+        ),
+    ),
+    movable=RULES.removable | _LAYOUTS | ops("matmul take concat"),
 )

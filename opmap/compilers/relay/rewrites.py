@@ -2,9 +2,9 @@
 
 import re
 
-from opmap.formats.relay.rules import ops
-from opmap.graph import Node
-from opmap.matching.verification import SCALAR, SIZE, KnownRewrites
+from opmap.formats.relay.rules import RULES, ops
+from opmap.graph import Node, TensorType
+from opmap.matching.verification import SCALAR, SIZE, Conversion, KnownRewrites, Rewrite, permutes
 
 # Any other is a vendor's, or is made by a pass that lowers, quantises or sparsifies the model.
 _PLAIN = re.compile(
@@ -17,6 +17,11 @@ _ARITHMETIC = ops("add subtract multiply divide power nn.bias_add")
 _CONVERSIONS = ops("qnn.quantize qnn.dequantize qnn.requantize")
 _AVERAGES = ops("mean nn.avg_pool2d nn.global_avg_pool2d nn.adaptive_avg_pool2d")
 _ATROUS = ops("nn.space_to_batch_nd nn.batch_to_space_nd")  # FlattenAtrousConv makes a dilation of them
+_DEFAULT_AXES = {
+    "-1": ops("nn.softmax nn.log_softmax nn.fast_softmax nn.layer_norm argsort topk"),
+    "0": ops("concatenate stack split"),
+    "1": ops("nn.bias_add nn.batch_norm nn.instance_norm nn.group_norm nn.prelu nn.lrn"),
+}
 _WHOLE_RANGES = {("-128f", "127f"), ("0f", "255f"), ("-32768f", "32767f"), ("0f", "65535f")}
 
 
@@ -42,22 +47,37 @@ def _can_vanish(node: Node, neighbours: set[str]) -> bool:
     return is_single or node.op in _CONVERSIONS | _ATROUS or node.op.endswith(("_like", "broadcast_to", "batch_norm"))
 
 
+def _changes_dtype(cast: Node, operand: TensorType | None) -> bool:
+    return operand is not None and cast.attrs.get("dtype", operand.dtype).strip('"') != operand.dtype
+
+
+def _any_of(kinds: frozenset[str]) -> list[Rewrite]:
+    return [Rewrite(ops(op)) for op in kinds]
+
+
 KNOWN_REWRITES = KnownRewrites(
     is_overhaul=_is_overhaul,
     becomes={
-        "divide": ops("multiply rsqrt"),
-        "sqrt": ops("rsqrt"),
-        "power": ops("multiply sqrt rsqrt"),
-        "qnn.quantize": _CONVERSIONS,
-        "qnn.dequantize": _CONVERSIONS,
-        **dict.fromkeys(("qnn.add", "qnn.mul"), ops("qnn.conv2d nn.bias_add qnn.requantize")),  # for Ethos-N
-        "nn.softmax": ops("max subtract exp sum divide"),
-        "nn.upsampling": ops("image.resize2d"),
-        "broadcast_to_like": ops("broadcast_to"),
-        "collapse_sum_like": ops("collapse_sum_to"),
-        "slice_like": ops("strided_slice"),
-        **{op: _PRODUCTS - {op} for op in _PRODUCTS},
-        **{op: _AVERAGES - {op} for op in _AVERAGES},
+        "divide": [
+            Rewrite(ops("multiply"), beside=""),
+            Rewrite(ops("rsqrt"), beside="sqrt"),
+            Rewrite(ops("multiply rsqrt"), beside="sqrt"),
+        ],
+        "sqrt": [Rewrite(ops("rsqrt"), beside="divide")],
+        "power": [Rewrite(ops(op), beside="") for op in ("multiply", "sqrt", "rsqrt")],
+        "qnn.quantize": _any_of(_CONVERSIONS),
+        "qnn.dequantize": _any_of(_CONVERSIONS),
+        **{  # for Ethos-N
+            op: [Rewrite(ops("qnn.conv2d nn.bias_add qnn.requantize")), Rewrite(ops("qnn.requantize"))]
+            for op in ("qnn.add", "qnn.mul")
+        },
+        "nn.softmax": [Rewrite(ops("exp sum divide")), Rewrite(ops("max subtract exp sum divide"))],
+        "nn.upsampling": [Rewrite(ops("image.resize2d"))],
+        "broadcast_to_like": [Rewrite(ops("broadcast_to"))],
+        "collapse_sum_like": [Rewrite(ops("collapse_sum_to"))],
+        "slice_like": [Rewrite(ops("strided_slice"))],
+        **{op: _any_of(_PRODUCTS - {op}) for op in _PRODUCTS},
+        **{op: _any_of(_AVERAGES - {op}) for op in _AVERAGES},
     },
     can_vanish=_can_vanish,
     changed_with={
@@ -74,8 +94,19 @@ KNOWN_REWRITES = KnownRewrites(
     },
     unchecked=ops(
         "data_layout kernel_layout out_layout layout src_layout dst_layout weight_layout newshape num_newaxis "
-        "out_dtype compute_dtype rounding kernel_size virtual_device"
+        "out_dtype compute_dtype rounding virtual_device"
     )
     | {f"qnn.conv2d:{SCALAR}"},  # CMSIS-NN stores other numbers in its scales
     defaults={"strides": "[1, 1]", "dilation": "[1, 1]", "padding": "[0, 0]", "groups": "1", "pool_size": "?"},
+    omitted={"kernel_size": "?", **{f"{op}:axis": axis for axis, kinds in _DEFAULT_AXES.items() for op in kinds}},
+    conversions=(
+        Conversion(
+            "transpose",
+            permutes,
+            merges_with=ops("transpose layout_transform nn.matmul"),
+            absorbed_by=ops("data_layout out_layout layout axis transpose_a transpose_b"),
+        ),
+        Conversion("cast", _changes_dtype, merges_with=ops("cast cast_like"), absorbed_by=ops("out_dtype")),
+    ),
+    movable=_ARITHMETIC | _CONVERSIONS | _LAYOUTS | RULES.removable | ops("clip nn.pad"),
 )

@@ -11,7 +11,7 @@ from opmap.matching.structure.gaps import Gap, find_gaps
 from opmap.matching.structure.pairs import Edge, Pairs, zip_edges
 from opmap.matching.structure.rewrites import Explainer
 from opmap.matching.structure.view import Packing, View
-from opmap.matching.verification import Differences, KnownRewrites, verify
+from opmap.matching.verification import Differences, KnownRewrites, Rewired, verify
 
 
 def match_structure(
@@ -55,14 +55,18 @@ def match_structure(
 def _differences(pairs: Pairs, gaps: list[Gap]) -> Differences:
     source, partitioned, partners = pairs.source, pairs.partitioned, pairs.partners
     before, after = set().union(*(gap.before for gap in gaps)), set().union(*(gap.after for gap in gaps))
+    origins: defaultdict[Node, list[Node]] = defaultdict(list)
+    for node, others in partners.items():
+        for other in others:
+            origins[other].append(node)
     rewired = []
     for user in {edge.user: None for gap in gaps for edge in gap.edges}:
         if user and user.kind == "operator" and len(partners[user]) == 1 and partners[user][0].op == user.op:
             ours, theirs = source.varying(user), partitioned.varying(partners[user][0])
             if len(ours) == len(theirs) and all(map(partners.get, ours)) and pairs.taken.issuperset(theirs):
                 orders = [theirs, theirs[::-1]] if user.op in source.rules.commutative else [theirs]
-                unread = [[a for a, b in zip(ours, order, strict=True) if not pairs.has(a, b)] for order in orders]
-                rewired += [(user, operand) for operand in min(unread, key=len)]
+                unread = [[pair for pair in zip(ours, order, strict=True) if not pairs.has(*pair)] for order in orders]
+                rewired += [Rewired(user, operand, origins[other]) for operand, other in min(unread, key=len)]
     return Differences(
         [(node, other) for node in source.graph.operators for other in partners.get(node, ())],
         [node for node in source.graph.operators if node in before],
