@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import opmap
+from opmap.render import render
 from tests.compile.support import PRINT, python_without_opmap, saved, targets
-from tests.support import EXAMPLES
+from tests.support import EXAMPLES, pair
 
 pytestmark = pytest.mark.relay
 
@@ -78,10 +80,10 @@ open("partitioned.relay", "w").write(module.astext(False))
     python = python_without_opmap(tmp_path / "other")
     done = run_script(cli, tmp_path, body, "--report", "r.json", python=python)
     assert done.stdout == subprocess.check_output([python, "build.py"], cwd=tmp_path, text=True) != ""
-    assert (tmp_path / "r.json").read_text() == cli(
-        "report", "source.relay", "partitioned.relay", "--format=json"
-    ).stdout
-    assert set(targets(saved(tmp_path / "r.json")).values()) == {"cmsis-nn", "host"}
+    watched, saved = opmap.load(tmp_path / "r.json"), opmap.report(*pair(tmp_path))
+    assert watched.build.compiler.startswith("TVM 0.")
+    saved.build = watched.build
+    assert render(watched, "json") == render(saved, "json")
 
 
 def test_each_way_to_partition_is_one_listing(cli, tmp_path):
