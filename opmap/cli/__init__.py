@@ -28,3 +28,5 @@ def main() -> None:
     except MemoryError:
         warn("error: out of memory")
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python collects all modules' objects on its way out

@@ -149,6 +149,7 @@ def _drive(title: str, driver: Driver, job: Job) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     _hold_signals(False)
+    gc.freeze()  # collecting the parent's objects would copy their pages
     gc.enable()
     confine(job.log, job.folder)
     try:
