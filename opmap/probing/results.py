@@ -1,9 +1,13 @@
 """What `opmap probe` found. The fields are those of its JSON."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from opmap.formats.operation import Operation
-from opmap.probing.search import Accepted
+
+if TYPE_CHECKING:  # the search needs NumPy, and a refusal of the target must not
+    from opmap.probing.search import Accepted
 
 
 class Fix(Struct, omit_defaults=True):
@@ -47,7 +51,7 @@ class Probes(Struct):
     notes: list[str] = []
 
 
-def describe(original: Operation, variant: Operation, accepted: Accepted) -> Fix:
+def describe(original: Operation, variant: Operation, accepted: "Accepted") -> Fix:
     """Name all that differs, so that whoever makes the change gets the variant that was tried."""
     before = original.settings
     settings = {

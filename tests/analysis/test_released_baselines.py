@@ -13,9 +13,7 @@ BASELINES = sorted((Path(__file__).parent / "released").glob("*.json"))
 def graph(path):
     if path.suffix != ".txt":
         return path
-    from onnx import parser
-
-    return parser.parse_model(path.read_text()).SerializeToString()
+    return pytest.importorskip("onnx.parser").parse_model(path.read_text()).SerializeToString()
 
 
 @pytest.mark.parametrize("baseline", BASELINES, ids=lambda path: path.stem)

@@ -75,7 +75,7 @@ def compare_watched(work, command, folder):
     captures = folder / f"captures-{len(list(folder.iterdir()))}"
     captures.mkdir()
     added = watching._environment(captures, profile=False).items() - os.environ.items()
-    watched, plain = measure(["env", *map("=".join, added), *command], ["env", *command], runs=5)
+    watched, plain = measure(["env", *map("=".join, added), *command], ["env", *command], runs=20)
     assert any(captures.glob("*@*/*.json")), "the hook saw nothing"
     compare(f"watched: {work}", watched, plain, 1.1)
 
