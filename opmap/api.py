@@ -53,8 +53,7 @@ def report(
         if records and compiler.read_records:
             records = compiler.read_records(mapping, records) or []
     for error in (*unread, *[log.error("is no record that opmap reads with this kind of model") for log in records]):
-        with mapping.side_file():
-            raise error
+        mapping.leave_out(error)
     _read_profiles(mapping, timed, tick_rate)
     return analyse(mapping)
 

@@ -1,6 +1,5 @@
 """Running a driver in a child process, where a crash or Ctrl-C cannot harm the user's files."""
 
-import gc
 import re
 import signal
 import sys
@@ -149,8 +148,6 @@ def _drive(title: str, driver: Driver, job: Job) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     _hold_signals(False)
-    gc.freeze()  # collecting the parent's objects would copy their pages
-    gc.enable()
     confine(job.log, job.folder)
     try:
         driver.build(job)

@@ -1,5 +1,6 @@
 """What the commands that run a compiler share: a temporary folder that never outlives them, children, and a result."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -71,6 +72,8 @@ def new_process(target: Callable[..., None], *arguments: object) -> BaseProcess:
 
 def confine(log: Path, scratch: Path) -> None:
     """In a child process: send all that it prints to a log, even from C, and its temporary files to a folder."""
+    gc.freeze()  # collecting the parent's objects would copy their pages
+    gc.enable()
     descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)

@@ -91,4 +91,8 @@ class Mapping:
         except OtherBuildError:
             raise
         except OpmapError as error:
-            self.warnings.append(f"{error}; the report is made without it")
+            self.leave_out(error)
+
+    def leave_out(self, error: OpmapError) -> None:
+        """Warn of a side file that cannot be used."""
+        self.warnings.append(f"{error}; the report is made without it")

@@ -8,6 +8,7 @@ from opmap.matching.interface import pair_interfaces
 from opmap.matching.mapping import Mapping
 from opmap.wording import count
 
+NOT_PARTITIONED = "The second graph is not partitioned, so every operator runs on the host."
 _FEWEST = 3  # operators of a kind, below which their share says nothing
 
 
@@ -90,7 +91,7 @@ def check_operators(mapping: Mapping) -> None:
 def add_notes(mapping: Mapping) -> None:
     source, partitioned = mapping.source, mapping.partitioned
     if not partitioned.is_partitioned:
-        mapping.notes.append("The second graph is not partitioned, so every operator runs on the host.")
+        mapping.notes.append(NOT_PARTITIONED)
     if any(node.placement.region for node in source.operators):
         mapping.notes.append("The first graph is already partitioned; numbers are its own, not the imported model's.")
     if added := [node.op for node in mapping.inserted if node.op in source.rules.landmarks]:

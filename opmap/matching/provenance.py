@@ -10,7 +10,7 @@ from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import constant_values, live_values
 from opmap.graph.rules import Rules
 from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match, Mismatch
-from opmap.matching.pairing import check_roles
+from opmap.matching.pairing import NOT_PARTITIONED, check_roles
 from opmap.matching.untraced import adopt
 from opmap.wording import count
 
@@ -51,7 +51,7 @@ def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Map
         mapping.mismatches.append(Mismatch(cause, tuple(n for n in source.operators if n not in mapping.matches)))
     add_refusals(mapping)
     if not partitioned.is_partitioned:
-        mapping.notes.append("The second graph is not partitioned, so every operator runs on the host.")
+        mapping.notes.append(NOT_PARTITIONED)
     return mapping
 
 

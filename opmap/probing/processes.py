@@ -1,6 +1,5 @@
 """Tasks in parallel processes, so that a crash or a hang costs only its own task."""
 
-import gc
 import os
 import pickle
 import shutil
@@ -98,8 +97,6 @@ def _work(task: Task, folder: Path) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    gc.freeze()  # collecting the parent's objects would copy their pages
-    gc.enable()
     confine(folder / LOG, folder)
     result = None
     try:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.holders import Holders, is_exported, named_after
-from opmap.compilers.onnxruntime.kernels import Kernel, Listing, numbered_regions
+from opmap.compilers.onnxruntime.kernels import Kernel, Listing, numbered_regions, original_name
 from opmap.compilers.onnxruntime.names import Names
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.placing import Placer, note_unlisted
@@ -25,7 +25,7 @@ class ListedGraph(Graph):
         self.unlisted: list[Node] = []  # the source operators that none of the kernels can hold
         regions = numbered_regions(listing.kernels)
         for at, kernel in enumerate(listing.kernels):
-            placement, name = regions.get(at, kernel.placement), kernel.name.partition("/duplicated")[0] or None
+            placement, name = regions.get(at, kernel.placement), original_name(kernel.name) or None
             kind: Kind = "opaque" if kernel.is_opaque else "operator"
             self.add(Node(kind, kernel.op, placement=placement, function=MAIN, id=str(at), line=at, name=name))
             self.lines.append(f"%{at} = {kernel.op}({kernel.name}) on {placement.region or placement.target}")

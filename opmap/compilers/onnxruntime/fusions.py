@@ -5,19 +5,17 @@ from functools import cache
 from typing import NamedTuple
 
 from opmap.formats.onnx import is_standard
+from opmap.graph.vocabulary import name_set
 
-
-def _set(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-RESHAPES = _set("Flatten Reshape Squeeze Unsqueeze")
-QUANTISERS = _set("DequantizeLinear QuantizeLinear")
+RESHAPES = name_set("Flatten Reshape Squeeze Unsqueeze")
+QUANTISERS = name_set("DequantizeLinear QuantizeLinear")
 # Operators that only lay out or convert their first operand. The optimiser moves, merges and cancels them freely.
-CONVERSIONS = RESHAPES | QUANTISERS | _set("Cast CastLike Transpose")
+CONVERSIONS = RESHAPES | QUANTISERS | name_set("Cast CastLike Transpose")
 # Kernels that the optimiser adds around others. A Gather puts a shape's sizes, or channels, in another order.
-HELPERS = (CONVERSIONS - {"Flatten"}) | _set("Gather Identity MemcpyFromHost MemcpyToHost ReorderInput ReorderOutput")
-ACTIVATIONS = _set(
+HELPERS = (CONVERSIONS - {"Flatten"}) | name_set(
+    "Gather Identity MemcpyFromHost MemcpyToHost ReorderInput ReorderOutput"
+)
+ACTIVATIONS = name_set(
     """Clip Elu HardSigmoid HardSwish LeakyRelu ParametricSoftplus Relu ScaledTanh Selu Sigmoid Softplus Softsign Tanh
     ThresholdedRelu"""
 )
@@ -32,7 +30,7 @@ class Fusion(NamedTuple):
 
 _ACTIVATIONS, _RESHAPES = " ".join(ACTIVATIONS), " ".join(RESHAPES)
 _FUSIONS = {
-    kernel: Fusion(_set(core) | {kernel}, _set(others))
+    kernel: Fusion(name_set(core) | {kernel}, name_set(others))
     for kernels, core, others in (
         # In the blocked layout, a normalisation or a scale by itself becomes a depthwise convolution.
         ("Conv FusedConv NhwcConv NhwcFusedConv", "BatchNormalization Conv Mul", f"Add Pad Sum {_ACTIVATIONS}"),

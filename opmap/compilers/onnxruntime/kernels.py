@@ -35,6 +35,11 @@ class Listing:
         return any(place != ON_HOST for place in [self.everything_on or ON_HOST, *[k.placement for k in self.kernels]])
 
 
+def original_name(name: str) -> str:
+    """A node's name, or that of the node which the optimiser copied it from."""
+    return name.partition("/duplicated")[0]
+
+
 def on_provider(provider: str) -> Placement:
     return ON_HOST if provider == CPU else Placement(provider, None, None, None)
 
@@ -78,6 +83,6 @@ def find_in_graph(graph: Graph, kernels: list[Kernel]) -> dict[int, Node]:
     for node in graph.operators:
         nodes[node.op, node.name or ""].append(node)
     for at, kernel in enumerate(kernels):
-        name = kernel.name.partition("/duplicated")[0]
+        name = original_name(kernel.name)
         places[kernel.op, "" if kernel.position is not None and (kernel.op, name) not in nodes else name].append(at)
     return {at: node for key, ats in places.items() for at, node in zip(ats, nodes[key], strict=False)}

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from opmap.compilers.onnxruntime import log
+from opmap.compilers.onnxruntime.kernels import original_name
 from opmap.compilers.onnxruntime.log import Refusal
 from opmap.compilers.onnxruntime.observing.qnn import QNN
 from opmap.graph import HOST, Node
@@ -82,7 +83,7 @@ def _of_nodes(refusals: list[Refusal]) -> list[Refusal]:
 
 
 def _key(op: str, name: str | None) -> tuple[str, str]:
-    return op, (name or "").partition("/duplicated")[0]
+    return op, original_name(name or "")
 
 
 def _on_host(mapping: Mapping) -> dict[tuple[str, str], dict[Node, list[Node]]]:

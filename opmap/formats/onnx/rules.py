@@ -2,36 +2,32 @@
 
 from opmap.formats.onnx.costs import COSTS
 from opmap.graph.rules import Rules
+from opmap.graph.vocabulary import name_set
 
-
-def _set(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-_CONVOLUTIONS = _set("Conv FusedConv")
-_PRODUCTS = _set("Gemm FusedGemm FusedMatMul MatMul")
+_CONVOLUTIONS = name_set("Conv FusedConv")
+_PRODUCTS = name_set("Gemm FusedGemm FusedMatMul MatMul")
 
 RULES = Rules(
     macs=COSTS,
-    annotations=_set("Cast CastLike Dropout Identity"),
-    insertable=_set("Cast DequantizeLinear Identity QuantizeLinear Reshape Squeeze Transpose Unsqueeze"),
-    removable=_set("Cast Dropout Expand Identity Slice"),
+    annotations=name_set("Cast CastLike Dropout Identity"),
+    insertable=name_set("Cast DequantizeLinear Identity QuantizeLinear Reshape Squeeze Transpose Unsqueeze"),
+    removable=name_set("Cast Dropout Expand Identity Slice"),
     folds_into_consumer={
-        "MatMul": _set("Gemm"),
-        "Pad": _CONVOLUTIONS | _set("AveragePool MaxPool"),
-        "Relu": _set("Clip QuantizeLinear"),
-        "Clip": _set("QuantizeLinear"),
-        "Not": _set("Where"),
-        "Reshape": _set("Reshape"),
-        "Transpose": _PRODUCTS | _set("Transpose"),
+        "MatMul": name_set("Gemm"),
+        "Pad": _CONVOLUTIONS | name_set("AveragePool MaxPool"),
+        "Relu": name_set("Clip QuantizeLinear"),
+        "Clip": name_set("QuantizeLinear"),
+        "Not": name_set("Where"),
+        "Reshape": name_set("Reshape"),
+        "Transpose": _PRODUCTS | name_set("Transpose"),
     },
     folds_into_producer={
-        "Add": _CONVOLUTIONS | _set("Gemm"),
-        "BatchNormalization": _CONVOLUTIONS | _set("Gemm"),
+        "Add": _CONVOLUTIONS | name_set("Gemm"),
+        "BatchNormalization": _CONVOLUTIONS | name_set("Gemm"),
         "Mul": _CONVOLUTIONS,
-        "Sum": _set("Gemm"),
-        "Transpose": _set("Gemm"),
+        "Sum": name_set("Gemm"),
+        "Transpose": name_set("Gemm"),
     },
-    shape_readers=_set("Shape"),
-    random=_set("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"),
+    shape_readers=name_set("Shape"),
+    random=name_set("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"),
 )
