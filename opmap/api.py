@@ -6,7 +6,6 @@ from math import inf
 from pathlib import Path
 
 from opmap import compilers, formats
-from opmap.analysis import analyse
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.matching.mapping import Mapping
@@ -36,6 +35,8 @@ def report(
     profile's ticks into time. `host_target` says what the host is when the graph does not. `source_module` and
     `partitioned_module` choose, from 1, among the modules of a capture.
     """
+    from opmap.analysis import analyse  # and with it networkx, which a saved report does not need
+
     if tick_rate is not None and not 0 < tick_rate < inf:
         raise OpmapError(f"--tick-rate {tick_rate:g}: expected a positive number of ticks a second")
     first = open_input(source, "source")

@@ -1,5 +1,6 @@
-"""Entry points that are imported when they are first called, so that a command loads only the compiler it uses."""
+"""Names that are imported when they are first used, so that a command loads only what it needs."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
@@ -17,3 +18,14 @@ class Deferred:
 
     def __call__(self, *arguments: Any) -> Any:
         return self.load()(*arguments)
+
+
+def on_demand(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:
+    """A `__getattr__` for a package, which imports each of these names from its module when it is first used."""
+
+    def load(name: str) -> object:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return Deferred(package, f"{modules[name]}:{name}").load()
+
+    return load

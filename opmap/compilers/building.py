@@ -18,6 +18,7 @@ from opmap.compilers.session import (
     confine,
     ending,
     exit_status,
+    import_analysis,
     new_process,
     read_text,
     read_warnings,
@@ -110,13 +111,16 @@ def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[
         child.start()
         _hold_signals(False)
         with progress:
+            import_analysis()
+            if status := _attempt(title, driver, driver.check, job):
+                return status
             child.join()
+            return child.exitcode or _attempt(title, driver, driver.finish, job)
     finally:
         if child.pid:
             child.kill()  # native code does not stop for anything less
             child.join()
         _hold_signals(False)
-    return child.exitcode or 0
 
 
 def _hold_signals(held: bool) -> None:
@@ -149,17 +153,24 @@ def _drive(title: str, driver: Driver, job: Job) -> None:
             signal.signal(number, signal.SIG_DFL)
     _hold_signals(False)
     confine(job.log, job.folder)
+    sys.exit(_attempt(title, driver, driver.build, job))
+
+
+def _attempt(title: str, driver: Driver, step: Callable[[Job], None] | None, job: Job) -> int:
+    """Run one of a driver's steps, and give its status."""
     try:
-        driver.build(job)
+        if step:
+            step(job)
     except OpmapError as error:
-        _fail(job, str(error), 1 if isinstance(error, BuildError) else 2)
+        return _fail(job, str(error), 1 if isinstance(error, BuildError) else 2)
     except ModuleNotFoundError as error:
-        _fail(job, f"{title} needs the module {error.name}; install it with: {driver.install}", 2)
+        return _fail(job, f"{title} needs the module {error.name}; install it with: {driver.install}", 2)
     except Exception as error:
         Path(job.workspace, _TRACEBACK).write_text(traceback.format_exc(), "utf-8", "replace")
-        _fail(job, f"{title} failed: {''.join(traceback.format_exception_only(error)).strip()}", 1)
+        return _fail(job, f"{title} failed: {''.join(traceback.format_exception_only(error)).strip()}", 1)
+    return 0
 
 
-def _fail(job: Job, message: str, status: int) -> None:
+def _fail(job: Job, message: str, status: int) -> int:
     Path(job.workspace, _ERROR).write_text(message, "utf-8", "replace")
-    sys.exit(status)
+    return status

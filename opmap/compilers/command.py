@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from opmap.compilers.session import STOP_SIGNALS
@@ -18,13 +18,17 @@ from opmap.errors import OpmapError
 _SECONDS_TO_NOTICE = 1  # for the witness to die, even on a busy machine
 
 
-def run_command(command: Sequence[str], environment: dict[str, str]) -> tuple[int, int | None]:
+def run_command(
+    command: Sequence[str], environment: dict[str, str], meanwhile: Callable[[], object]
+) -> tuple[int, int | None]:
     """The command's return code, and the first signal that opmap got while it ran."""
     forwarder = _SignalForwarder()
     wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     handlers = {number: signal.signal(number, forwarder.receive) for number in wanted}
     try:
-        return forwarder.run(command, environment), next(iter(forwarder.received), None)
+        child = forwarder.start(command, environment)
+        meanwhile()
+        return child.wait(), next(iter(forwarder.received), None)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
@@ -39,7 +43,7 @@ class _SignalForwarder:
         self._child: subprocess.Popen[bytes] | None = None
         self._deciding: set[int] = set()
 
-    def run(self, command: Sequence[str], environment: dict[str, str]) -> int:
+    def start(self, command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
         try:
             # Inherited descriptors stay open, for make's job server and the shell's redirections.
             child = subprocess.Popen(command, env=environment, close_fds=False)
@@ -48,7 +52,7 @@ class _SignalForwarder:
         early, self._child = self.received[:1], child
         for number in early:
             child.send_signal(number)
-        return child.wait()
+        return child
 
     def receive(self, number: int, frame: object) -> None:
         self.received.append(number)

@@ -1,23 +1,25 @@
 """The record that describes a compiler. docs/architecture.md explains each part."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from opmap.deferred import Deferred
-from opmap.graph import Graph
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
 from opmap.reports.model import Report
 
 if TYPE_CHECKING:
     from opmap.compilers.job import Job
+    from opmap.graph import Graph
+    from opmap.matching.mapping import Mapping
 
 
 class Driver(NamedTuple):
     """How `opmap compile` runs a compiler."""
 
-    build: Callable[["Job"], None]
+    build: Callable[[Job], None]
     formats: tuple[str, ...]  # of the models that it compiles
     targets: str  # a regular expression for the whole of --target; `build` checks the details
     known: str  # the same, for people
@@ -25,6 +27,9 @@ class Driver(NamedTuple):
     install: str  # the command that installs it
     suffix: str  # after the model's stem, the artifact's default name
     prober: Deferred | None = None  # the class through which `opmap probe` asks it about single operators
+    # Steps that run in opmap's own process. If they do all the work on graphs, `build` need not wait for networkx.
+    check: Callable[[Job], None] | None = None  # beside `build`, which it ends by failing
+    finish: Callable[[Job], None] | None = None  # after `build`, if that succeeded
 
 
 class Hook(NamedTuple):

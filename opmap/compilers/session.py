@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -68,6 +69,11 @@ def new_process(target: Callable[..., None], *arguments: object) -> BaseProcess:
     """Forking saves starting Python and importing again. It is safe only on Linux, and while no other thread runs."""
     context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
     return context.Process(target=target, args=arguments)
+
+
+def import_analysis() -> None:
+    """With networkx, that takes as long as a small compiler's start. Call it while a child is at work anyway."""
+    import_module("opmap.analysis")
 
 
 def confine(log: Path, scratch: Path) -> None:

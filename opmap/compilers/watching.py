@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from opmap.analysis import analyse
 from opmap.compilers import COMPILERS
 from opmap.compilers.command import run_command
 from opmap.compilers.naming import Partitioning, name_reports, script_input
-from opmap.compilers.session import Outcome, ending, exit_status, read_warnings, workspace
+from opmap.compilers.session import Outcome, ending, exit_status, import_analysis, read_warnings, workspace
 from opmap.compilers.startup import sitecustomize
 from opmap.errors import OpmapError
 
@@ -32,7 +31,7 @@ def watch(
     With `saved_names`, those in a folder of reports, there is one named report a model.
     """
     with workspace() as folder:
-        code, received = run_command(command, _environment(folder, profile))
+        code, received = run_command(command, _environment(folder, profile), meanwhile=import_analysis)
         if received not in (None, signal.SIGINT):  # Ctrl-C is how many applications are ended, and gets its report
             return Outcome(exit_status(-received))
         outcome = Outcome(exit_status(code), messages=read_warnings(folder / sitecustomize.PROBLEMS))
@@ -84,6 +83,8 @@ def _module(capture: Path) -> str:
 
 
 def _collect(captures: list[Path], host_target: str | None, messages: list[str]) -> Iterator[Partitioning]:
+    from opmap.analysis import analyse
+
     for capture in captures:
         title, hook = HOOKS[_module(capture)]
         try:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from opmap.deferred import Deferred
-from opmap.graph import Graph
 from opmap.inputs import Input
+
+if TYPE_CHECKING:
+    from opmap.graph import Graph
 
 _RELAY = re.compile(r'def\s+@|#\[version = "|^\s*(?:free_var %|fn\s*\(\s*[%)])', re.MULTILINE)
 _REPORT = re.compile(r'(?:.*\n){0,20}?\s*\{\s*"schema_version"')
@@ -55,6 +57,6 @@ def recognise(given: Input) -> Format:
     )
 
 
-def read(given: Input) -> Graph:
+def read(given: Input) -> "Graph":
     graph: Graph = Deferred(__name__, f"{recognise(given).name}:read")(given)
     return graph

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from opmap.errors import OpmapError, OtherBuildError
-from opmap.graph import Evidence, Graph, Node, Placement, Step
+from opmap.graph import Evidence, Node, Placement, Step
 from opmap.reports.model import Build, Estimate, Finding, Report
+
+if TYPE_CHECKING:
+    from opmap.graph import Graph
 
 # The notes on an operator that was removed for one of these reasons.
 DEAD, FOLDED = "its result is not used", "folded into a constant"
@@ -52,8 +55,8 @@ class Mismatch(NamedTuple):
 class Mapping:
     """A source operator that `matches` lacks is unknown. Compilers add their own records to the other fields."""
 
-    source: Graph
-    partitioned: Graph
+    source: "Graph"
+    partitioned: "Graph"
     matches: dict[Node, Match] = field(default_factory=dict)
     inserted: list[Node] = field(default_factory=list)  # partitioned operators that the source has nothing for
     twins: dict[Node, Node] = field(default_factory=dict)  # source values to partitioned ones of the very same type

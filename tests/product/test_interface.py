@@ -2,6 +2,8 @@
 
 import inspect
 import re
+import subprocess
+import sys
 
 import pytest
 import typer
@@ -66,3 +68,10 @@ def test_help_has_an_example_and_no_python_types(command):
 def test_a_compiler_s_option_before_the_dashes_is_explained():
     shown = CliRunner().invoke(app, ["compile", "model.onnx", "--target", "qnn", "--dimension", "batch=1"]).output
     assert "own options go after `--`" in shown
+
+
+def test_a_compiler_or_a_command_is_started_before_networkx_is_imported():
+    modules = "opmap.cli, opmap.compilers.building, opmap.compilers.watching, opmap.compilers.vela.driver"
+    is_loaded = "print('networkx' in sys.modules)"
+    script = f"import sys, {modules}; {is_loaded}; opmap.to_networkx; {is_loaded}"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]

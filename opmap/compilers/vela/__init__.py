@@ -1,11 +1,15 @@
 """Arm's Vela, which compiles TFLite models for Ethos-U."""
 
+from typing import TYPE_CHECKING
+
 from opmap.compilers.compiler import Compiler, Driver, Hook
 from opmap.deferred import Deferred
-from opmap.graph import Graph
+
+if TYPE_CHECKING:
+    from opmap.graph import Graph
 
 
-def _wrote(compiled: Graph) -> bool:
+def _wrote(compiled: "Graph") -> bool:
     """It signs the model's description, which tells even if it offloaded nothing."""
     codes, description = getattr(compiled, "custom", ()), getattr(compiled, "description", "")
     return "ethos-u" in codes or (description.startswith("Vela") and not codes)
@@ -26,6 +30,8 @@ COMPILER = Compiler(
         install="pip install 'opmap[vela]'",
         suffix="_vela.tflite",
         prober=Deferred(__name__, "probing:Prober"),
+        check=Deferred(__name__, "results:check"),
+        finish=Deferred(__name__, "results:finish"),
     ),
     hook=Hook(("ethosu.vela.vela",), Deferred(__name__, "collector:collect")),
 )

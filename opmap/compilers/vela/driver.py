@@ -1,57 +1,33 @@
 """`opmap compile` for Ethos-U: one run of Vela's own command line, watched by the hook."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
 from opmap.compilers.job import Job
-from opmap.compilers.session import read_text
 from opmap.compilers.startup.sitecustomize import Captures
-from opmap.compilers.vela import collector, hook
-from opmap.compilers.vela.output import CODE
-from opmap.compilers.vela.records.reasons import read_errors
+from opmap.compilers.vela import hook
 from opmap.errors import OpmapError
-from opmap.formats import tflite
-from opmap.outputs import check_destination, make_folder, write_file
-from opmap.wording import count
 
-_DEFAULT = re.compile(r"^Warning: No (system configuration|memory mode) specified\. Using a default of ([\w-]+)", re.M)
-# Any warning but those about a default, and the reasons that the listing has.
-_REMARK = re.compile(r"^(?:Warning|WARNING): (?!No .* specified\.|.*Placing on CPU)(.+)", re.M)
-_MOST_REMARKS = 3
+RESULTS = "output"  # Vela's folder, inside the job's
 
 
 def build(job: Job) -> None:
-    source = job.source()
-    if CODE in tflite.read(source).custom:
-        raise source.error("this model is already compiled; give the one that it was compiled from")
-    chosen, options = _take_own_options(job)
+    chosen, options = take_own_options(job)
 
     from ethosu.vela import vela
 
     if job.wants_report:
         hook.install(vela, Captures(job.folder, "Vela"))
-    results = job.folder / "output"
-    fixed = ["--accelerator-config", job.target, "--output-dir", str(results)]
+    fixed = ["--accelerator-config", job.target, "--output-dir", str(job.folder / RESULTS)]
     if chosen.output_format != "tflite":  # Vela 3 has no such option
         fixed += ["--output-format", chosen.output_format]
     # The model goes last, after `--`, where its name cannot be taken for an option.
     if status := vela.main([*options, *fixed, "--", job.model]):
         sys.exit(status)
-    if not results.exists():  # an option such as --list-config-files
-        return
-    for capture in job.folder.glob("*@Vela"):
-        try:
-            job.publish(collector.collect(capture))
-        except OpmapError as error:  # asking for a report never costs the build
-            job.warn(str(error))
-        else:
-            _pass_on_remarks(job)
-    _deliver(job, sorted(results.iterdir()), chosen.output_dir)
 
 
-def _take_own_options(job: Job) -> tuple[argparse.Namespace, list[str]]:
+def take_own_options(job: Job) -> tuple[argparse.Namespace, list[str]]:
     """Separate the options that opmap has to know about from the rest."""
     parser = argparse.ArgumentParser(prog="vela", add_help=False)
     parser.add_argument("--accelerator-config", default=job.target)
@@ -63,38 +39,3 @@ def _take_own_options(job: Job) -> tuple[argparse.Namespace, list[str]]:
     if chosen.output_format == "raw" and job.wants_report:
         raise OpmapError("a report needs Vela's TFLite output; leave out --output-format raw")
     return chosen, rest
-
-
-def _pass_on_remarks(job: Job) -> None:
-    """The listing stands in for Vela's log, which leaves these to be said."""
-    if any(option.startswith(("--verbose", "--show", "--timing")) for option in job.options):
-        job.log_request.touch()
-        return
-    log = read_text(job.log)
-    for error in read_errors(log):
-        job.warn(f"Vela: Error: {error}")
-    if defaults := _DEFAULT.findall(log):
-        assumed = " and ".join(f"the {what} {name}" for what, name in defaults)
-        job.warn(f"Vela assumed {assumed}; give --config, --system-config and --memory-mode after `--`")
-    remarks = list(dict.fromkeys(_REMARK.findall(log)))
-    # The last are about the whole network, such as its memory; the first are often one an operator.
-    for remark in remarks[-_MOST_REMARKS:]:
-        job.warn(f"Vela: {remark}")
-    if len(remarks) > _MOST_REMARKS:
-        job.warn(f"Vela gave {count(len(remarks), 'such warning')}; --verbose shows all")
-
-
-def _deliver(job: Job, files: list[Path], output_dir: Path | None) -> None:
-    """With --output-dir, leave there what Vela would have. Otherwise keep all but the summary table."""
-    if output_dir:
-        make_folder(output_dir)
-        for file in files:
-            check_destination(output_dir / file.name, [job.model])
-            write_file(output_dir / file.name, file.read_bytes())
-    models = [file for file in files if file.suffix in (".tflite", ".npz")]
-    summary = f"{Path(job.model).stem}_summary_"
-    for file in files:
-        if job.artifact_named and [file] == models:
-            file.replace(job.artifact)
-        elif not output_dir and not file.name.startswith(summary):
-            file.replace(job.artifact.with_name(file.name))
