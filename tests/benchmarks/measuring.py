@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from multiprocessing import get_context
+from statistics import median
 from typing import NamedTuple
 
 
@@ -44,6 +45,17 @@ def show(work, ratio, goal, detail):
 def compare(work, cost, baseline, goal):
     detail = f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s; {cost.mebibytes:,.0f} MiB"
     show(work, cost.seconds / baseline.seconds, goal, detail)
+
+
+def compare_closely(work, command, baseline, goal, runs=100):
+    """For a difference that is smaller than the machine's noise, where the fastest of each is a matter of luck.
+
+    The ratio is the median over pairs of runs, in alternating order, with the sign test's 95% confidence interval.
+    """
+    pairs = [[run(each).seconds for each in (command, baseline)[::order]][::order] for order in (1, -1) * (runs // 2)]
+    ratios, beyond = sorted(ours / theirs for ours, theirs in pairs), int(runs / 2 - 0.98 * runs**0.5)
+    seconds = median(theirs for _, theirs in pairs)
+    show(work, median(ratios), goal, f"{ratios[beyond - 1]:.2f} to {ratios[-beyond]:.2f}; against {seconds:.2f} s")
 
 
 def apart(function, *arguments):

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from opmap.compilers import watching
-from tests.benchmarks.measuring import apart, compare, measure, opmap, python
+from tests.benchmarks.measuring import apart, compare, compare_closely, measure, opmap, python
 
 LAYERS, WIDTH = 100, 512  # 100 MiB of weights
 SESSION = """
@@ -75,9 +75,8 @@ def compare_watched(work, command, folder):
     captures = folder / f"captures-{len(list(folder.iterdir()))}"
     captures.mkdir()
     added = watching._environment(captures, profile=False).items() - os.environ.items()
-    watched, plain = measure(["env", *map("=".join, added), *command], ["env", *command], runs=20)
+    compare_closely(f"watched: {work}", ["env", *map("=".join, added), *command], ["env", *command], 1.1)
     assert any(captures.glob("*@*/*.json")), "the hook saw nothing"
-    compare(f"watched: {work}", watched, plain, 1.1)
 
 
 def main(megabytes=100):

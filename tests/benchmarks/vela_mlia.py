@@ -23,7 +23,7 @@ def main():
             ours = opmap("compile", model, "--target", TARGET, "-o", f"{folder}/out", "--report", f"{folder}/r.json")
             theirs = [os.fspath(mlia), "check", str(model), "-t", TARGET, "--compatibility", "--performance"]
             theirs += ["--backend", "vela", "--output-dir", folder]
-            compare(f"opmap compile {model.name}, against mlia check", *measure(ours, theirs, runs=5), 0.5)
+            compare(f"opmap compile {model.name}, against mlia check", *measure(ours, theirs, runs=15), 0.5)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -42,6 +41,8 @@ def copied_log(copy: Path, hidden: list[str]) -> Iterator[None]:
 
     A process does that, because native code may hold the interpreter's lock, and may crash.
     """
+    import subprocess  # most sessions have no log to read, and this is the slowest of the hook's imports
+
     standard_error = os.dup(2)
     child = subprocess.Popen(_filter(copy, hidden), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     assert child.stdin
@@ -71,6 +72,8 @@ def held_log(scratch: Path, hidden: list[str]) -> Iterator[None]:
         with suppress(OSError):  # on Windows, a library may still have it open
             scratch.unlink()
         if not all(any(header.encode() in line for header in hidden) for line in text.replace(b"\0", b"").splitlines()):
+            import subprocess
+
             subprocess.run(_filter(Path(os.devnull), hidden), input=text, stdout=subprocess.DEVNULL, check=False)
 
 
