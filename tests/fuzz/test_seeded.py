@@ -1,0 +1,23 @@
+"""The fuzzer's trials, on a few seeded edits of each input."""
+
+from random import Random
+
+import pytest
+
+from tests.fuzz.seeds import READERS
+from tests.fuzz.trials import attempt, edit
+from tests.truth import mutations
+
+NEEDS = {"onnx": pytest.mark.onnxruntime, "onnx-records": pytest.mark.onnxruntime, "litert-records": pytest.mark.litert}
+
+
+@pytest.mark.usefixtures("corpus")
+@pytest.mark.parametrize("reader", [pytest.param(name, marks=NEEDS.get(name, ())) for name in READERS])
+def test_a_changed_input_is_refused_or_gives_a_usable_report(reader):
+    rng, accepted = Random(0), []
+    for seed in READERS[reader]():
+        original = seed.read(seed.data)
+        assert attempt(seed, seed.data, original)
+        changed = [*mutations(seed.data, 10), *(edit(seed.data, rng) for _ in range(20))]
+        accepted += [attempt(seed, data, original) for data in changed]
+    assert 0 < sum(accepted) < len(accepted)
