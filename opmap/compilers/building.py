@@ -1,7 +1,6 @@
 """Running a driver in a child process, where a crash or Ctrl-C cannot harm the user's files."""
 
 import re
-import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -13,7 +12,6 @@ from opmap import compilers, formats
 from opmap.compilers.compiler import Driver
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.session import (
-    STOP_SIGNALS,
     Outcome,
     confine,
     ending,
@@ -22,6 +20,7 @@ from opmap.compilers.session import (
     new_process,
     read_text,
     read_warnings,
+    signals_held,
     workspace,
 )
 from opmap.compilers.startup.sitecustomize import PROBLEMS
@@ -106,10 +105,9 @@ def _files(folder: Path) -> list[Path]:
 
 def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[None]) -> int:
     child = new_process(_drive, title, driver, job)  # before the spinner's thread starts
-    _hold_signals(True)  # until the child has its own handlers, and we know its id
     try:
-        child.start()
-        _hold_signals(False)
+        with signals_held():
+            child.start()
         with progress:
             import_analysis()
             if status := _attempt(title, driver, driver.check, job):
@@ -120,12 +118,6 @@ def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[
         if child.pid:
             child.kill()  # native code does not stop for anything less
             child.join()
-        _hold_signals(False)
-
-
-def _hold_signals(held: bool) -> None:
-    if hasattr(signal, "pthread_sigmask"):
-        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, STOP_SIGNALS)
 
 
 def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
@@ -148,10 +140,6 @@ def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
 
 def _drive(title: str, driver: Driver, job: Job) -> None:
     """The child process."""
-    for number in STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
-    _hold_signals(False)
     confine(job.log, job.folder)
     sys.exit(_attempt(title, driver, driver.build, job))
 

@@ -76,8 +76,27 @@ def import_analysis() -> None:
     import_module("opmap.analysis")
 
 
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Around starting a child: a request to end waits until we know its id, and until it has called `confine`."""
+    _hold_signals(True)
+    try:
+        yield
+    finally:
+        _hold_signals(False)
+
+
+def _hold_signals(held: bool) -> None:
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
 def confine(log: Path, scratch: Path) -> None:
-    """In a child process: send all that it prints to a log, even from C, and its temporary files to a folder."""
+    """In a child process: drop our signal handlers, send output, even from C, to a log, and use a scratch folder."""
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    _hold_signals(False)
     gc.freeze()  # collecting the parent's objects would copy their pages
     gc.enable()
     descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)

@@ -3,7 +3,6 @@
 import os
 import pickle
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opmap.compilers.session import confine, ending, new_process
+from opmap.compilers.session import confine, ending, new_process, signals_held
 from opmap.errors import OpmapError
 
 # It gets a folder of its own. It may yield a result early, to stand if it gets no further.
@@ -49,8 +48,9 @@ def run_apart(tasks: Iterable[Task], workspace: Path, timeout: float, on_end: Ca
             while len(running) < min(cores, _MOST_WORKERS) and (following := next(waiting, None)):
                 folder = Path(tempfile.mkdtemp(dir=workspace))
                 process = new_process(_work, following[1], folder)
-                process.start()
-                running.append(_Child(following[0], process, folder, time.monotonic() + timeout))
+                with signals_held():
+                    process.start()
+                    running.append(_Child(following[0], process, folder, time.monotonic() + timeout))
             if not running:
                 return [endings[number] for number in sorted(endings)]
             wait([child.process.sentinel for child in running], max(running[0].deadline - time.monotonic(), 0))
@@ -91,8 +91,6 @@ def _collect(child: _Child, timeout: float) -> Ending:
 
 def _work(task: Task, folder: Path) -> None:
     """The child process."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
     if sys.platform != "win32":
         import resource
 

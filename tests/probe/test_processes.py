@@ -1,6 +1,7 @@
 """A task that crashes, hangs or raises costs only itself."""
 
 import os
+import signal
 import time
 
 from opmap.probing.processes import run_apart
@@ -43,3 +44,16 @@ def test_each_task_has_its_own_ending(tmp_path):
 def test_a_task_that_hangs_is_stopped(tmp_path):
     (ending,) = run_apart([hang], tmp_path, 0.2, lambda: None)
     assert (ending.failure, ending.is_crash) == ("took more than 0.2 s", True)
+
+
+def interrupt(folder):
+    os.kill(os.getpid(), signal.SIGINT)
+    yield "unharmed"
+
+
+def test_a_signal_that_opmap_was_told_to_ignore_is_no_crash_of_the_compiler(tmp_path):
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as in a shell's background job
+    try:
+        assert run_apart([interrupt], tmp_path, 60, lambda: None) == [("unharmed", None, False)]
+    finally:
+        signal.signal(signal.SIGINT, handler)
