@@ -66,6 +66,13 @@ def test_another_spelling_is_no_edit(old, new):
     assert {operator.status for operator in report.operators} == {"offloaded"}
 
 
+@pytest.mark.parametrize("op", ["sum", "argmax", "cumsum"])
+def test_an_omitted_axis_stands_for_all(op):
+    compiled = main("@npu_0(%x)") + region(f"{op}(%a)")
+    assert "axis is [1] in the source but None" in mismatch(opmap.report(main(f"{op}(%x, axis=[1])"), compiled))
+    assert not mismatch(opmap.report(main(f"{op}(%x, axis=None)"), compiled))
+
+
 @pytest.mark.parametrize(("op", "status"), [("qnn.csi.clip", "offloaded"), ("vendor.other", "unknown")])
 def test_a_vendor_s_operator_is_believed_if_it_is_named_after_the_source_s(op, status):
     report = opmap.report(main(BODY), COMPILED.replace("clip", op))

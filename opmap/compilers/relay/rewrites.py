@@ -18,9 +18,10 @@ _CONVERSIONS = ops("qnn.quantize qnn.dequantize qnn.requantize")
 _AVERAGES = ops("mean nn.avg_pool2d nn.global_avg_pool2d nn.adaptive_avg_pool2d")
 _ATROUS = ops("nn.space_to_batch_nd nn.batch_to_space_nd")  # FlattenAtrousConv makes a dilation of them
 _DEFAULT_AXES = {
-    "-1": ops("nn.softmax nn.log_softmax nn.fast_softmax nn.layer_norm argsort topk"),
+    "-1": ops("nn.softmax nn.log_softmax nn.fast_softmax nn.layer_norm argsort sort topk"),
     "0": ops("concatenate stack split"),
     "1": ops("nn.bias_add nn.batch_norm nn.instance_norm nn.group_norm nn.prelu nn.lrn"),
+    "None": ops("sum mean variance prod max min all any argmax argmin cumsum cumprod take"),  # all axes
 }
 _WHOLE_RANGES = {("-128f", "127f"), ("0f", "255f"), ("-32768f", "32767f"), ("0f", "65535f")}
 
