@@ -20,6 +20,7 @@ _MOST_PARTS = 4
 class Dialect(NamedTuple):
     """What the matcher must know of the operators, beside the graph's rules."""
 
+    stem: Callable[[Node], str]  # its name as the rules have it
     writes: Callable[[Node], bool]  # whether it changes its first operand in place
     has_effects: Callable[[Node], bool]  # whether it may have to run even if its result is not used
     keeps_size: Callable[[Node, Node], bool]  # whether a part must have as many elements as its source operator
@@ -30,39 +31,39 @@ def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Map
     check_roles(source, partitioned)
     mapping = Mapping(source, partitioned)
     parts, doubtful, unmatched = _trace(mapping, dialect)
-    adopters = _adopt_untraced(mapping, parts, doubtful)
+    adopters = _adopt_untraced(mapping, parts, doubtful, dialect)
     _check(mapping, parts, unmatched)
     live = live_values([*source.all_outputs, *filter(dialect.has_effects, source.operators)])
     constant = constant_values(source, source.rules)
     for node in source.operators:
         if node in parts and node not in doubtful:
-            mapping.matches[node] = _tracked(parts[node], source.rules)
+            mapping.matches[node] = _tracked(parts[node], source.rules, dialect)
             mapping.matches[node].evidence = "inferred" if node in adopters else "tracked"
-        elif node not in doubtful and (vanished := _vanished(node, mapping, live, constant)):
+        elif node not in doubtful and (vanished := _vanished(node, mapping, live, constant, dialect)):
             mapping.matches[node] = vanished
     for node in reversed(source.operators):  # a view that is only written through becomes part of the write
         match, view = mapping.matches.get(node), node.operands[0] if node.operands else node
         writes = match and (dialect.writes(node) or match.folded_into)
         unexplained = view.kind == "operator" and view not in mapping.matches and view not in doubtful
-        if match and writes and unexplained and stem(view) in source.rules.removable:
+        if match and writes and unexplained and dialect.stem(view) in source.rules.removable:
             mapping.matches[view] = replace(match, evidence="inferred", counterparts=(), folded_into=node, note=None)
     if foreign := [part for part in mapping.inserted if part in unmatched]:
         cause = f"the second file has {count(len(foreign), 'operator')} that the first lacks, such as {foreign[0].op}"
         mapping.mismatches.append(Mismatch(cause, tuple(n for n in source.operators if n not in mapping.matches)))
-    add_refusals(mapping)
+    add_refusals(mapping, dialect)
     if not partitioned.is_partitioned:
         mapping.notes.append(NOT_PARTITIONED)
     return mapping
 
 
-def add_refusals(mapping: Mapping) -> None:
+def add_refusals(mapping: Mapping, dialect: Dialect) -> None:
     """Give each source operator the reasons why its parts stayed on the host."""
     for node, match in mapping.matches.items():
         on_host = [part for part in match.counterparts if part.placement.region is None]
         reasons: dict[str, list[str]] = {}
         for part in on_host:
             if part.refusal:
-                reasons.setdefault(part.refusal, []).append(stem(part))
+                reasons.setdefault(part.refusal, []).append(dialect.stem(part))
         if reasons:
             mapping.reasons[node] = "; ".join(
                 text if len(stems) == len(on_host) else f"{_some(stems)}: {text}" for text, stems in reasons.items()
@@ -78,8 +79,8 @@ def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], 
     doubtful, unmatched = {node for node in source.operators if copies[node.tensor] > 1}, set[Node]()
     for part in partitioned.operators:
         found = _makers(part, owners)
-        if stem(part) in source.rules.insertable:  # a quantiser notes the operator that it observed as the origin
-            found = [node for node in found if stem(node) in source.rules.insertable]
+        if dialect.stem(part) in source.rules.insertable:  # a quantiser notes what it observed as the origin
+            found = [node for node in found if dialect.stem(node) in source.rules.insertable]
         elif all(_contradicts(node, part, dialect) for node in found) and (found or part.name or part.location):
             unmatched.add(part)
             doubtful.update(found)
@@ -94,11 +95,13 @@ def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], 
     return parts, doubtful, unmatched
 
 
-def _adopt_untraced(mapping: Mapping, parts: dict[Node, list[Node]], doubtful: set[Node]) -> set[Node]:
+def _adopt_untraced(
+    mapping: Mapping, parts: dict[Node, list[Node]], doubtful: set[Node], dialect: Dialect
+) -> set[Node]:
     """Returns the operators that have no other parts. A pass's own operators have no line of the model's code."""
 
     def converts(node: Node) -> bool:
-        return stem(node) in mapping.source.rules.insertable
+        return dialect.stem(node) in mapping.source.rules.insertable
 
     untraced = {part for part in mapping.inserted if not part.location and not converts(part)}
     if not untraced or doubtful:
@@ -142,25 +145,29 @@ def _check(mapping: Mapping, parts: dict[Node, list[Node]], unmatched: set[Node]
         )
 
 
-def _vanished(node: Node, mapping: Mapping, live: set[Node], constant: set[Node]) -> Match | None:
+def _vanished(node: Node, mapping: Mapping, live: set[Node], constant: set[Node], dialect: Dialect) -> Match | None:
     """What became of an operator that nothing was made from. A pass may have fused it without saying so."""
     rules, first = mapping.source.rules, node.operands[0] if node.operands else None
-    if stem(node) in rules.removable and first and first.type == node.type:
+    if dialect.stem(node) in rules.removable and first and first.type == node.type:
         return Match("tracked")
     if node not in live and node.type:
         return Match("inferred", note=DEAD)
     if node in constant and node.operands:
         return Match("inferred", note=FOLDED)
-    if first and stem(first) in rules.folds_into_producer.get(stem(node), ()) and first in mapping.matches:
+    if (
+        first
+        and dialect.stem(first) in rules.folds_into_producer.get(dialect.stem(node), ())
+        and first in mapping.matches
+    ):
         return Match("inferred", mapping.matches[first].placements, folded_into=first)
     return None
 
 
-def _tracked(parts: list[Node], rules: Rules) -> Match:
+def _tracked(parts: list[Node], rules: Rules, dialect: Dialect) -> Match:
     match = Match.onto("tracked", *parts)
     stems: dict[str, dict[str, None]] = {}
     for part in parts:
-        stems.setdefault(part.placement.target, {})[stem(part)] = None
+        stems.setdefault(part.placement.target, {})[dialect.stem(part)] = None
     if len(stems) > 1:
         match.note = "split into " + " and ".join(f"{_some(names)} on {target}" for target, names in stems.items())
         work = {target: max(_work(name, rules) for name in names) for target, names in stems.items()}
@@ -176,8 +183,3 @@ def _work(name: str, rules: Rules) -> int:
 def _some(stems: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(stems))
     return ", ".join([*distinct[:_MOST_PARTS], "..."][: len(distinct)])
-
-
-def stem(node: Node) -> str:
-    """An operator's name as the rules have it: `NAME` for `NAMESPACE.NAME.OVERLOAD`."""
-    return node.op.split(".")[1] if "." in node.op else node.op

@@ -5,7 +5,7 @@ import re
 from opmap.graph import ON_HOST, Graph, Node
 from opmap.graph.analyses import producer
 from opmap.matching.mapping import Mapping
-from opmap.matching.provenance import Dialect, match_provenance, stem
+from opmap.matching.provenance import Dialect, match_provenance
 
 ETHOS_U = "ethos-u"
 
@@ -42,7 +42,13 @@ def _items(text: str) -> set[str]:
     return {item.removesuffix(".0") for item in re.findall(r"[^\s,\[\]]+", text)}
 
 
-_ATEN = Dialect(
+def stem(node: Node) -> str:
+    """`NAME` for `NAMESPACE.NAME.OVERLOAD`."""
+    return node.op.split(".")[1] if "." in node.op else node.op
+
+
+ATEN = Dialect(
+    stem=stem,
     writes=lambda node: stem(node).endswith("_"),
     has_effects=lambda node: stem(node).endswith("_") or not node.op.startswith("aten."),
     keeps_size=lambda node, part: (
@@ -53,7 +59,7 @@ _ATEN = Dialect(
 
 
 def match(source: Graph, partitioned: Graph) -> Mapping:
-    mapping = match_provenance(source, partitioned, _ATEN)
+    mapping = match_provenance(source, partitioned, ATEN)
     _explain_conversions(mapping)
     _note_quantised_crossings(mapping)
     mapping.integer_only = {node.placement.target for node in partitioned if node.placement.region} == {ETHOS_U}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from opmap.compilers.executorch.matching import ATEN
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
@@ -40,7 +41,7 @@ def apply(mapping: Mapping, logs: list[Input]) -> None:
             mapping.notes.append("A log has no reasons: XNNPACK logs them at the level DEBUG, and Arm at INFO.")
     for part, texts in reasons.items():
         part.refusal = "; ".join(texts)
-    add_refusals(mapping)
+    add_refusals(mapping, ATEN)
 
 
 def _rows(text: str) -> Iterator[tuple[str, str]]:
