@@ -6,7 +6,7 @@ from functools import cached_property
 
 from opmap.graph import HOST
 from opmap.graph.analyses import post_order
-from opmap.graph.macs import Costs, Role
+from opmap.graph.macs import CostRole, Costs
 from opmap.graph.vocabulary import total
 from opmap.reports.model import Report, Tensor
 from opmap.reports.sizes import tensor_bytes
@@ -73,7 +73,7 @@ class Flow:
     def offloaded_ops(self) -> set[str]:
         return {operator.op for operator in self.report.operators if operator.status == "offloaded"}
 
-    def role(self, index: int) -> Role | None:
+    def role(self, index: int) -> CostRole | None:
         return self._roles[self.report.operators[index].op]
 
     def is_conversion(self, index: int) -> bool:

@@ -11,7 +11,7 @@ from opmap.inputs import Input
 
 Shape = tuple[int, ...]
 # A parameter is an operand that acts as an attribute, such as an axis or the amounts to pad by.
-Role = Literal["data", "weights", "bias", "indices", "parameter"]
+OperandRole = Literal["data", "weights", "bias", "indices", "parameter"]
 
 OPTIMISED_AWAY = "alone, it is optimised away"  # a prober's reason, if no target is left with the operator
 
@@ -48,7 +48,7 @@ class Operand:
     """An input or a result."""
 
     name: str  # the schema's, not the model's
-    role: Role
+    role: OperandRole
     dtype: str  # as it is stored
     shape: Shape  # with an example for each symbolic size
     symbolic: frozenset[int] = frozenset()  # axes

@@ -27,7 +27,7 @@ Formula = Callable[[Call], Sequence[int | None]]
 
 
 # An operator's part in a model. Around a convolution or a product, padding is a prologue and a bias an epilogue.
-Role = Literal["quantize", "dequantize", "prologue", "epilogue", "activation", "shape-reader"]
+CostRole = Literal["quantize", "dequantize", "prologue", "epilogue", "activation", "shape-reader"]
 
 _OVERLOAD = re.compile(r"\.\w+$")
 
@@ -40,7 +40,9 @@ class Costs:
     that run on the host's own processor, by how their names begin in lower case.
     """
 
-    def __init__(self, *rows: tuple[Formula | Role, str], free: str = "", sizes: str = "", libraries: str = "") -> None:
+    def __init__(
+        self, *rows: tuple[Formula | CostRole, str], free: str = "", sizes: str = "", libraries: str = ""
+    ) -> None:
         self._formulas = {name: formula for formula, names in rows if callable(formula) for name in names.split()}
         self._roles = {name: role for role, names in rows if not callable(role) for name in names.split()}
         self._free, self._calls = free, frozenset[str]()
@@ -52,7 +54,7 @@ class Costs:
         extended._calls = frozenset(calls)
         return extended
 
-    def role(self, op: str) -> Role | None:
+    def role(self, op: str) -> CostRole | None:
         return self._roles.get(op) or self._roles.get(base_name(op))
 
     def known(self, op: str) -> Formula | None:

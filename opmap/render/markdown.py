@@ -57,7 +57,7 @@ def render(shown: Shown) -> str:
 
 
 def _summary(shown: Shown) -> list[str]:
-    report, totalled = shown.report, summary.counted(shown)[0]
+    report, totalled = shown.report, shown.totalled
     heading, *body = summary.table(totalled)
     lines = [f"**{escape(summary.headline(totalled))}**", ""]
     lines += [*table(heading, ([escape(cell) for cell in row] for row in body), figures=True), "", summary.ESTIMATES]

@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from msgspec.structs import replace
-
 from opmap.graph import HOST
 from opmap.render.costs import Line, build_title, run_costs
 from opmap.render.listing import explain, shared_reason
@@ -17,21 +15,17 @@ _TOP_FINDINGS = 3
 _FINDINGS_LENGTH = 2800  # characters, in a summary that is read in a minute
 
 
-def counted(shown: Shown) -> tuple[Report, list[str]]:
-    """The report to take totals from, and a note on what that leaves out.
-
-    By layer and by kind, constants and quantise/dequantise pairs are counted apart.
-    """
+def _counted_apart(shown: Shown) -> list[str]:
+    """A note on what `Shown.totalled` leaves out."""
     if not shown.view.by:
-        return shown.report, []
+        return []
     operators = list(zip(shown.report.operators, shown.roles, strict=True))
     parts = []
     for role, words in (("constant", "for constants"), ("quantisation", "in quantise/dequantise pairs")):
         if targets := Counter(shown.report.target_of(operator) for operator, its in operators if its == role):
             where = ", ".join(f"{number:,} {target}" for target, number in targets.most_common())
             parts.append(f"{count(targets.total(), 'operator')} {words} ({where})")
-    working = replace(shown.report, operators=[operator for operator, role in operators if role == "operator"])
-    return working, [f"counted apart: {'; '.join(parts)}"] if parts else []
+    return [f"counted apart: {'; '.join(parts)}"] if parts else []
 
 
 def target_title(report: Report, total: Total) -> str:
@@ -123,7 +117,7 @@ def listing_notes(shown: Shown) -> list[str]:
     said = [f"one reason holds for all operators on the host, {explain(reason)}"] if reason else []
     if shown.view.only and not shown.indices:
         said.append(f"no operator matches --only {','.join(sorted(shown.view.only))}")
-    return [*counted(shown)[1], *notes(shown.report), *said]
+    return [*_counted_apart(shown), *notes(shown.report), *said]
 
 
 def top_findings(report: Report, more: bool) -> tuple[list[Finding], str | None]:

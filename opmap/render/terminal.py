@@ -29,7 +29,7 @@ _DIM, _BOLD = Style(dim=True), Style(bold=True)
 
 
 def render(shown: Shown) -> str:
-    report, totalled = shown.report, summary.counted(shown)[0]
+    report, totalled = shown.report, shown.totalled
     console, palette = Console(highlight=False, markup=False, emoji=False), cycle(_PALETTE)
     styles = {total.target: Style.parse(_BY_STATUS.get(total.status) or next(palette)) for total in totals(report)}
     with console.capture() as captured:

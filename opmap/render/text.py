@@ -21,7 +21,7 @@ class Widths(NamedTuple):
 
 
 def render(shown: Shown) -> str:
-    report, totalled = shown.report, summary.counted(shown)[0]
+    report, totalled = shown.report, shown.totalled
     lines = [summary.headline(totalled)]
     facts = [*summary.facts(report), *summary.static_costs(totalled)]
     lines += [f"{label}: {text}" if label else f"  {text}" for label, text in facts]

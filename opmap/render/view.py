@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.measures import Measure, measures
@@ -52,6 +54,14 @@ class Shown:
     @cached_property
     def roles(self) -> list[Role]:
         return roles(self.report)
+
+    @cached_property
+    def totalled(self) -> Report:
+        """The report to take totals from. By layer and by kind, constants and quantise/dequantise pairs count apart."""
+        if not self.view.by:
+            return self.report
+        roled = zip(self.report.operators, self.roles, strict=True)
+        return replace(self.report, operators=[operator for operator, role in roled if role == "operator"])
 
     @cached_property
     def labels(self) -> dict[str, str]:

@@ -34,7 +34,7 @@ def attempt(seed, data, original):
     except opmap.OpmapError:
         return False
     saved = render(report, "json").encode()
-    assert render(opmap.load(saved), "json").encode() == saved
+    assert opmap.load(saved) == report
     turn = len(saved)  # not all of them for each input, which would be slow
     with suppress(opmap.OpmapError):
         render(report, FORMATS[turn % len(FORMATS)])

@@ -7,14 +7,21 @@ from msgspec import Struct
 
 from opmap.compilers.onnxruntime.by_name import ListedGraph, match_names
 from opmap.compilers.onnxruntime.hook import CPU
-from opmap.compilers.onnxruntime.kernels import Kernel, Listing, compiles, in_region, on_provider, trailing_number
+from opmap.compilers.onnxruntime.kernels import (
+    Kernel,
+    Listing,
+    compiles,
+    in_region,
+    on_provider,
+    original_name,
+    trailing_number,
+)
 from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.compilers.onnxruntime.placing import note_unlisted
 from opmap.graph import Graph, Node
 from opmap.matching.mapping import Mapping, Match
 from opmap.wording import count
 
-_COPY = re.compile(r"/duplicated(?:_token_\d+)?$")
 _TOKEN = re.compile(r"_token_\d+$")
 
 
@@ -109,5 +116,5 @@ def _regions(graph: Graph, record: list[Subgraph]) -> list[Node | None]:
 
 def _key(member: Member, graph: Graph) -> tuple[str, str]:
     """A node keeps its name in a copy, and gets a token after it when its layout changes."""
-    name = _COPY.sub("", member.name)
+    name = original_name(member.name)
     return member.op_type, name if member.op_type in graph.rules.insertable else _TOKEN.sub("", name)

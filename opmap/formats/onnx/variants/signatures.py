@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from opmap.formats.operation import ElementType, Role
+from opmap.formats.operation import ElementType, OperandRole
 
 TYPES = (
     ElementType("float32"),
@@ -21,11 +21,11 @@ TYPE_ATTRIBUTES = ("to", "dtype")
 _PARAMETERS = """axes axis block_shape constant_value delta depth dft_length ends frame_length frame_step image_shape
 iou_threshold k limit max max_output_boxes_per_class min output_shape pads ratio repeats roi scales score_threshold
 sequence_lens shape size sizes split start starts steps training_mode"""
-_ROLES: dict[str, Role] = dict.fromkeys(_PARAMETERS.split(), "parameter")
+_ROLES: dict[str, OperandRole] = dict.fromkeys(_PARAMETERS.split(), "parameter")
 _ROLES.update(dict.fromkeys(("indices", "batch_indices", "labels", "position_ids", "target"), "indices"))
 _ROLES.update(dict.fromkeys(("W", "w", "R", "scale", "Scale", "input_mean", "input_var"), "weights"), bias="bias")
 # Names that mean something else to another operator.
-_OWN_ROLES: dict[tuple[str, str], Role] = {
+_OWN_ROLES: dict[tuple[str, str], OperandRole] = {
     ("ConstantOfShape", "input"): "parameter",
     ("Gemm", "B"): "weights",
     ("Gemm", "C"): "bias",
@@ -42,7 +42,7 @@ _NO_FLAGS = ("axis", "batch_dims", "group", "p", "stash_type")  # though their d
 
 class Formal(NamedTuple):
     name: str
-    role: Role
+    role: OperandRole
     type_variable: str
     is_optional: bool
 
@@ -63,7 +63,7 @@ def formals(schema: Any, number: int, side: str) -> list[Formal]:
     return found
 
 
-def _role(schema: Any, name: str) -> Role:
+def _role(schema: Any, name: str) -> OperandRole:
     if name.endswith(("_scale", "_zero_point")):
         return "parameter"
     if name == "B" and any(_ROLES.get(each.name) == "weights" for each in schema.inputs):

@@ -11,7 +11,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from opmap.formats.examples import with_parameters
-from opmap.formats.operation import Cutter, Operand, Operation, Place, Quantisation, Role, UncutError
+from opmap.formats.operation import Cutter, Operand, OperandRole, Operation, Place, Quantisation, UncutError
 from opmap.formats.tflite.variants.signatures import SPANS, TYPES, describe_input
 from opmap.inputs import Input
 
@@ -64,7 +64,7 @@ def _cut(model: Input, root: Any, place: Place) -> Operation:
     def tensor(number: int) -> Any:
         return schema.TensorT.InitFromObj(subgraph.Tensors(number))
 
-    def operand(number: int, name: str, role: Role) -> Operand:
+    def operand(number: int, name: str, role: OperandRole) -> Operand:
         # A float16 model widens its weights with DEQUANTIZE, and delegates look through that.
         source = _widened(root, place.function).get(number)
         if source is not None and tensor(source).type == schema.TensorType.FLOAT16:
@@ -107,7 +107,7 @@ def _widened(root: Any, function: str) -> dict[int, int]:
     return {each.Outputs(0): each.Inputs(0) for each in operators if _op(root, each.OpcodeIndex()) == "DEQUANTIZE"}
 
 
-def _operand(tensor: Any, name: str, role: Role, data: bytes) -> Operand:
+def _operand(tensor: Any, name: str, role: OperandRole, data: bytes) -> Operand:
     dtype, shape = DTYPES.get(tensor.type, "unknown"), tuple(max(size, 1) for size in _listed(tensor.shape))
     if dtype in ("resource", "variant", "string", "unknown") or tensor.sparsity:
         raise UncutError(f"its {name} is a {'sparse' if tensor.sparsity else dtype} tensor")

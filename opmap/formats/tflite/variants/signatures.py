@@ -1,6 +1,6 @@
 """What TFLite's schema leaves to its kernels: the meaning of each operand, and the range of some results."""
 
-from opmap.formats.operation import ElementType, Role
+from opmap.formats.operation import ElementType, OperandRole
 
 TYPES = (
     ElementType("int8", "int8", "int32"),
@@ -49,11 +49,11 @@ _OPERANDS = {
 _NAMES = {op: names.split() for ops, names in _OPERANDS.items() for op in ops.split()}
 _PARAMETERS = """axes axis begin block_shape crops depth end extent fft_length k multiples output_shape paddings perm
 shape size size_splits strides"""
-_ROLES: dict[str, Role] = {"weights": "weights", "time_weights": "weights", "bias": "bias", "indices": "indices"}
+_ROLES: dict[str, OperandRole] = {"weights": "weights", "time_weights": "weights", "bias": "bias", "indices": "indices"}
 _ROLES.update(dict.fromkeys(_PARAMETERS.split(), "parameter"))
 
 
-def describe_input(op: str, position: int, inputs: int) -> tuple[str, Role]:
+def describe_input(op: str, position: int, inputs: int) -> tuple[str, OperandRole]:
     """The name and the role of one of an operator's inputs."""
     names = _NAMES.get(op, ["input"] if inputs == 1 else [])
     name = names[position] if position < len(names) else f"input{position + 1}"
