@@ -51,7 +51,7 @@ def diff(
     ] = None,
     output: OutputOption = None,
 ) -> None:
-    """Show what changed between two builds: operators, targets, time and memory."""
+    """Show how two builds differ in operators, time and memory."""
     from opmap.diffing.folders import diff_folders, is_folder
 
     name, folders = choose_format(chosen, output, _RENDERERS), is_folder(old)
@@ -117,7 +117,7 @@ def check(
     chosen: Annotated[str | None, typer.Option("--format", metavar="F", help="text or markdown.")] = None,
     output: OutputOption = None,
 ) -> None:
-    """Exit with status 1 if a report breaks a budget, and name the operators that break it."""
+    """Exit with status 1 if a report breaks a budget, and say why."""
     from opmap import budgets
     from opmap.diffing.folders import is_folder, reports_in
     from opmap.render.diff_budgets import render_breaches
@@ -151,7 +151,7 @@ def compare(
     chosen: Annotated[str | None, typer.Option("--format", metavar="F", help="text, markdown or json.")] = None,
     output: OutputOption = None,
 ) -> None:
-    """Set the totals of several builds side by side, with what each leaves on the host."""
+    """Set the totals of several builds side by side."""
     from opmap.render.diff_builds import render_builds
 
     name, files = choose_format(chosen, output, ("text", "markdown", "json")), _files(reports)

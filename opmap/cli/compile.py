@@ -63,7 +63,7 @@ def compile_models(
     host_target: HostTargetOption = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the compiler's output beside a report too.")] = False,
 ) -> None:
-    """Compile MODEL with the real compiler for a target, and say where its operators went."""
+    """Compile MODEL for a target, and say where its operators went."""
     from opmap.compilers.building import build, file_name
     from opmap.compilers.naming import safe_name
     from opmap.compilers.session import Outcome
@@ -141,7 +141,7 @@ def run(
         int | None, typer.Option(metavar="N", min=1, help="Which partitioning to report on, if COMMAND makes several.")
     ] = None,
 ) -> None:
-    """Run your own build or application as it is, and say where the operators of its models went."""
+    """Run your build or application, and say where operators went."""
     from opmap.compilers.watching import watch
 
     wanted = Destinations.of(printed, report, dump_offloads, [word for word in command if word != "-"])

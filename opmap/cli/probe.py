@@ -62,7 +62,7 @@ def probe(
         typer.Option(metavar="SECONDS", min=1, help="For one trial; by default 20, plus twice the whole model's time."),
     ] = None,
 ) -> None:
-    """Ask the real compiler which small change would get each refused operator offloaded."""
+    """Ask the compiler what change would offload a refused operator."""
     from opmap.compilers.job import BuildError
     from opmap.probing import session
     from opmap.probing.text import to_text

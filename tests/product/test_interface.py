@@ -65,6 +65,10 @@ def test_help_has_an_example_and_no_python_types(command):
     assert not re.search(r"<\w+>", shown)
 
 
+def test_the_list_of_commands_cuts_no_summary_short():
+    assert "..." not in CliRunner().invoke(app, ["--help"]).stdout.partition("Commands:")[2]
+
+
 def test_a_compiler_s_option_before_the_dashes_is_explained():
     shown = CliRunner().invoke(app, ["compile", "model.onnx", "--target", "qnn", "--dimension", "batch=1"]).output
     assert "own options go after `--`" in shown
