@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing: `python -m tests.fuzz READER [libFuzzer's options]`, such as `-max_total_time=300`.
 
-It needs atheris, onnxruntime, ai-edge-litert and the corpus. An input's first byte chooses the seed whose place the
+It needs atheris, the extras `onnx` and `vela`, and the corpus. An input's first byte chooses the seed whose place the
 rest takes. Each distinct fault is printed once, with the file that holds its input, and the search goes on.
 """
 

@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import opmap
+from opmap.compilers.relay import listing
+from opmap.inputs import open_input
 from tests.support import CORPUS, ROOT, pair
 
 
@@ -62,11 +64,33 @@ def pt2():
 
 
 def vela_records():
-    for name in ("vela/audio-u55", "vela/while-variables", "vela/keyword-unnamed-vela4"):
-        case = CORPUS / name
-        files = [case / "compiler.log", *sorted(case.glob("source_*"))]
-        for file in files:
-            yield side_file(file.read_bytes(), *pair(case), beside=[other for other in files if other != file])
+    """Of both of Vela's cores, each file with the others beside it."""
+    from tests.tflite.random_models import random_model
+    from tests.tflite.test_vela import U55, compiled
+
+    for options in ([], ["--debug-force-legacy-core"]):
+        with TemporaryDirectory() as folder:
+            build = compiled(Path(folder), random_model(2, blocks=5), U55, *options)
+            models, files = ([path.read_bytes() for path in paths] for paths in (build.files, build[1:]))
+        yield from (side_file(file, *models, beside=[other for other in files if other != file]) for file in files)
+    case = CORPUS / "vela/while-variables"
+    yield from (side_file((case / name).read_bytes(), *pair(case)) for name in ("compiler.log", "source_debug.xml"))
+
+
+def edge_tpu_log():
+    from tests.tflite.models import chain
+
+    steps = ("a SIN", "b ABS*", "c Mine", "y TANH")
+    rows = "ABS  1  Mapped to Edge TPU\nCUSTOM  1  Unsupported data type\nSIN  1  Operation not supported\n"
+    yield side_file(f"Operator  Count  Status\n\n{rows}", chain(*steps), chain(*steps, region="edgetpu-custom-op"))
+
+
+def tvmc_listing():
+    def read(data):
+        opmap.diff(data, data)  # the only function that takes one
+        return listing.read(open_input(data)) or opmap.load(data)
+
+    yield Seed((CORPUS / "relay/doorbell-v2-ethosu-cmsisnn/tvmc.txt").read_bytes(), read)
 
 
 def onnx_records():
@@ -90,11 +114,18 @@ def onnx_records():
 
 def litert_records():
     from tests.litert.test_interpreter import runtime_information
-    from tests.litert.test_profiles import MIXED, MODEL, board, csv, phone, table
+    from tests.litert.test_profiles import MIXED, MODEL, board, csv, phone, protocol_buffer, table
 
     yield side_file(runtime_information(), MODEL)
-    for text in (board(), board(csv), phone(MIXED), table(MIXED, "csv"), table(MIXED, "old")):
-        yield side_file(text, MODEL, kind="profiles")
+    for profile in (
+        board(),
+        board(csv),
+        phone(MIXED),
+        table(MIXED, "csv"),
+        table(MIXED, "old"),
+        protocol_buffer(MIXED),
+    ):
+        yield side_file(profile, MODEL, kind="profiles")
 
 
 def reports():
@@ -120,5 +151,7 @@ READERS = {
     "vela-records": vela_records,
     "onnx-records": onnx_records,
     "litert-records": litert_records,
+    "edgetpu-log": edge_tpu_log,
+    "tvmc-listing": tvmc_listing,
     "report": reports,
 }

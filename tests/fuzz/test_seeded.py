@@ -8,16 +8,22 @@ from tests.fuzz.seeds import READERS
 from tests.fuzz.trials import attempt, edit
 from tests.truth import mutations
 
-NEEDS = {"onnx": pytest.mark.onnxruntime, "onnx-records": pytest.mark.onnxruntime, "litert-records": pytest.mark.litert}
+NEEDS = {
+    "onnx": pytest.mark.onnxruntime,
+    "onnx-records": pytest.mark.onnxruntime,
+    "litert-records": pytest.mark.litert,
+    "vela-records": pytest.mark.vela,
+}
 
 
 @pytest.mark.usefixtures("corpus")
 @pytest.mark.parametrize("reader", [pytest.param(name, marks=NEEDS.get(name, ())) for name in READERS])
 def test_a_changed_input_is_refused_or_gives_a_usable_report(reader):
-    rng, accepted = Random(0), []
+    rng, noticed = Random(0), 0
     for seed in READERS[reader]():
         original = seed.read(seed.data)
-        assert attempt(seed, seed.data, original)
+        assert not original.warnings
+        assert attempt(seed, seed.data, original) == original
         changed = [*mutations(seed.data, 10), *(edit(seed.data, rng) for _ in range(20))]
-        accepted += [attempt(seed, data, original) for data in changed]
-    assert 0 < sum(accepted) < len(accepted)
+        noticed += sum(attempt(seed, data, original) != original for data in changed)
+    assert noticed

@@ -32,7 +32,7 @@ def attempt(seed, data, original):
     try:
         report = seed.read(data)
     except opmap.OpmapError:
-        return False
+        return None
     saved = render(report, "json").encode()
     assert opmap.load(saved) == report
     turn = len(saved)  # not all of them for each input, which would be slow
@@ -45,4 +45,4 @@ def attempt(seed, data, original):
             render_trace(report, operator.id)
     with suppress(opmap.OpmapError):
         (diff_text, diff_markdown)[turn % 2].render_diff(opmap.diff(original, report, force=True))
-    return True
+    return report

@@ -207,16 +207,20 @@ def test_the_table_of_a_compiled_model_counts_the_calls_of_all_runs():
     assert report.runs == 3
 
 
-@pytest.mark.litert
-def test_the_profile_as_a_protocol_buffer_reads_like_the_text():
+def protocol_buffer(rows):
     from ai_edge_litert.profiling_info_pb2 import BenchmarkProfilingData
 
     data = BenchmarkProfilingData()
     subgraph = data.runtime_profile.subgraph_profiles.add(subgraph_index=0)
-    for op, time, calls, name in MIXED:
+    for op, time, calls, name in rows:
         row = subgraph.per_op_profiles.add(node_type=op, name=name, times_called=calls)
         row.inference_microseconds.sum, row.inference_microseconds.count = int(50_000 * time), 50
-    assert opmap.report(MODEL, profiles=[data.SerializeToString()]) == opmap.report(MODEL, profiles=[phone(MIXED)])
+    return data.SerializeToString()
+
+
+@pytest.mark.litert
+def test_the_profile_as_a_protocol_buffer_reads_like_the_text():
+    assert opmap.report(MODEL, profiles=[protocol_buffer(MIXED)]) == opmap.report(MODEL, profiles=[phone(MIXED)])
 
 
 @pytest.mark.parametrize(
