@@ -5,6 +5,7 @@ The names in `__all__` are the public API. Every submodule is internal.
 
 from typing import TYPE_CHECKING
 
+from opmap.api import load, report, save
 from opmap.deferred import on_demand
 from opmap.errors import OpmapError
 from opmap.reports.model import Report
@@ -12,7 +13,6 @@ from opmap.reports.model import Report
 __all__ = ["OpmapError", "Report", "check", "diff", "load", "report", "save", "to_networkx", "track"]
 
 if TYPE_CHECKING:
-    from opmap.api import load, report, save
     from opmap.budgets import check
     from opmap.compilers.relax.tracking import track
     from opmap.diffing import diff
@@ -21,7 +21,6 @@ else:
     __getattr__ = on_demand(
         __name__,
         {
-            **dict.fromkeys(("load", "report", "save"), "api"),
             "check": "budgets",
             "diff": "diffing",
             "to_networkx": "reports.network",
