@@ -80,10 +80,11 @@ open("partitioned.relay", "w").write(module.astext(False))
     python = python_without_opmap(tmp_path / "other")
     done = run_script(cli, tmp_path, body, "--report", "r.json", python=python)
     assert done.stdout == subprocess.check_output([python, "build.py"], cwd=tmp_path, text=True) != ""
-    watched, saved = opmap.load(tmp_path / "r.json"), opmap.report(*pair(tmp_path))
+    watched, dumped = opmap.load(tmp_path / "r.json"), opmap.report(*pair(tmp_path))
     assert watched.build.compiler.startswith("TVM 0.")
-    saved.build = watched.build
-    assert render(watched, "json") == render(saved, "json")
+    dumped.build = watched.build
+    assert render(watched, "json") == render(dumped, "json")
+    assert set(targets(saved(tmp_path / "r.json")).values()) == {"cmsis-nn", "host"}
 
 
 def test_each_way_to_partition_is_one_listing(cli, tmp_path):
