@@ -104,11 +104,11 @@ def _map_inputs(source: Input, second: Input) -> Mapping:
 
 
 def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None) -> None:
+    readers = [each.read_profile for each in compilers.of_format(mapping.source.format) if each.read_profile]
     for given in files:
         earlier, earlier_runs = mapping.measurements, mapping.runs or 1
         mapping.measurements = []
-        readers = (each.read_profiles for each in compilers.of_format(mapping.source.format) if each.read_profiles)
-        if all(read(mapping, [given]) for read in readers):
+        if not any(read(mapping, given) for read in readers):
             raise given.error(
                 "is no profile that opmap reads with this model: ONNX Runtime's for ONNX, "
                 "or the output of benchmark_model or of TFLite Micro's profiler for TFLite"

@@ -66,8 +66,8 @@ class Compiler(NamedTuple):
     # Adds to a mapping what the compiler's own side files record, and returns the other files.
     read_records: Callable[[Mapping, list[Input]], list[Input] | None] | None = None
     predict: Callable[[Graph, Input], Mapping] | None = None  # from a second file that is no graph
-    # The same for profiles, which fill `Mapping.measurements`. It runs after all records have been read.
-    read_profiles: Callable[[Mapping, list[Input]], list[Input] | None] | None = None
+    # Fills `Mapping.measurements`, after all records have been read. False if the profile is not this compiler's.
+    read_profile: Callable[[Mapping, Input], bool] | None = None
     # From one graph and the side files, of which there may be none. None if they are not this compiler's.
     map_alone: Callable[[Graph, list[Input]], Mapping | None] | None = None
     finding_codes: tuple[str, ...] = ()  # of its own findings

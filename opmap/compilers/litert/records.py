@@ -36,15 +36,15 @@ def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
     return [log for log in logs if log not in own]
 
 
-def read_profiles(mapping: Mapping, profiles: list[Input]) -> list[Input]:
-    own = [given for given in profiles if benchmark_table.recognises(given) or micro.recognises(given)]
-    for given in own:
-        if benchmark_table.recognises(given):
-            _place_if_given_twice(mapping, own)
-            benchmark.measure(mapping, given)
-        else:
-            micro.measure(mapping, given)
-    return [given for given in profiles if given not in own]
+def read_profile(mapping: Mapping, given: Input) -> bool:
+    if benchmark_table.recognises(given):
+        _place_if_given_twice(mapping, [given])
+        benchmark.measure(mapping, given)
+    elif micro.recognises(given):
+        micro.measure(mapping, given)
+    else:
+        return False
+    return True
 
 
 def _place_if_given_twice(mapping: Mapping, files: list[Input]) -> None:

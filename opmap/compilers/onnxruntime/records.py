@@ -38,12 +38,12 @@ def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
     return []
 
 
-def read_profiles(mapping: Mapping, profiles: list[Input]) -> list[Input]:
-    own = [given for given in profiles if profile.recognises(given)]
-    for given in own:
-        _correct_targets(mapping, own)
-        timing.measure(mapping, given)
-    return [given for given in profiles if given not in own]
+def read_profile(mapping: Mapping, given: Input) -> bool:
+    if not profile.recognises(given):
+        return False
+    _correct_targets(mapping, [given])
+    timing.measure(mapping, given)
+    return True
 
 
 def _best_listing(source: Graph, files: list[Input]) -> tuple[Input, Listing] | None:
