@@ -6,15 +6,12 @@ status or crashing is the compiler's failure.
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
-
-if TYPE_CHECKING:
-    from opmap.matching.mapping import Mapping
+from opmap.matching.mapping import Mapping
 
 
 class BuildError(OpmapError):
@@ -70,7 +67,7 @@ class Job(msgspec.Struct, frozen=True):
         """Where to write a file that the user gets even if the build fails: the artifact's name with this suffix."""
         return Path(self.workspace, "always", self.artifact_name).with_suffix(suffix)
 
-    def publish(self, mapping: "Mapping") -> None:
+    def publish(self, mapping: Mapping) -> None:
         """Hand over the result. Call it once partitioning is known: the listing then survives a failure or a crash."""
         if self.wants_report:
             from opmap.analysis import analyse

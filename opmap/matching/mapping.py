@@ -86,6 +86,10 @@ class Mapping:
     # The compiler's own findings, from a report that still has one operator for each of `source.operators`.
     findings: Callable[["Mapping", Report], list[Finding]] = field(default=lambda mapping, report: [])
 
+    def refuted(self) -> set[Node]:
+        """The source operators that a mismatch names."""
+        return {node for mismatch in self.mismatches for node in mismatch.operators}
+
     @contextmanager
     def side_file(self) -> Iterator[None]:
         """Around reading one: if it cannot be read, the report goes without it. One of another build is refused."""

@@ -19,7 +19,7 @@ class Seed(NamedTuple):
 
 
 def graphs(source, partitioned, pack=bytes):
-    """Either graph beside the other, and each as both, which lets an edit get past the check that they are a pair."""
+    """Either graph beside the other, and the source as both, which gets an edit past the check of the pair."""
     yield Seed(source, lambda data: opmap.report(pack(data), pack(partitioned)))
     yield Seed(source, lambda data: opmap.report(pack(data), pack(data)))
     yield Seed(partitioned, lambda data: opmap.report(pack(source), pack(data)))

@@ -10,7 +10,8 @@ from opmap.compilers.litert import benchmark_table
 from opmap.compilers.litert.benchmark_table import Row
 from opmap.compilers.litert.delegates import Regions, on_nodes, target_name
 from opmap.compilers.litert.hook import DEFAULT, DELEGATE
-from opmap.compilers.litert.nodes import BUILTINS, FIRST, check_node, other_model, subgraphs
+from opmap.compilers.litert.nodes import FIRST, check_node, other_model, subgraphs
+from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
 from opmap.graph.analyses import live_values
 from opmap.inputs import Input

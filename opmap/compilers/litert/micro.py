@@ -4,7 +4,8 @@ import re
 from statistics import fmean
 from typing import NamedTuple
 
-from opmap.compilers.litert.nodes import BUILTINS, CALLS, FIRST, REGIONS, other_model, subgraphs
+from opmap.compilers.litert.nodes import CALLS, FIRST, REGIONS, other_model, subgraphs
+from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement

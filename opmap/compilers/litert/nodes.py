@@ -1,13 +1,12 @@
 """A model's nodes as the runtime numbers them, and the check that a record speaks of these very nodes."""
 
-from opmap.formats.tflite.schema import OPERATORS
+from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
 
 FIRST = "0"  # the subgraph that runs unless a signature names another
 CALLS = ("CALL_ONCE", "IF", "WHILE", "STABLEHLO_COMPOSITE")  # operators that run other subgraphs
 REGIONS = ("ethos-u", "edgetpu-custom-op", "NeutronGraph", "DISPATCH_OP")  # custom operators that compilers write
-BUILTINS = frozenset(OPERATORS)
 
 
 def subgraphs(graph: Graph) -> dict[str, list[Node]]:

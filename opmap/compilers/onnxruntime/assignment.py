@@ -93,7 +93,7 @@ def _refute(mapping: Mapping, record: list[Subgraph]) -> None:
     def is_hidden(node: Node) -> bool:
         return node not in matches or any(place.region for place in matches[node].placements)
 
-    reported = {node for mismatch in mapping.mismatches for node in mismatch.operators}
+    reported = mapping.refuted()
     for mismatch in by_name.mismatches:
         if reported.isdisjoint(mismatch.operators) and all(map(is_hidden, mismatch.operators)):
             mapping.mismatches.append(mismatch)

@@ -59,7 +59,7 @@ def collect(folder: Path) -> Mapping | None:
     except NoRunError:
         mapping.notes.append("The session did not run while it was profiled, so there are no times.")
     except OpmapError as error:
-        mapping.warnings.append(f"{error}; the report is made without it")
+        mapping.leave_out(error)
     return mapping
 
 

@@ -84,8 +84,7 @@ class Holders:
                 self.operands[node] = [producer(rewrites.identities.get(value, value)) for value in node.operands]
                 for operand in self.operands[node]:
                     self.users[operand].append(node)
-        results = [value for values in source.outputs.values() for value in values]
-        self.outputs = {producer(rewrites.identities.get(value, value)) for value in results}
+        self.outputs = {producer(rewrites.identities.get(value, value)) for value in source.all_outputs}
         self.possible = defaultdict[Node, set[int]](set)
         self.listed: set[Node] = set()  # those that one of their possible kernels must hold, so that no region does
         self.unexplained: list[Kernel] = []  # named after nothing, and with nothing to hold

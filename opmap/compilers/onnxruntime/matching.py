@@ -36,11 +36,10 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     else:
         mapping = _match_kernels(traced)
     _place_bodies(mapping, source, partitioned)
-    refuted = {operator for mismatch in mapping.mismatches for operator in mismatch.operators}
+    refuted = mapping.refuted()
     mapping.mismatches += [mismatch for mismatch in traced.mismatches if refuted.isdisjoint(mismatch.operators)]
-    for mismatch in mapping.mismatches:
-        for operator in mismatch.operators:
-            mapping.matches.pop(operator, None)
+    for operator in mapping.refuted():
+        mapping.matches.pop(operator, None)
     mapping.can_probe, mapping.fix_sizes = True, "--dimension {name}=N"
     return mapping
 

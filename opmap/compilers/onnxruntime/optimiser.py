@@ -7,7 +7,7 @@ from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Node
 from opmap.graph.analyses import ValueNumbers, constant_values, expression, live_values, producer
 from opmap.matching.boundary.claims import Rewrites
-from opmap.matching.mapping import DEAD, Match
+from opmap.matching.mapping import DEAD, FOLDED, Match
 
 COPIED = frozenset(["DequantizeLinear"])  # for each user, and never folded
 _NEUTRAL = {"Add": 0, "Div": 1, "Mul": 1, "Sub": 0}
@@ -72,7 +72,7 @@ def remove_absent(
         elif node in source.unreachable:
             note = "its branch is never taken"
         elif node in rewrites.folded or (is_needless and node in rewrites.constant and node.op not in QUANTISERS):
-            note = "folded into a constant"
+            note = FOLDED
         elif node in rewrites.identities:
             note = "has no effect"
         elif twin := twins.get(rewrites.number(node)):

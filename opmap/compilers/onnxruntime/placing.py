@@ -134,7 +134,7 @@ class Placer:
             else:
                 mismatch = Mismatch(f"only the runtime has {kernel.op} '{shorten(kernel.name)}'")
             self.mapping.mismatches.append(mismatch)
-        refuted = {node for mismatch in self.mapping.mismatches for node in mismatch.operators}
+        refuted = self.mapping.refuted()
         for node in unlisted if self.listing.is_assignment else ():
             if node not in refuted and node.op not in self.mapping.source.rules.removable:
                 self.mapping.mismatches.append(Mismatch("the runtime's assignment has no node that can be it", (node,)))
@@ -157,7 +157,7 @@ def describe(node: Node) -> str:
 
 def note_unlisted(mapping: Mapping, unlisted: list[Node]) -> None:
     """Say why these operators are unknown, unless a mismatch does."""
-    refuted = {node for mismatch in mapping.mismatches for node in mismatch.operators}
+    refuted = mapping.refuted()
     if left := [node for node in unlisted if node not in refuted]:
         others = f", nor {len(left) - 1:,} more" if left[1:] else ""
         mapping.notes.append(

@@ -42,7 +42,7 @@ def explain_captured(mapping: Mapping, trace: Path, logged: Path) -> None:
     try:
         refusals = msgspec.json.decode(given.text, type=Trace).refusals if given.data else log.refusals(text)
     except msgspec.DecodeError as error:
-        mapping.warnings.append(f"{given.error(str(error))}; the report is made without it")
+        mapping.leave_out(given.error(str(error)))
     else:
         explain(mapping, refusals, log.back_end_messages(text))
 

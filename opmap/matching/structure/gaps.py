@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from networkx.utils import UnionFind
 
-from opmap.graph import Node
+from opmap.graph import LEAVES, Node
 from opmap.matching.structure.pairs import Edge, Pairs
-from opmap.matching.structure.view import LEAVES, View
+from opmap.matching.structure.view import View
 
 
 @dataclass(slots=True, eq=False)

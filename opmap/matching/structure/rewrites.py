@@ -2,11 +2,10 @@
 
 from itertools import chain, pairwise
 
-from opmap.graph import Node
-from opmap.matching.mapping import Mapping, Match
+from opmap.graph import LEAVES, Node
+from opmap.matching.mapping import FOLDED, Mapping, Match
 from opmap.matching.structure.gaps import Gap
 from opmap.matching.structure.pairs import Pairs
-from opmap.matching.structure.view import LEAVES
 
 
 class Explainer:
@@ -67,7 +66,7 @@ class Explainer:
             if is_ready and node in source.constant and source.family(node) not in kept:
                 folded.add(node)
                 if node.kind == "operator":
-                    self._matches[node] = Match("inferred", note="folded into a constant")
+                    self._matches[node] = Match("inferred", note=FOLDED)
 
     def _fold_into_users(self, gap: Gap, is_bare: bool) -> None:
         """An operator that several use may be folded into some of them, and stay for the others."""

@@ -6,7 +6,6 @@ from functools import cached_property
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import constant_values, post_order
 
-LEAVES = ("input", "constant")
 # A value that crossed a region's boundary packed with others, to the steps on its way, of which the last reads it.
 Packing = Mapping[Node, Sequence[Node]]
 Label = Callable[["View", Node], Hashable]  # what two nodes must share to be candidates for a pair

@@ -26,7 +26,7 @@ def verify(mapping: Mapping, found: Differences, known: KnownRewrites) -> None:
     else:
         mapping.mismatches += [*counts.replaced(), *lost_conversions(traces)]
         mapping.mismatches += [*rewired(traces), *bypassed(traces), *moved(traces)]
-    if refuted := {node for mismatch in mapping.mismatches for node in mismatch.operators}:
+    if refuted := mapping.refuted():
         kept = [node for node, match in mapping.matches.items() if refuted.isdisjoint((node, match.folded_into))]
         mapping.matches = {node: mapping.matches[node] for node in kept}
         mapping.twins = {node: twin for node, twin in mapping.twins.items() if node not in refuted}

@@ -1,10 +1,10 @@
 """Kinds of operators of which one graph has more than the other."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from opmap.graph import Graph, Node
-from opmap.graph.analyses import ValueNumbers
+from opmap.graph.analyses import ValueNumbers, grouped
 from opmap.graph.vocabulary import base_name
 from opmap.matching.mapping import Mismatch
 from opmap.matching.verification.changes import shape_text
@@ -99,10 +99,7 @@ class CountCheck:
         return [(number, same) for number, same in zip(excess, families, strict=True) if number > 0]
 
     def by_family(self, nodes: list[Node]) -> dict[str, list[Node]]:
-        found = defaultdict(list)
-        for node in nodes:
-            found[self.family(node.op)].append(node)
-        return dict(found)
+        return grouped(nodes, lambda node: self.family(node.op))
 
     def parts(self, node: Node) -> frozenset[str]:
         """The operators that can have taken a source operator's place."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from opmap.graph import Graph, Node
+from opmap.graph import Node
 from opmap.graph.analyses import ValueNumbers, live_values
 from opmap.matching.mapping import Mismatch
 from opmap.matching.verification.traces import MOST_SKIPPED, Traces
@@ -37,17 +37,13 @@ def _behind(traces: Traces, node: Node) -> set[Node]:
 
 def bypassed(traces: Traces) -> Iterator[Mismatch]:
     """Operators that no output of the source needs, though one of the compiled model does."""
-    mapping, live = traces.mapping, _live(traces.mapping.source)
+    mapping, live = traces.mapping, live_values(traces.mapping.source.all_outputs)
     dead = [node for node in mapping.matches if node not in live and node not in traces.found.constant]
     if dead := [node for node in dead if node.op not in traces.known.movable]:
         shared = {other for node, match in mapping.matches.items() if node in live for other in match.counterparts}
-        needed = _live(mapping.partitioned) - shared
+        needed = live_values(mapping.partitioned.all_outputs) - shared
         if used := [node for node in dead if not needed.isdisjoint(mapping.matches[node].counterparts)]:
             yield Mismatch("used in the compiled model, but not in the source", tuple(used))
-
-
-def _live(graph: Graph) -> set[Node]:
-    return live_values([output for outputs in graph.outputs.values() for output in outputs])
 
 
 def moved(traces: Traces) -> Iterator[Mismatch]:

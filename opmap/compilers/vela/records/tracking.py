@@ -93,7 +93,7 @@ class Tracker:
         """An operator that left no command, and cannot be on the host, is counted with the one before it."""
         mapping, number = self.mapping, {region: index for index, region in enumerate(self._regions)}
         has_orphans = not all(self.operators.get(part) for part, _ in self._runs)
-        refuted = {node for found in mapping.mismatches for node in found.operators}
+        refuted = mapping.refuted()
         spare = Counter(node.op for node in mapping.partitioned.operators)
         spare.subtract(node.op for node, match in mapping.matches.items() if _is_on_host(match))
         for operator in mapping.source.operators:
