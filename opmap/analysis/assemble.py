@@ -118,7 +118,7 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
         _set_status(operator, report)
         operator.folded_into = match.folded_into.id if match.folded_into else None
     if node in mapping.reasons:
-        operator.reason = Reason("compiler", mapping.reasons[node])
+        operator.reason = Reason("compiler", *mapping.reasons[node])
     elif node in mapping.knock_ons:
         operator.reason = Reason("knock-on", mapping.knock_ons[node])
     elif node in mapping.hints:

@@ -11,8 +11,6 @@ from opmap.analysis.hints import NOTHING_OFFLOADED
 from opmap.analysis.sizes import UnknownSizes
 from opmap.graph import HOST
 
-_ABOUT_TYPES = re.compile(r"float|data.?type|dtype|quanti[sz]|integer", re.I)
-_ABOUT_QUANTISATION = re.compile(r"quanti[sz]", re.I)
 # The parts of a reason that tell one operator from the next: names of tensors, and numbers.
 _PARTICULARS = re.compile(r"`[^`]*`|(?<!\S)[^\s/;]*[/;]\S*|\d+")
 
@@ -97,11 +95,11 @@ def _unquantised(flow: Flow, integer_only: bool) -> set[int]:
         return any("float" in (tensors[tensor].dtype or "") for tensor in flow.reads[index][:1])
 
     def is_refused_as_float(index: int) -> bool:
-        reason = flow.compiler_reason(index)
         if integer_only:
-            return not reason or bool(_ABOUT_TYPES.search(reason))
+            return flow.refusal(index) in (None, "type")
+        # A target that refuses float32 wants integers. One that refuses another float may only want float32.
         is_quantised = any(flow.role(producer) == "dequantize" for producer in flow.producers[index])
-        return bool(_ABOUT_QUANTISATION.search(reason)) and not is_quantised
+        return flow.refusal(index) == "type" and tensors[flow.reads[index][0]].dtype == "float32" and not is_quantised
 
     floats = {i for i in flow.behind if flow.targets[i] == HOST and is_float(i) and is_refused_as_float(i)}
     heavy = [i for i, target in enumerate(flow.targets) if target and flow.is_heavy(i)] if floats else []

@@ -8,7 +8,7 @@ from opmap.graph import HOST
 from opmap.graph.analyses import post_order
 from opmap.graph.macs import CostRole, Costs
 from opmap.graph.vocabulary import total
-from opmap.reports.model import Report, Tensor
+from opmap.reports.model import RefusalKind, Report, Tensor
 from opmap.reports.sizes import tensor_bytes
 
 
@@ -83,6 +83,11 @@ class Flow:
         """Whether an operator is a convolution or a product, of any size."""
         operator = self.report.operators[index]
         return bool(self.costs.known(operator.op) if operator.macs is None else operator.macs)
+
+    def refusal(self, index: int) -> RefusalKind | None:
+        """The class of the compiler's reason for leaving an operator, if it gave one."""
+        reason = self.report.operators[index].reason
+        return reason.refusal if reason and reason.kind == "compiler" else None
 
     def compiler_reason(self, index: int) -> str:
         reason = self.report.operators[index].reason

@@ -1,6 +1,5 @@
 """Where sizes stop being known, and the operators that this keeps on the host."""
 
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ from opmap.analysis.flow import Flow, is_static
 from opmap.graph import HOST
 from opmap.reports.model import Tensor
 
-_ABOUT_SIZES = re.compile(r"dynamic(?!(?:.range)?.?quant)|symbolic|\bstatic\b|(?:get|known|defined) shape", re.I)
 _STRAY_SHARE = 0.05  # so many operators may be offloaded because the compiler knows a size that opmap does not
 
 
@@ -30,7 +28,7 @@ class UnknownSizes:
         self.held: dict[int, Source] = {}
         self.arithmetic: dict[int, Source] = {}
         tensors = flow.report.tensors
-        self._blamed = {i for i in flow.behind if _ABOUT_SIZES.search(flow.compiler_reason(i))}
+        self._blamed = {i for i in flow.behind if flow.refusal(i) == "sizes"}
         if self._blamed or (flow.behind and flow.ranking and any(t.shape and None in t.shape for t in tensors)):
             by_kind = defaultdict[str | None, dict[int, Source]](dict)
             for index, source in self._trace().items():
@@ -90,7 +88,7 @@ class UnknownSizes:
             return blamed
         if blamed and dynamic:
             return on_host
-        if not blamed and any(map(flow.compiler_reason, on_host)):
+        if not blamed and any(map(flow.refusal, on_host)):
             return []
         # Either clue alone is weak. It counts if the sizes reach a host operator that would otherwise be offloaded.
         reached = [index for index in on_host if affected[index].operator != index]

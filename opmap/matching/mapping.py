@@ -1,5 +1,6 @@
 """The many-to-many relation between two graphs. It lives outside both."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from opmap.errors import OpmapError, OtherBuildError
 from opmap.graph import Evidence, Node, Placement, Step
-from opmap.reports.model import Build, Estimate, Finding, Report
+from opmap.reports.model import Build, Estimate, Finding, RefusalKind, Report
 
 if TYPE_CHECKING:
     from opmap.graph import Graph
@@ -32,6 +33,21 @@ class Match:
     def onto(cls, evidence: Evidence, *counterparts: Node) -> "Match":
         """The match that takes its placements from its counterparts."""
         return cls(evidence, tuple(dict.fromkeys([node.placement for node in counterparts])), counterparts)
+
+
+class Refusal(NamedTuple):
+    """A compiler's reason for leaving an operator, in its own words. Its reader gives the class."""
+
+    text: str
+    kind: RefusalKind = "other"
+
+    @classmethod
+    def classify(cls, text: str, wording: "Wording") -> "Refusal":
+        """Give a reason the first class whose pattern occurs in it, ignoring case."""
+        return cls(text, next((kind for kind, words in wording.items() if re.search(words, text, re.I)), "other"))
+
+
+Wording = dict[RefusalKind, str]  # for each class, a regular expression of one compiler's words for it
 
 
 class Measurement(NamedTuple):
@@ -62,7 +78,7 @@ class Mapping:
     twins: dict[Node, Node] = field(default_factory=dict)  # source values to partitioned ones of the very same type
     stored_as: dict[Node, str] = field(default_factory=dict)  # the dtype in which a source value leaves its place
     bound: set[Node] = field(default_factory=set)  # source inputs that the compiler made constants
-    reasons: dict[Node, str] = field(default_factory=dict)  # the compiler's own words, by source operator
+    reasons: dict[Node, Refusal] = field(default_factory=dict)  # by source operator
     knock_ons: dict[Node, str] = field(default_factory=dict)  # consequences of a documented rule of the compiler
     hints: dict[Node, str] = field(default_factory=dict)  # opmap's own advice, in place of a hint by comparison
     # By the name of a row of `reports.figures.FIGURES`, then by source operator.

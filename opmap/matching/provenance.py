@@ -9,7 +9,7 @@ from opmap.errors import OpmapError
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import constant_values, live_values
 from opmap.graph.rules import Rules
-from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match, Mismatch
+from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match, Mismatch, Refusal, Wording
 from opmap.matching.pairing import NOT_PARTITIONED, check_roles
 from opmap.matching.untraced import adopt
 from opmap.wording import count
@@ -25,6 +25,7 @@ class Dialect(NamedTuple):
     has_effects: Callable[[Node], bool]  # whether it may have to run even if its result is not used
     keeps_size: Callable[[Node, Node], bool]  # whether a part must have as many elements as its source operator
     differs: Callable[[Node, Node], str | None]  # an argument that an operator and its part do not share, in words
+    wording: Wording  # of the partitioners' reasons
 
 
 def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Mapping:
@@ -65,9 +66,10 @@ def add_refusals(mapping: Mapping, dialect: Dialect) -> None:
             if part.refusal:
                 reasons.setdefault(part.refusal, []).append(dialect.stem(part))
         if reasons:
-            mapping.reasons[node] = "; ".join(
+            joined = "; ".join(
                 text if len(stems) == len(on_host) else f"{_some(stems)}: {text}" for text, stems in reasons.items()
             )
+            mapping.reasons[node] = Refusal.classify(joined, dialect.wording)
 
 
 def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], set[Node], set[Node]]:

@@ -9,13 +9,17 @@ from opmap.graph import HOST, Evidence, Placement, Step
 SCHEMA_VERSION = 1
 
 Status = Literal["offloaded", "host", "removed", "unknown"]
+# Why a compiler left an operator: its sizes are not static; a data type, or a lack of quantisation; an attribute, rank
+# or operand is out of range; there is no kernel for it at all; or the compiler chose the host, so nothing needs fixing.
+RefusalKind = Literal["sizes", "type", "attribute", "no kernel", "on purpose", "other"]
 
 
-class Reason(Struct, frozen=True):
+class Reason(Struct, frozen=True, omit_defaults=True):
     """Why an operator is where it is. Only the kind `compiler` is the compiler's own word."""
 
     kind: Literal["compiler", "knock-on", "hint"]
     text: str
+    refusal: RefusalKind = "other"  # the class of the compiler's reason
 
 
 class Tensor(Struct, omit_defaults=True, gc=False):

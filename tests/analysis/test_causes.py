@@ -9,16 +9,17 @@ import opmap
 from opmap.analysis import analyse
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.relay.costs import COSTS
+from opmap.matching.mapping import Refusal
 from opmap.reports.codec import to_json
 from tests.analysis.models import IMAGE, Op, chain, conv, mapping_of, report_of
 from tests.support import pair
 
-NO_SHAPE = "Cannot get shape"
+NO_SHAPE = Refusal("Cannot get shape", "sizes")
 BATCHED = {"shape": (None, 8, 8, 4), "symbols": ("batch size", None, None, None)}
 
 
 def batched(*steps, reason=""):
-    return [replace(op, reason=reason * (op.place == "host"), **BATCHED) for op in chain(*steps)]
+    return [replace(op, reason=reason if op.place == "host" else "", **BATCHED) for op in chain(*steps)]
 
 
 def test_symbolic_inputs_are_one_finding_with_the_compilers_flags():
@@ -58,7 +59,7 @@ def test_a_size_that_depends_on_data_is_traced_through_shape_arithmetic(reason):
     assert (finding.code, finding.causes, finding.indices) == ("dynamic-shape", (1,), (1, 2, 4, 5))
     assert finding.message.startswith("Sizes stop being known at arange %1")
     assert (finding.gain.regions, set(finding.also)) == (1, {"host-island", "heavy-host-operator", "tiny-region"})
-    assert report.operators[-1].reason.text == (reason or "its sizes are unknown after arange %1")
+    assert report.operators[-1].reason.text == (reason.text if reason else "its sizes are unknown after arange %1")
 
 
 def test_one_operator_whose_size_only_the_compiler_knows_does_not_clear_the_inputs():
@@ -103,7 +104,9 @@ def test_one_float_layer_does_not_make_a_model_unquantised():
 
 
 def test_a_target_that_takes_floats_is_not_told_to_quantise_for_a_wrong_width():
-    ops = [replace(op, dtype="float64", reason="dtype float64 is not supported") for op in chain("conv@host")]
+    ops = [
+        replace(op, dtype="float64", reason=Refusal("float64 is not supported", "type")) for op in chain("conv@host")
+    ]
     assert report_of(ops, dtype="float64").findings[0].message.startswith("nn.conv2d %0 is on the host")
 
 
@@ -123,7 +126,7 @@ def tangle(seed):
         reads = tuple(rng.choices(["input", *(op.key for op in ops)][-4:], k=rng.randrange(3)))
         shape = rng.choice([IMAGE, IMAGE, IMAGE, None, BATCHED["shape"]])
         made = Op(str(index), rng.choice(kinds), reads, rng.choice(places), shape=shape, weights=((4, 8, 1, 1),))
-        reason = rng.choice(["", "", NO_SHAPE, "Unsupported type Float32."])
+        reason = rng.choice(["", "", NO_SHAPE, Refusal("Unsupported type Float32.", "type")])
         symbols = BATCHED["symbols"] if shape and rng.random() < 0.5 else ()
         ops.append(replace(made, reason=reason, symbols=symbols, dtype=rng.choice(["int8", "float32"])))
     return mapping_of(ops, **rng.choice([{}, BATCHED, {"shape": BATCHED["shape"]}]))

@@ -6,7 +6,7 @@ from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import HOST, ON_HOST
 from opmap.graph.analyses import grouped
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.matching.mapping import Mapping, Refusal, Wording
 from opmap.wording import count
 
 _HEADER = re.compile(r"Operator[ \t]+Count[ \t]+Status")
@@ -15,6 +15,12 @@ _VERSION = re.compile(r"Edge TPU Compiler version (\d[\d.]{0,30})")
 _MAPPED = "Mapped to Edge TPU"
 # This says only that something else ended the region. A knock-on or a hint says what, so it is not shown.
 _KNOCK_ON = "More than one subgraph is not supported"
+_WORDING: Wording = {
+    "sizes": r"dynamic",
+    "type": r"data type",
+    "no kernel": r"Operation not supported",
+    "attribute": r"\brank\b|parameter|not constant",
+}
 
 
 def apply(mapping: Mapping, logs: list[Input]) -> list[Input]:
@@ -43,7 +49,7 @@ def _explain(mapping: Mapping, table: str) -> None:
         nodes = on_host.get(op, [])
         refused = nodes if own == counts else [node for node in nodes if node not in mapping.knock_ons]
         if len(nodes) == sum(counts.values()) and list(own.values()) == [len(refused)]:
-            mapping.reasons.update(dict.fromkeys(refused, next(iter(own))))
+            mapping.reasons.update(dict.fromkeys(refused, Refusal.classify(next(iter(own)), _WORDING)))
         else:
             for status, number in own.items():
                 mapping.notes.append(f"Unattributed reason for {count(number, f'{op} operator')}: {status}")

@@ -55,6 +55,12 @@ ATEN = Dialect(
         stem(part) in ("convolution", "linear") and stem(node) in (*_CONVOLUTIONS, stem(part))
     ),
     differs=_differs,
+    wording={
+        "sizes": r"dynamic (?:shape|dim|size)|symbolic|symint|static shape",
+        "type": r"float|data.?type|dtype|quanti[sz]|integer",
+        "no kernel": r"not included in|unsupported op|not (?:a )?supported op",
+        "attribute": r"stride|kernel|padding|dilation|\brank\b|\bdims?\b|alpha|\bmode\b|constant|static",
+    },
 )
 
 

@@ -11,12 +11,20 @@ from opmap.compilers.onnxruntime.log import Refusal
 from opmap.compilers.onnxruntime.observing.qnn import QNN
 from opmap.graph import HOST, Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.matching import mapping as mappings
+from opmap.matching.mapping import Mapping, Wording
 from opmap.wording import count
 
 _REPETITION = re.compile(r"(?<=\.)\w+ node `.*` will not be assigned to QNN EP\.$")
 _VAGUE = re.compile(r"(?i).*failed to add node\.?")
 _PART = re.compile(r"_ort_qnn_ep.*")  # after the name of a node that QNN builds from several
+_WORDING: Wording = {
+    "on purpose": r"is configured to not take",
+    "sizes": r"dynamic (?:shape|dim|size)|symbolic|shape must be static|(?:get|known|defined) shape",
+    "no kernel": r"Operators of type .* are not supported",
+    "type": r"float|data.?type|dtype|quanti[sz]",
+    "attribute": r"\brank\b|attribute|\bax[ie]s\b|\bmode\b|constant|initializer|dynamic",
+}
 
 
 class _Entry(msgspec.Struct):
@@ -69,7 +77,7 @@ def explain(mapping: Mapping, refusals: list[Refusal], messages: dict[str, str])
     for key, reasons in texts.items():
         if key in hosts and len(set(reasons)) == 1 and (key[1] or len(reasons) >= len(hosts[key])):
             for operators in hosts[key].values():
-                mapping.reasons.update(dict.fromkeys(operators, reasons[0]))
+                mapping.reasons.update(dict.fromkeys(operators, mappings.Refusal.classify(reasons[0], _WORDING)))
         else:
             for reason in dict.fromkeys(reasons):
                 subject = count(reasons.count(reason), f"{key[0]} node")

@@ -11,7 +11,15 @@ from opmap.formats import relax
 from opmap.formats.relax.names import is_bookkeeping
 from opmap.graph import HOST, Graph, Node, Placement, TensorType
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching import mapping as mappings
+from opmap.matching.mapping import Mapping, Match, Wording
+
+# A cause quotes the line of the pattern's check that refused.
+_WORDING: Wording = {
+    "sizes": r"dynamic|symbolic|\bstatic\b",
+    "type": r"float|dtype|quanti[sz]",
+    "attribute": r"attrs|ndim",
+}
 
 
 def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
@@ -31,7 +39,7 @@ def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
         if found := _match(course, finals):
             mapping.matches[node] = found
             if refusals := [each for each in course.refusals if _explains(each, found.placements)]:
-                mapping.reasons[node] = _reason(refusals)
+                mapping.reasons[node] = mappings.Refusal.classify(_reason(refusals), _WORDING)
     mapping.inserted = final.operators
     if len(mapping.matches) < len(source.operators):
         mapping.inserted = []

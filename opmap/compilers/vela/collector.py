@@ -13,7 +13,7 @@ from opmap.errors import OpmapError
 from opmap.formats import tflite
 from opmap.graph import ON_HOST
 from opmap.inputs import open_input
-from opmap.matching.mapping import Mapping
+from opmap.matching.mapping import Mapping, Refusal
 
 _RECORDS = {
     hook.DATABASE: "Vela's debug database",
@@ -52,4 +52,4 @@ def _explain_ignored(mapping: Mapping, ops: str) -> None:
     ignored = {tflite_name(op) or op for op in ops.split(",")}
     for operator, found in mapping.matches.items():
         if operator.op in ignored and found.placements == (ON_HOST,):
-            mapping.reasons[operator] = f"left on the CPU by --ignore-ops {operator.op}"
+            mapping.reasons[operator] = Refusal(f"left on the CPU by --ignore-ops {operator.op}")

@@ -11,7 +11,7 @@ from opmap.compilers.xla import ADDING_A_LOWERING, HOST_NAME, ON_XLA, some
 from opmap.errors import OpmapError
 from opmap.formats.pt2.inlining import is_block, is_control
 from opmap.graph import ON_HOST, Graph, Node
-from opmap.matching.mapping import Mapping, Match
+from opmap.matching.mapping import Mapping, Match, Refusal
 
 # Counters for moving data, which say nothing of the operator.
 _TRANSFERS = {"_copy_from", "_copy_from_and_resize", "_propagate_xla_data", "_to_copy", "_to_cpu", "empty_symint"}
@@ -132,6 +132,7 @@ def _record(mapping: Mapping, node: Node, counters: list[str]) -> None:
     refused = [name for name in fallbacks if name[6:].partition(".")[0] in (*lowered, "_local_scalar_dense")]
     note = "CPU fallback" + (", although it has a lowering" if refused == fallbacks else "")
     mapping.matches[node] = Match("tracked", (ON_HOST,), note=note)
-    mapping.reasons[node] = f"raised the fallback counter{'s' * (len(fallbacks) > 1)} {some(fallbacks)}"
+    text = f"raised the fallback counter{'s' * (len(fallbacks) > 1)} {some(fallbacks)}"
+    mapping.reasons[node] = Refusal(text, "other" if refused == fallbacks else "no kernel")
     if refused != fallbacks and ADDING_A_LOWERING not in mapping.notes:
         mapping.notes.append(ADDING_A_LOWERING)

@@ -15,7 +15,7 @@ from opmap.formats.vela_records import RUN_END
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import depth_first, grouped, producer
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.matching.mapping import Mapping, Refusal, Wording
 from opmap.wording import count
 
 _REGOR, _SEMANTICS, _SUPPORT = "regor", "semantics", "support"  # the last two are the Python core's checks
@@ -29,6 +29,12 @@ _HEADINGS = (
 )
 _OTHER_OUTPUT = ("Warning", "Info:", "Error", "Traceback", "CPU performance", "Network summary", "#")
 _ERROR = re.compile(r"(?<!\S)Error: (.{1,300})")
+_WORDING: Wording = {
+    "sizes": r"dynamic|\bstatic shape|(?:known|defined) shape",
+    "no kernel": r"Unsupported opType|CPU only op",
+    "type": r"float|data.?type|dtype|of type|quanti[sz]|integer",
+    "attribute": r"stride|kernel|filter|padding|dilat|ax[ie]s|batch|dimension|shape|range|constant",
+}
 
 _Key = tuple[str, str]  # an operator's type and name, as a message has them
 
@@ -37,6 +43,10 @@ class Message(NamedTuple):
     check: str
     key: _Key
     text: str
+
+    @property
+    def refusal(self) -> Refusal:
+        return Refusal.classify(self.text, _WORDING)
 
 
 def read_runs(text: str) -> list[list[Message]]:
@@ -96,11 +106,11 @@ def explain(mapping: Mapping, runs: list[tuple[Input, list[Message]]]) -> None:
         nodes = [node for node in kept.get(key, ()) if node not in mapping.reasons]
         texts = Counter(message.text for message in group)
         if nodes and len(texts) == 1 and len(group) >= len(nodes):
-            mapping.reasons.update(dict.fromkeys(nodes, group[0].text))
+            mapping.reasons.update(dict.fromkeys(nodes, group[0].refusal))
         elif len(group) == len(nodes) and len({message.check for message in group}) == 1:
             rank = order(group[0].check)
             nodes.sort(key=lambda node: rank.get(node, -1))
-            mapping.reasons.update({node: message.text for node, message in zip(nodes, group, strict=True)})
+            mapping.reasons.update({node: message.refusal for node, message in zip(nodes, group, strict=True)})
         else:
             for text, number in texts.items():
                 subject = count(number, f"{key[0]} operator")
