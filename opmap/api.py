@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 
 from opmap import compilers, formats
-from opmap.errors import OpmapError
+from opmap.errors import NoPlacementsError, OpmapError
 from opmap.inputs import Input, open_input
 from opmap.matching.mapping import Mapping
 from opmap.matching.measurements import are_alike, pooled
@@ -70,17 +70,22 @@ def _open_logs(logs: Iterable[object]) -> tuple[list[Input], list[OpmapError]]:
 
 
 def _map_alone(given: Input, side_files: list[Input], unread: list[OpmapError]) -> Mapping:
-    graph = formats.read(replace(given, role="partitioned"))
-    for compiler in compilers.of_format(graph.format):
-        if compiler.map_alone and (mapping := compiler.map_alone(graph, side_files)):
-            return mapping
-    if unread:
-        raise unread[0]
-    lacking = f", and {side_files[0].name} does not say where its operators went" if side_files else ""
-    raise given.error(
-        f"{_is_no_report(given)}{lacking}; "
-        "give both: `opmap report SOURCE PARTITIONED`, or the model with a runtime's --log or --profile"
-    )
+    """If no file has the placements, the error is about a side file, and from its own reader if it has one."""
+    graph, errors = formats.read(replace(given, role="partitioned")), list(unread)
+    candidates = compilers.of_format(graph.format)
+    for compiler in candidates:
+        try:
+            if compiler.map_alone and (mapping := compiler.map_alone(graph, side_files)):
+                return mapping
+        except NoPlacementsError as error:  # another compiler's file may still have them
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    both = "give both: `opmap report SOURCE PARTITIONED`"
+    if side_files:
+        remedies = ", or ".join([both, *(each.placement_record for each in candidates if each.placement_record)])
+        raise side_files[0].error(f"does not say where the operators of {given.name} went; {remedies}")
+    raise given.error(f"{_is_no_report(given)}; {both}, or the model with a runtime's --log or --profile")
 
 
 def _is_no_report(given: Input) -> str:

@@ -7,3 +7,7 @@ class OpmapError(Exception):
 
 class OtherBuildError(OpmapError):
     """A side file is readable, but belongs to another model or build."""
+
+
+class NoPlacementsError(OpmapError):
+    """A side file is recognised, but does not say where operators went. The message says how to get one that does."""

@@ -69,7 +69,9 @@ class Compiler(NamedTuple):
     # Fills `Mapping.measurements`, after all records have been read. False if the profile is not this compiler's.
     read_profile: Callable[[Mapping, Input], bool] | None = None
     # From one graph and the side files, of which there may be none. None if they are not this compiler's.
+    # It raises NoPlacementsError for a file of its own that lacks the placements, such as a log that is not verbose.
     map_alone: Callable[[Graph, list[Input]], Mapping | None] | None = None
+    placement_record: str | None = None  # for messages: a side file that `map_alone` reads, and how to get it
     finding_codes: tuple[str, ...] = ()  # of its own findings
     listing: Listing | None = None
     driver: Driver | None = None

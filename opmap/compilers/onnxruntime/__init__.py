@@ -10,6 +10,7 @@ COMPILER = Compiler(
     read_records=Deferred(__name__, "records:read_records"),
     read_profile=Deferred(__name__, "records:read_profile"),
     map_alone=Deferred(__name__, "records:map_alone"),
+    placement_record="the log of an ONNX Runtime session with log_severity_level=0",
     driver=Driver(
         build=Deferred(__name__, "driver:build"),
         formats=("onnx",),
