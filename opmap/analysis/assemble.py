@@ -15,7 +15,19 @@ from opmap.graph import Graph, Node
 from opmap.graph.macs import Call, Costs
 from opmap.graph.vocabulary import total
 from opmap.matching.mapping import Mapping
-from opmap.reports.model import Build, Finding, Glue, Inserted, Operator, Reason, Region, Report, Tensor, Timing
+from opmap.reports.model import (
+    UNATTRIBUTED,
+    Build,
+    Finding,
+    Glue,
+    Inserted,
+    Operator,
+    Reason,
+    Region,
+    Report,
+    Tensor,
+    Timing,
+)
 
 _MOST_PRODUCERS = 64  # keeps a long chain of branches linear
 
@@ -56,6 +68,10 @@ def assemble(mapping: Mapping) -> Report:
         Timing(name, target, microseconds, tuple(sorted({index[node] for node in members})), ticks)
         for name, target, microseconds, members, ticks in mapping.measurements
     ]
+    if report.timings and report.timings[-1].target == UNATTRIBUTED:
+        report.inference_time = round(sum(timing.duration for timing in report.timings), 6)
+        if round(report.timings[-1].duration, 6) <= 0 and report.timings[1:]:
+            report.timings.pop()
     places = {(p.region, p.target): None for operator in report.operators for p in operator.placements}
     held = set(places)
     places.update({(node.placement.region, node.placement.target): None for node in partitioned.nodes})

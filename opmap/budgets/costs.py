@@ -9,7 +9,7 @@ from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, HOW_TO_GET, TIME, basis,
 from opmap.diffing.model import Unit
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
-from opmap.reports.model import Report
+from opmap.reports.model import UNATTRIBUTED, Report
 from opmap.reports.naming import has_functions, name_operator, name_operators
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([a-zA-Z]*)")
@@ -78,7 +78,9 @@ def _costliest(report: Report, figure: str, unit: Unit, above: int = 0) -> list[
 def _slowest_kernels(report: Report) -> list[str]:
     labels, qualified = region_labels(report), has_functions(report)
     return [
-        f"{spell(timing.duration, 'microseconds')} on {timing.target}: {labels.get(timing.name, timing.name)} "
+        f"{spell(timing.duration, 'microseconds')} {timing.name}"
+        if timing.target == UNATTRIBUTED
+        else f"{spell(timing.duration, 'microseconds')} on {timing.target}: {labels.get(timing.name, timing.name)} "
         f"({name_operators([report.operators[at] for at in timing.indices], 3, qualified) or 'no source operator'})"
         for timing in sorted(report.timings, key=lambda timing: -timing.duration)[:_COSTLIEST]
     ]

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 import networkx as nx
+from msgspec.structs import replace
 
 from opmap.diffing.model import Contribution, Cost, Pair, Unit
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
-from opmap.reports.model import Operator, Report, Timing
+from opmap.reports.model import UNATTRIBUTED, Operator, Report, Timing
 from opmap.reports.naming import has_functions, name_operator, name_operators
 from opmap.reports.roles import roles
-from opmap.reports.times import working_members
+from opmap.reports.times import total_time, working_members
 from opmap.wording import duration, quantity, shorten, size
 
 TIME, CYCLES, ESTIMATED_TIME = "time", "cycles", "estimated time"
@@ -25,7 +26,7 @@ def costs_of(report: Report) -> dict[tuple[str, Unit], float]:
     found: dict[tuple[str, Unit], float] = {}
     if report.timings:
         unit: Unit = "ticks" if report.timings[0].microseconds is None else "microseconds"
-        found[TIME, unit] = _rounded(sum(timing.duration for timing in report.timings))
+        found[TIME, unit] = _rounded(total_time(report))
     if report.estimate:
         found[CYCLES, "cycles"] = report.estimate.cycles
         if report.estimate.microseconds is not None:
@@ -65,6 +66,8 @@ def spell_change(old: float | None, new: float | None, unit: Unit) -> str:
 
 
 def compare_costs(old: Report, new: Report, pairs: Sequence[Pair]) -> list[Cost]:
+    if (old.inference_time is None) != (new.inference_time is None):  # compare like with like
+        old, new = _kernels_alone(old), _kernels_alone(new)
     before, after = costs_of(old), costs_of(new)
     if bool(old.estimate) != bool(new.estimate):  # a sum over regions leaves out some of a compiler's own total
         (after if old.estimate else before).pop((CYCLES, "cycles"), None)
@@ -90,6 +93,11 @@ def exceeding(costs: list[Cost], most: float, flag: str, kind: str) -> Iterator[
     for cost in chosen:
         if cost.old is not None and cost.new is not None and 100 * (cost.new - cost.old) > most * cost.old:
             yield cost, f"{cost.name} grew by more than {most:g}%: {spell_change(cost.old, cost.new, cost.unit)}"
+
+
+def _kernels_alone(report: Report) -> Report:
+    kernels = [timing for timing in report.timings if timing.target != UNATTRIBUTED]
+    return replace(report, timings=kernels, inference_time=None)
 
 
 def _rounded(time: float) -> float:
@@ -128,26 +136,33 @@ def _at_peaks(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contr
 
 def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
     """A kernel's time is never divided, so kernels of both builds that share an operator are compared as one."""
-    groups: nx.utils.UnionFind[int | Pair] = nx.utils.UnionFind()  # kernels by their number, and operators
+    groups: nx.utils.UnionFind[int | Pair | str] = nx.utils.UnionFind()  # kernels by number, operators, and titles
     timed: list[tuple[int, Timing, list[int]]] = []
     for side, report in enumerate((old, new)):
         kinds, pair_of = roles(report), {pair[side]: pair for pair in pairs}
         for timing in report.timings:
             members = working_members(timing, kinds)
-            groups.union(len(timed), *([pair_of[index] for index in members] or [(None, None)]))
+            groups.union(len(timed), *([pair_of[index] for index in members] or [_rest_title(timing)]))
             timed.append((side, timing, members))
     labels, qualified = region_labels(old) | region_labels(new), has_functions(old) or has_functions(new)
     for group in groups.to_sets():
         kernels = [timed[number] for number in sorted(key for key in group if isinstance(key, int))]
         first, second = (_rounded(sum(t.duration for side, t, _ in kernels if side == each)) for each in (0, 1))
         before, after = (tuple(sorted({i for side, _, at in kernels if side == each for i in at})) for each in (0, 1))
-        name = "kernels that no source operator explains"
+        name = _rest_title(kernels[-1][1])
         if before or after:
             side, timing, members = max(kernels, key=lambda kernel: (len(kernel[2]), kernel[0]))
             operators = [new.operators[at] for at in after] or [old.operators[at] for at in before]
             name = _kernel_title((old, new)[side], timing, members, labels)
             name += f" {name_operators(operators, 2, qualified)}" + " (in OLD)" * (not after)
         yield Contribution(name, first, second, before, after)
+
+
+def _rest_title(timing: Timing) -> str:
+    """What times without a source operator are compared under."""
+    return (
+        "time that no kernel explains" if timing.target == UNATTRIBUTED else "kernels that no source operator explains"
+    )
 
 
 def _kernel_title(report: Report, timing: Timing, members: list[int], labels: dict[str, str]) -> str:

@@ -1,8 +1,52 @@
-"""Several profiles of one build as one."""
+"""A profile's times, held against its own total; and several profiles of one build as one."""
 
 from collections.abc import Sequence
 
-from opmap.matching.mapping import Measurement
+from opmap.inputs import Input
+from opmap.matching.mapping import Mapping, Measurement
+from opmap.reports.model import UNATTRIBUTED
+from opmap.wording import duration, quantity
+
+_CLOCK_ERROR = 0.02  # the share by which two clocks, or two means, may disagree
+_IMPOSSIBLE = 2  # times the inference's time
+
+
+def record_times(
+    mapping: Mapping,
+    given: Input,
+    kernels: Sequence[Measurement],
+    runs: int | None,
+    total: float | None = None,
+    *,
+    rest: str = "outside the kernels",
+    may_overlap: bool = False,
+) -> None:
+    """Store a profile's kernels, and a row named `rest` for the part of an inference that they do not explain.
+
+    `total` is the time of one inference in the kernels' unit, if the profile states it. Kernels that add up to more
+    get a warning, and are refused if it is far more, unless the runtime may have run them at the same time.
+    """
+    mapping.runs, mapping.measurements = runs, list(kernels)
+    if total is None:
+        return
+    in_ticks = any(kernel.microseconds is None for kernel in kernels)
+    explained = sum((kernel.ticks if in_ticks else kernel.microseconds) or 0 for kernel in kernels)
+    excess = explained - len(kernels)  # each may have been rounded up
+    if excess > total * (1 + _CLOCK_ERROR):
+        parts, whole = (f"{quantity(round(time))} ticks" if in_ticks else duration(time) for time in (explained, total))
+        cause = f"its kernels add up to {parts}, but an inference takes {whole}"
+        if may_overlap:
+            mapping.notes.append(
+                f"Some kernels ran at the same time: they add up to {parts} in an inference of {whole}."
+            )
+        elif excess > total * _IMPOSSIBLE:
+            raise given.error(f"{cause}; it is damaged, or mixes several runs")
+        else:
+            mapping.warnings.append(f"{given.name}: {cause}, so some of their times are too long")
+    # Negative where the kernels exceed the total, so that the rows still sum to it when profiles are pooled.
+    left = total - explained
+    microseconds, ticks = (None, left) if in_ticks else (left, None)
+    mapping.measurements.append(Measurement(rest, UNATTRIBUTED, microseconds, (), ticks))
 
 
 def are_alike(first: Sequence[Measurement], second: Sequence[Measurement]) -> bool:

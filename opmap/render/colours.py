@@ -2,8 +2,8 @@
 
 from itertools import cycle
 
-from opmap.graph import HOST
 from opmap.reports.model import Report
+from opmap.reports.times import timed_status
 from opmap.reports.totals import totals
 
 _OFFLOADED = ("#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#f0e442")
@@ -16,8 +16,8 @@ def colours(*reports: Report) -> dict[str, str]:
     for report in reports:
         for placement in {placement: None for operator in report.operators for placement in operator.placements}:
             statuses.setdefault(placement.target, "host" if report.is_host(placement) else "offloaded")
-        for timing in report.timings:  # the host takes time even if every source operator is offloaded
-            statuses.setdefault(timing.target, "host" if timing.target in (HOST, report.host) else "offloaded")
+        for timing in report.timings:
+            statuses.setdefault(timing.target, timed_status(report, timing.target))
     order, palette = ["offloaded", *_BY_STATUS], cycle(_OFFLOADED)
     ranked = sorted(statuses.items(), key=lambda item: order.index(item[1]))
     return {target: _BY_STATUS.get(status) or next(palette) for target, status in ranked}

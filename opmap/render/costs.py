@@ -6,10 +6,10 @@ from itertools import takewhile
 from opmap.render.listing import kernel_name
 from opmap.reports.labels import region_labels
 from opmap.reports.layers import layer_path
-from opmap.reports.model import Operator, Report, Timing
+from opmap.reports.model import UNATTRIBUTED, Operator, Report, Timing
 from opmap.reports.naming import has_functions, name_operator, name_operators
 from opmap.reports.roles import Role, roles
-from opmap.reports.times import spell_time, time_by_target, working_members
+from opmap.reports.times import spell_time, time_by_target, total_time, working_members
 from opmap.reports.totals import totals
 from opmap.wording import count, duration, percent, quantity, shorten, size
 
@@ -35,17 +35,21 @@ def _measured(report: Report) -> Iterator[Line]:
     if not report.timings:
         return
     targets = time_by_target(report)
-    whole = sum(targets.values())
+    whole = total_time(report)
+    kernels = [timing for timing in report.timings if timing.target != UNATTRIBUTED]
 
     def share(value: float) -> str:
         return f"{spell_time(report, value)} ({percent(value, whole)})"
 
-    text = f"{spell_time(report, whole)}: " + ", ".join(f"{target} {share(time)}" for target, time in targets.items())
-    if unexplained := sum(timing.duration for timing in report.timings if not timing.indices):
+    labels = {timing.target: timing.name for timing in report.timings if timing.target == UNATTRIBUTED}
+    text = f"{spell_time(report, whole)}: " + ", ".join(
+        f"{labels.get(key, key)} {share(time)}" for key, time in targets.items()
+    )
+    if unexplained := sum(timing.duration for timing in kernels if not timing.indices):
         text += f"; {share(unexplained)} is in kernels that no source operator explains"
     yield f"time (measured{', ' + count(report.runs, 'run') if report.runs else ''})", text
     kinds = roles(report)
-    for timing in sorted(report.timings, key=lambda timing: -timing.duration)[:_COSTLIEST]:
+    for timing in sorted(kernels, key=lambda timing: -timing.duration)[:_COSTLIEST]:
         yield "", f"{share(timing.duration)} on {timing.target}: {_kernel(report, timing, kinds)}"
 
 

@@ -3,12 +3,11 @@
 import csv
 import io
 
-from opmap.graph import HOST
 from opmap.render.breakdown import Breakdown, breakdown
 from opmap.render.view import Shown
 from opmap.reports.figures import FIGURES
 from opmap.reports.model import Operator
-from opmap.reports.times import time_by_target
+from opmap.reports.times import time_by_target, timed_status
 from opmap.reports.totals import Total, totals
 from opmap.wording import printable
 
@@ -35,8 +34,8 @@ def _time_unit(shown: Shown) -> list[str]:
 def _totals(shown: Shown) -> list[list[object]]:
     unit, times = _time_unit(shown), time_by_target(shown.report)
     found = {total.target: total for total in totals(shown.report)}
-    for target in times:  # the host takes time even if every source operator is offloaded
-        found.setdefault(target, Total(target, "host" if target in (HOST, shown.report.host) else "offloaded"))
+    for target in times:
+        found.setdefault(target, Total(target, timed_status(shown.report, target)))
     rows = [
         [*(getattr(total, column) for column in _TOTAL), *(times.get(target) for _ in unit)]
         for target, total in found.items()

@@ -9,7 +9,7 @@ from opmap.graph.analyses import grouped
 from opmap.render.view import Shown
 from opmap.reports.figures import figures_of
 from opmap.reports.labels import short_name
-from opmap.reports.model import Finding, Glue, Operator, Reason, Report, Timing
+from opmap.reports.model import UNATTRIBUTED, Finding, Glue, Operator, Reason, Report, Timing
 from opmap.reports.naming import has_functions
 from opmap.reports.times import spell_time
 from opmap.wording import cite, count, shorten
@@ -99,7 +99,7 @@ def _by_cost(shown: Shown) -> Iterator[Row]:
         if len(members) == len(timing.indices) == 1:
             yield _operator(shown, members[0], "operator")._replace(cost=cost)
         elif members or (not timing.indices and (not shown.view.only or timing.target in shown.view.only)):
-            said = () if members else ("no source operator explains it",)
+            said = () if members or timing.target == UNATTRIBUTED else ("no source operator explains it",)
             yield Row("heading", timing.target, kernel_name(report, shown.labels, timing), remarks=said, cost=cost)
             yield from (_operator(shown, index, "member") for index in members)
     timed = {index for timing in report.timings for index in timing.indices}

@@ -55,6 +55,7 @@ def _impossible_numbers(report: Report) -> Iterator[str]:
         "operators": [n for o in report.operators for n in (o.macs, o.cycles, o.utilisation, o.sram) if n],
         "regions": [n for r in report.regions for n in (r.macs, r.bytes_in, r.bytes_out, r.cycles, r.calls) if n],
         "timings": [n for timing in report.timings for n in (timing.microseconds, timing.ticks) if n],
+        "inference_time": [report.inference_time or 0],
         "memory": list(report.memory.values()),
         "estimate": [report.estimate.cycles, report.estimate.microseconds or 0] if report.estimate else [],
     }

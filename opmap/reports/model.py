@@ -108,6 +108,9 @@ class Estimate(Struct, omit_defaults=True):
     microseconds: float | None = None
 
 
+UNATTRIBUTED = "unattributed"  # the target of the part of an inference's time that no kernel explains
+
+
 class Timing(Struct, omit_defaults=True):
     """The measured time of one kernel or region for one inference, under the profile's name for it."""
 
@@ -159,6 +162,7 @@ class Report(Struct, kw_only=True):
     estimate: Estimate | None = None
     memory: dict[str, int] = {}  # the compiler's figure in bytes, by pool: `sram`, `dram`, `flash`
     runs: int | None = None  # how many inferences `timings` are taken from, without warm-up
+    inference_time: float | None = None  # the profile's own total for one inference, in the unit of `timings`
     timings: list[Timing] = []
     findings: list[Finding] = []  # the most valuable first
     regions: list[Region] = []

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from opmap.reports.model import Report, Timing
+from opmap.graph import HOST
+from opmap.reports.model import UNATTRIBUTED, Report, Status, Timing
 from opmap.reports.roles import Role
 from opmap.wording import duration, quantity
 
@@ -11,6 +12,16 @@ from opmap.wording import duration, quantity
 def spell_time(report: Report, value: float) -> str:
     """A sum of `Timing.duration`, with its unit."""
     return duration(value) if report.timings[0].microseconds is not None else f"{quantity(round(value))} ticks"
+
+
+def total_time(report: Report) -> float:
+    """Of one inference: the profile's own figure, or else the sum of its kernels."""
+    return sum(timing.duration for timing in report.timings) if report.inference_time is None else report.inference_time
+
+
+def timed_status(report: Report, target: str) -> Status:
+    """Of a target that takes time although it has no source operator, such as the host that converts the inputs."""
+    return "unknown" if target == UNATTRIBUTED else "host" if target in (HOST, report.host) else "offloaded"
 
 
 def time_by_target(report: Report) -> dict[str, float]:
@@ -30,7 +41,7 @@ class Times:
     """The time of any set of operators: that of the kernels and regions that lie wholly within it."""
 
     def __init__(self, report: Report, roles: list[Role]) -> None:
-        self.whole = sum(timing.duration for timing in report.timings)
+        self.whole = total_time(report)
         self._starting = defaultdict[int, list[tuple[Timing, list[int]]]](list)
         for timing in report.timings:
             if members := working_members(timing, roles):

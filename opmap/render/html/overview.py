@@ -7,7 +7,7 @@ from opmap.render.costs import run_costs
 from opmap.render.html.page import Targets, folded, link, notes, table, text
 from opmap.render.view import Shown
 from opmap.reports.model import Finding, Report
-from opmap.reports.times import spell_time, time_by_target
+from opmap.reports.times import spell_time, time_by_target, total_time
 from opmap.reports.totals import totals
 from opmap.wording import count, percent
 
@@ -44,7 +44,7 @@ def _table(report: Report, targets: Targets) -> str:
         cells = [cell and text(cell) + bars.get(name, "") for name, cell in zip(heading[1:], cells, strict=True)]
         rows[total.target] = [targets.link(total.target, title), *cells]
     if times:
-        whole = sum(times.values())
+        whole = total_time(report)
         for target in times.keys() - rows.keys():
             rows[target] = [targets.link(target, target), "0", *[""] * len(heading[2:])]
         heading.insert(1, "Time")
