@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opmap import compilers, formats
+from opmap.capture.protocol import PROBLEMS
 from opmap.compilers.compiler import Driver
 from opmap.compilers.job import BuildError, Job
 from opmap.compilers.session import (
@@ -23,7 +24,6 @@ from opmap.compilers.session import (
     signals_held,
     workspace,
 )
-from opmap.compilers.startup.sitecustomize import PROBLEMS
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.outputs import check_destination, write_file

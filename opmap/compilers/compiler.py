@@ -36,7 +36,7 @@ class Hook(NamedTuple):
     """How `opmap run` watches a compiler.
 
     The package's `hook.py` is loaded into the user's Python once that has imported one of `modules`. In ours, `collect`
-    then turns each folder that the hook left into a mapping, or None.
+    then turns each `Captured` build into a mapping, or raises an OpmapError that names the model.
     """
 
     modules: tuple[str, ...]

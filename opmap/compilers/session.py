@@ -8,14 +8,12 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from opmap.compilers.startup.sitecustomize import STAMP, stamp
 from opmap.errors import OpmapError
-from opmap.inputs import Input, open_input
 from opmap.reports.model import Report
 
 # Requests to end: Ctrl-C, `kill`, and a terminal that closes.
@@ -119,13 +117,6 @@ def ending(code: int) -> str:
 def read_text(path: Path) -> str:
     """A file that a child may have left."""
     return path.read_text("utf-8", "replace") if path.exists() else ""
-
-
-def kept(copy: Path, name: str) -> Input:
-    """A file that a hook saved with `Captures.keep`, under the name that messages give it."""
-    if not copy.exists() or read_text(copy.with_suffix(STAMP)) not in ("", stamp(copy)):
-        raise OpmapError(f"{name}: was changed or deleted after it was loaded")
-    return replace(open_input(copy), name=name)
 
 
 def read_warnings(path: Path) -> list[str]:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from opmap.capture import protocol, startup
 from opmap.compilers import COMPILERS
+from opmap.compilers.captured import Captured, read_captures
 from opmap.compilers.command import run_command
 from opmap.compilers.naming import Partitioning, name_reports, script_input
 from opmap.compilers.session import Outcome, ending, exit_status, import_analysis, read_warnings, workspace
-from opmap.compilers.startup import sitecustomize
 from opmap.errors import OpmapError
 
 # By the module that is watched, the compiler's title and its hook.
@@ -34,7 +35,7 @@ def watch(
         code, received = run_command(command, _environment(folder, profile), meanwhile=import_analysis)
         if received not in (None, signal.SIGINT):  # Ctrl-C is how many applications are ended, and gets its report
             return Outcome(exit_status(-received))
-        outcome = Outcome(exit_status(code), messages=read_warnings(folder / sitecustomize.PROBLEMS))
+        outcome = Outcome(exit_status(code), messages=read_warnings(folder / protocol.PROBLEMS))
         with progress("Mapping operators"):
             _report(folder, host_target, saved_names, outcome)
         if received:
@@ -54,18 +55,19 @@ def watch(
 
 def _environment(folder: Path, profile: bool) -> dict[str, str]:
     hooks = "".join(f"{module} {hook.file}\n" for module, (_, hook) in HOOKS.items())
-    (folder / sitecustomize.HOOKS).write_bytes(os.fsencode(hooks))
-    paths = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")]
-    ours = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), sitecustomize.VARIABLE: str(folder)}
-    return {**os.environ, **ours, **({sitecustomize.PROFILE: "1"} if profile else {})}
+    (folder / protocol.HOOKS).write_bytes(os.fsencode(hooks))
+    paths = [str(Path(startup.__file__).parent), os.environ.get("PYTHONPATH")]
+    ours = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), protocol.VARIABLE: str(folder)}
+    return {**os.environ, **ours, **({protocol.PROFILE: "1"} if profile else {})}
 
 
 def _report(folder: Path, host_target: str | None, saved_names: Collection[str] | None, outcome: Outcome) -> None:
     """A build may load a model in a runtime only to calibrate or check it, so a compiler's work comes first."""
-    captures = [capture for capture in sorted(folder.glob("*@*")) if any(capture.iterdir())]
-    loads = [capture for capture in captures if HOOKS[_module(capture)][1].is_runtime]
+    captures = read_captures(folder)
+    loads = [capture for capture in captures if HOOKS[capture.module][1].is_runtime]
+    builds = [capture for capture in captures if not HOOKS[capture.module][1].is_runtime]
     warnings = len(outcome.messages)
-    made = list(_collect(sorted(set(captures).difference(loads)), host_target, outcome.messages))
+    made = list(_collect(builds, host_target, outcome.messages))
     if not made and len(outcome.messages) == warnings:
         made = list(_collect(loads, host_target, outcome.messages))
     elif made and saved_names is not None:
@@ -78,15 +80,11 @@ def _report(folder: Path, host_target: str | None, saved_names: Collection[str] 
         outcome.names, outcome.reports = list(named), [each.report for each in named.values()]
 
 
-def _module(capture: Path) -> str:
-    return capture.name.partition("@")[2]
-
-
-def _collect(captures: list[Path], host_target: str | None, messages: list[str]) -> Iterator[Partitioning]:
+def _collect(captures: list[Captured], host_target: str | None, messages: list[str]) -> Iterator[Partitioning]:
     from opmap.analysis import analyse
 
     for capture in captures:
-        title, hook = HOOKS[_module(capture)]
+        title, hook = HOOKS[capture.module]
         try:
             mapping = hook.collect(capture)
         except OpmapError as error:
@@ -95,8 +93,7 @@ def _collect(captures: list[Path], host_target: str | None, messages: list[str])
         if mapping:
             mapping.host = mapping.host or host_target
             mapping.build.compiler = mapping.build.compiler or title
-            process = capture.with_name(sitecustomize.PROCESS.format(capture.name.split("-")[1]))
-            directory, *arguments = os.fsdecode(process.read_bytes() if process.exists() else b"").split("\0")
+            directory, arguments = capture.directory, capture.arguments
             model = Path(directory, mapping.source.origin)
             folder = Path(os.path.normpath(model.parent if model.stem == mapping.build.model else directory))
             given = script_input(directory, arguments)
@@ -109,7 +106,7 @@ def _why_nothing(folder: Path, program: str, code: int) -> str:
             f"nothing was compiled, so there is no new report. If {program} was up to date, `{rebuild}` makes it "
             "build again. If it did compile, PYTHONPATH did not reach the compiler"
         )
-    if (folder / sitecustomize.STARTED).exists():
+    if (folder / protocol.STARTED).exists():
         titles = ", ".join({title: None for title, _ in HOOKS.values()})
         return f"{program} never partitioned a model, so there is no report (opmap follows {titles})"
     return (

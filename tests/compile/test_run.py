@@ -112,8 +112,8 @@ print(importlib.import_module("package.{path.stem}").install.__name__)
     assert subprocess.check_output([sys.executable, "-ISc", script], text=True) == "install\n"
 
 
-@pytest.mark.parametrize("name", ["startup/sitecustomize.py", "relay/hook.py"])
+@pytest.mark.parametrize("name", ["capture/startup/sitecustomize.py", "compilers/relay/hook.py"])
 def test_what_relay_users_load_is_written_for_python_3_6(name):
-    text = (ROOT / "opmap/compilers" / name).read_text()
+    text = (ROOT / "opmap" / name).read_text()
     ast.parse(text, feature_version=(3, 6))
     assert "__future__" not in text

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import opmap
+from opmap.capture.startup.sitecustomize import Captures
+from opmap.compilers.captured import read_captures
 from opmap.compilers.litert import collector, driver, hook
 from opmap.compilers.litert.interpreter import placements
-from opmap.compilers.startup.sitecustomize import Captures
 from tests.litert.models import chain, random_model
 from tests.litert.test_profiles import kernel, phone, where
 from tests.truth import mutations
@@ -100,7 +101,7 @@ def test_members_are_those_that_the_delegate_was_given(tmp_path, library, monkey
             for number, line in enumerate(record.read_text().splitlines())
             for index in line.split()
         }
-        mapping = collector.collect(max(tmp_path.glob("*@litert")))
+        mapping = collector.collect(read_captures(tmp_path)[-1])
         found = {node.id: match.placements[0].region for node, match in mapping.matches.items()}
         assert found == {index: truth.get(index) for index in found}
         assert len(found) == 30 or seed % 3

@@ -1,7 +1,6 @@
 """From a captured ExecuTorch partitioning to a mapping."""
 
-from pathlib import Path
-
+from opmap.compilers.captured import Captured
 from opmap.compilers.executorch import hook
 from opmap.compilers.executorch.ethos_u import add_vela_figures
 from opmap.compilers.executorch.matching import match
@@ -11,7 +10,8 @@ from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
 
-def collect(folder: Path) -> Mapping | None:
+def collect(capture: Captured) -> Mapping | None:
+    folder = capture.folder
     if not (folder / hook.PARTITIONED).exists():
         return None
     source = read_json(Input("the exported program", (folder / hook.SOURCE).read_bytes()))

@@ -4,11 +4,12 @@ import argparse
 from importlib import import_module
 from typing import Any
 
+from opmap.capture.startup.sitecustomize import Captures
+from opmap.compilers.captured import read_captures
 from opmap.compilers.executorch import collector, hook
 from opmap.compilers.executorch.ethos_u_hook import BACKEND
 from opmap.compilers.exported import load_program, read_source, refuse_options
 from opmap.compilers.job import Job
-from opmap.compilers.startup.sitecustomize import Captures
 from opmap.errors import OpmapError
 
 
@@ -25,7 +26,7 @@ def build(job: Job) -> None:
         for module in ("executorch.exir", *([] if job.target == "xnnpack" else [BACKEND])):
             hook.install(import_module(module), Captures(job.folder, "ExecuTorch"))
     edge = exir.to_edge_transform_and_lower(program, partitioner=[partitioner])
-    for capture in job.folder.glob("*@ExecuTorch"):
+    for capture in read_captures(job.folder):
         if mapping := collector.collect(capture):
             mapping.build.target, mapping.integer_only = job.target, job.target != "xnnpack"
             job.publish(mapping)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from functools import partial
 
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
 BACKEND = "executorch.backends.arm.ethosu.backend"
 _KEEP_DATABASE = "--enable-debug-db"

@@ -14,7 +14,7 @@ from .ethos_u_hook import BACKEND, Delegates
 from .snapshot import snapshot
 
 if TYPE_CHECKING:
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
 SOURCE, PARTITIONED, METHOD, VERSION = "source.json", "partitioned.json", "method", "version"
 DELEGATES = "delegates"  # a line of JSON for each run of Vela

@@ -5,12 +5,13 @@ from pathlib import Path
 import msgspec
 
 from opmap import formats
+from opmap.compilers.captured import Captured, kept
 from opmap.compilers.litert import hook, interpreter
-from opmap.compilers.session import kept
 from opmap.matching.mapping import Mapping
 
 
-def collect(folder: Path) -> Mapping | None:
+def collect(capture: Captured) -> Mapping | None:
+    folder = capture.folder
     if not (folder / hook.RECORD).exists():  # it never allocated its tensors
         return None
     record = msgspec.json.decode((folder / hook.RECORD).read_bytes(), type=interpreter.Record)

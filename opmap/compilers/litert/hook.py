@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
 MODEL, RECORD = "model.tflite", "record.json"
 DELEGATE = "DELEGATE"  # the name of each node that stands for a region

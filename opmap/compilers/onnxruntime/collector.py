@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 
 from opmap import formats
+from opmap.compilers.captured import Captured, kept
 from opmap.compilers.onnxruntime import assignment, hook, log, reasons, timing
 from opmap.compilers.onnxruntime.by_name import as_compiled, match_names
 from opmap.compilers.onnxruntime.kernels import Listing
 from opmap.compilers.onnxruntime.matching import match, trust
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build
 from opmap.compilers.onnxruntime.profile import NoRunError
-from opmap.compilers.session import kept
 from opmap.errors import OpmapError
 from opmap.formats.onnx.dimensions import fix_dimensions
 from opmap.formats.onnx.graph import MAIN
@@ -34,7 +34,8 @@ class _Session(msgspec.Struct):
     profile: str | None
 
 
-def collect(folder: Path) -> Mapping | None:
+def collect(capture: Captured) -> Mapping | None:
+    folder = capture.folder
     if not (folder / hook.SESSION).exists():  # it failed to load
         return None
     session = msgspec.json.decode((folder / hook.SESSION).read_bytes(), type=_Session)

@@ -22,7 +22,7 @@ from .observing.options import Additions, entry, replaced
 from .observing.sparse import write_without_weights
 
 if TYPE_CHECKING:
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
 MODEL, SAVED, SESSION, LOG, PROFILE = "model.onnx", "saved.onnx", "session.json", "log", "profile.json"
 TRACE = "trace.json"  # QNN itself may write another session's into this folder

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
     from .layers import Noted
     from .states import State

@@ -1,9 +1,9 @@
 """From a captured Relay partitioning to a mapping."""
 
 import json
-from pathlib import Path
 
 from opmap import formats
+from opmap.compilers.captured import Captured
 from opmap.compilers.relay import hook
 from opmap.compilers.relay.matching import match
 from opmap.inputs import Input
@@ -11,7 +11,8 @@ from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build
 
 
-def collect(folder: Path) -> Mapping | None:
+def collect(capture: Captured) -> Mapping | None:
+    folder = capture.folder
     if not (folder / hook.PARTITIONED).exists():
         return None
     source, partitioned = (

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
 SOURCE, PARTITIONED, TARGET, VERSION = "source.relay", "partitioned.relay", "target.json", "version"
 

@@ -4,7 +4,8 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from opmap.compilers.session import kept, read_text
+from opmap.compilers.captured import Captured, kept
+from opmap.compilers.session import read_text
 from opmap.compilers.vela import hook, records
 from opmap.compilers.vela.matching import match
 from opmap.compilers.vela.operators import tflite_name
@@ -23,7 +24,8 @@ _RECORDS = {
 }
 
 
-def collect(folder: Path) -> Mapping:
+def collect(capture: Captured) -> Mapping:
+    folder = capture.folder
     run = json.loads(read_text(folder / hook.RUN))
     if not (folder / hook.PARTITIONED).exists():
         name = Path(run["model"]).name

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from opmap.capture.startup.sitecustomize import Captures
 from opmap.compilers.job import Job
-from opmap.compilers.startup.sitecustomize import Captures
 from opmap.compilers.vela import hook
 from opmap.errors import OpmapError
 

@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from opmap.compilers.startup.sitecustomize import Captures
+    from opmap.capture.startup.sitecustomize import Captures
 
 SOURCE, PARTITIONED, RUN, LOG, SUMMARY = "source.tflite", "partitioned.tflite", "run.json", "log", "summary.csv"
 _STEM = "vela"  # from which Vela's writers make the next two

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from opmap.compilers.captured import read_captures
 from opmap.compilers.job import Job
 from opmap.compilers.session import read_text
 from opmap.compilers.vela import collector
@@ -30,7 +31,7 @@ def finish(job: Job) -> None:
     results = job.folder / RESULTS
     if not results.exists():  # an option such as --list-config-files
         return
-    for capture in job.folder.glob("*@Vela"):
+    for capture in read_captures(job.folder):
         try:
             job.publish(collector.collect(capture))
         except OpmapError as error:  # asking for a report never costs the build
