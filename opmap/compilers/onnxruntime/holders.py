@@ -22,6 +22,8 @@ _PRODUCTS = frozenset(["Conv", "ConvTranspose", "Gemm", "MatMul"])
 _MOST_STEPS = 8  # from the tensor that a kernel of the blocked layout is named after, back to its first operator
 _MOST_MEMBERS = 64
 _NAMED = "*"
+# Providers on which a convolution keeps its type and name when an activation is fused into it.
+_FUSE_IN_PLACE = ("WebGpu", "Js", "Xnnpack")
 _HAVE_KERNELS = frozenset(["Clip", "LayerNormalization", "LeakyRelu", "PRelu", "Relu", "Softmax"])  # on every provider
 
 
@@ -141,6 +143,8 @@ class Holders:
         if other.op == kernel.op or other.op in _PRODUCTS:  # it does its main work once
             return not fusion(kernel.op) or (is_before and not any(performs(kernel.op, each.op) for each in named))
         is_plain = kernel.op == named[0].op and stem(kernel.name) == named[0].name and "Fusion" not in kernel.name
+        if kernel.op == "Conv" and kernel.placement.target.startswith(_FUSE_IN_PLACE):
+            is_plain = False
         if not any(each.op in _PRODUCTS for each in named):
             is_reciprocal = node.op == kernel.op == "Div" and self.operands[node][0] in self.constant
             return is_before or not is_plain or is_reciprocal
@@ -170,7 +174,7 @@ class Holders:
         for (kind, op, *_), at in kinds.items():
             held = self._fitting(op, accounted - {op}) if kind == _NAMED or ops[op] else set()
             if kind != _NAMED and (kind or op in parts):
-                held.update(node for node in self.loose if node.op == kind or (not kind and _is_function(node.op)))
+                held.update(node for node in self.loose if node.op == kind or (not kind and is_function(node.op)))
             for node in held:
                 self.possible[node].add(at)
             if not held:
@@ -200,7 +204,8 @@ def _kind(kernel: Kernel) -> str:
 
 
 @cache
-def _is_function(op: str) -> bool:
+def is_function(op: str) -> bool:
+    """Whether ONNX defines the operator by others, into which the runtime may expand it."""
     from onnx import defs
 
     schema = defs.has(op) and defs.get_schema(op)

@@ -29,10 +29,13 @@ class Listing:
     everything_on: Placement | None = None  # where a log says no more than that
     is_optimised: bool = True  # whether constants were folded
     is_assignment: bool = False  # it lists the nodes that providers chose, before they fused any
+    omitted_provider: Placement | None = None  # one whose nodes the record of the assignment leaves out
+    omits_float16: bool = False  # whether it may leave out float16 nodes that fall back to the CPU
 
     @property
     def offloads(self) -> bool:
-        return any(place != ON_HOST for place in [self.everything_on or ON_HOST, *[k.placement for k in self.kernels]])
+        places = {self.everything_on, self.omitted_provider, *(kernel.placement for kernel in self.kernels)}
+        return bool(places - {None, ON_HOST})
 
 
 def original_name(name: str) -> str:
