@@ -23,8 +23,9 @@ def analyse(mapping: Mapping) -> Report:
     tiny = find_tiny_regions(flow, Boundaries(flow, mapping))
     knock_ons, sizes = find_knock_ons(flow), UnknownSizes(flow)
     estimator = Estimator(flow, converted_outputs(flow, mapping))
-    give_reasons(flow, knock_ons, sizes)
-    problems = find_problems(flow, find_causes(flow, knock_ons, sizes, mapping.integer_only), estimator)
+    give_reasons(flow, knock_ons, sizes, mapping.meant_for_host)
+    causes = find_causes(flow, knock_ons, sizes, mapping.integer_only, mapping.meant_for_host)
+    problems = find_problems(flow, causes, estimator)
     report.findings = [
         *find_mismatch(mapping, report),
         *mapping.findings(mapping, report),

@@ -20,6 +20,7 @@ Kind = Literal[
     "sizes",  # operators of one type after which sizes are unknown
     "floats",  # the model is not quantised
     "nothing",  # the build offloads nothing, and gives no reason
+    "on purpose",  # the compiler or the user chose the host, so there is nothing to fix
 ]
 
 
@@ -33,15 +34,24 @@ class Cause:
     waiting: list[int] = field(default_factory=list)  # for those inputs: such members of other causes
 
 
-def find_causes(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, integer_only: bool) -> list[Cause]:
+def find_causes(
+    flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, integer_only: bool, meant_for_host: bool = False
+) -> list[Cause]:
     """Every operator that stayed behind is a member of one. Reasons must have been given."""
     operators, floats = flow.report.operators, _unquantised(flow, integer_only)
     causes: dict[tuple[Kind, Hashable], Cause] = {}
+    if meant_for_host and not flow.ranking:
+        # A profile still makes it worth saying how much of the time the heavy operators take.
+        return [_nothing(flow, flow.behind)] if flow.behind and flow.report.timings else []
     for index in flow.behind:
         root = index if index in sizes.held else knock_ons.get(index, index)
+        if flow.refusal(index) and "on purpose" in (flow.refusal(index), flow.refusal(root)):
+            root = index
         key: tuple[Kind, Hashable]
         if source := sizes.held.get(root):
             key = "inputs" if source.operator is None else "sizes", sizes.kind(source)
+        elif flow.refusal(root) == "on purpose":
+            key = "on purpose", None
         elif root in floats:
             key = "floats", None
         elif (reason := operators[root].reason) and reason.text == NOTHING_OFFLOADED:
@@ -58,16 +68,23 @@ def find_causes(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, inte
         key = "inputs" if source.operator is None else "sizes", sizes.kind(source)
         if key in causes and flow.targets[index] and index != source.operator:
             causes[key].folded.append(index)
+    if nothing := causes.get(("nothing", None)):
+        causes["nothing", None] = _nothing(flow, nothing.members)
     inputs = causes.get(("inputs", None))
     for cause in causes.values():
         cause.roots = sorted(set(cause.roots)) or cause.members[:1]
-        if cause.kind == "nothing":
-            cause.roots = list(filter(flow.is_heavy, cause.roots)) or cause.roots
-        elif inputs and cause.kind == "sizes":
+        if inputs and cause.kind == "sizes":
             waiting = [index for index in cause.members if index in sizes.held and sizes.held[index].inputs]
             cause.needs = inputs if waiting else None
             inputs.waiting += waiting
     return list(causes.values())
+
+
+def _nothing(flow: Flow, members: list[int]) -> Cause:
+    """Where nothing is offloaded, the operators to name are the heavy ones, or else the slowest kernel's."""
+    slowest = max((t for t in flow.report.timings if t.indices), key=lambda timing: timing.duration, default=None)
+    roots = list(filter(flow.is_heavy, members)) or [i for i in members if slowest and i in slowest.indices]
+    return Cause("nothing", roots or members, members)
 
 
 def _rule(flow: Flow, index: int) -> str | None:

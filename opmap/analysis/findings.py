@@ -1,7 +1,7 @@
 """One finding for each cause that does harm, ranked by what a fix would gain."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from opmap.analysis.causes import Cause
@@ -44,7 +44,8 @@ def rank(
 ) -> list[Finding]:
     """By the measured time that a fix would move, if there is a profile, and else by static estimates."""
     tiny = _leave_to_causes(problems, tiny)
-    found = [*_problems(flow, problems, estimator, writer), *_tiny(tiny, writer), *_split(flow, estimator, writer)]
+    fixes = _problems(flow, problems, estimator, writer)
+    found = [*fixes.values(), *_tiny(_leave_to_joins(flow, fixes, tiny), writer), *_split(flow, estimator, writer)]
     if slow := find_slow_operator(flow):
         index, cycles, _ = slow
         finding = Finding("slow-operator", writer.slow(*slow), (), (index,), (index,))
@@ -80,14 +81,32 @@ def _leave_to_causes(problems: list[Problem], tiny: list[TinyRegion]) -> list[Ti
     return others
 
 
-def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer: Writer) -> Iterable[_Ranked]:
+def _leave_to_joins(flow: Flow, fixes: dict[Problem, _Ranked], tiny: list[TinyRegion]) -> list[TinyRegion]:
+    """A tiny region that a fix joins to one of real size should not be given up. Returns the other regions.
+
+    The fix must be within reach: the compiler has the operator, and refuses only its type or an attribute.
+    """
+    names, joined = {each.region.name for each in tiny}, set[str]()
+    for problem, (_, _, finding) in fixes.items():
+        joins = finding.gain and finding.gain.regions >= len(problem.islands)
+        for island in (
+            problem.islands if joins and flow.refusal(problem.cause.roots[0]) in ("type", "attribute") else ()
+        ):
+            if len(small := names.intersection(island.between or ())) == 1:
+                joined |= small
+                finding.also = tuple(dict.fromkeys([*finding.also, "tiny-region"]))
+    return [each for each in tiny if each.region.name not in joined]
+
+
+def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer: Writer) -> dict[Problem, _Ranked]:
     rough = {problem: (estimator.time(problem.fixed), rough_worth(flow, problem)) for problem in problems}
     duplicates = defaultdict[int, list[int]](list)  # with a cause fixed, the compiler would keep these
     for removed, kept in flow.duplicates.items():
         duplicates[kept].append(removed)
     most = max(_MOST_VISITS // (len(flow.targets) or 1), _LEAST_ESTIMATES)
     found: dict[Cause, _Ranked] = {}
-    for place, problem in enumerate(sorted(problems, key=rough.__getitem__, reverse=True)):
+    ranked = sorted(problems, key=rough.__getitem__, reverse=True)
+    for place, problem in enumerate(ranked):
         time, worth = rough[problem]
         gain = _gain(flow, problem, estimator) if place < most and problem.cause.kind != "nothing" else None
         if gain and (gain.bytes is not None or gain.regions > len(problem.islands)):
@@ -102,13 +121,18 @@ def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer:
         if cause.needs in found:  # what must be fixed first comes first
             first = found[cause.needs]
             found[cause.needs] = _Ranked(first.time + time, first.worth + worth + 1, first.finding)
-    return found.values()
+    return {problem: found[problem.cause] for problem in ranked}
 
 
 def _gain(flow: Flow, problem: Problem, estimator: Estimator) -> Gain:
     first = problem.cause.needs or Cause("inputs")
     target = problem.islands[0].target if problem.islands else None
     gain = estimator.gain([*problem.fixed, *first.members], target, [*problem.cause.folded, *first.folded])
+    if target and gain.regions <= 0 and problem.cause.kind == "operator":
+        # Outside the islands, offloading a member can cut off a host operator after it, and so add a region.
+        inside = {index for island in problem.islands for index in island.moved}.intersection(problem.fixed)
+        if len(inside) < len(problem.fixed) and (narrow := estimator.gain(inside, target)).regions > 0:
+            gain.regions, gain.bytes = narrow.regions, narrow.bytes
     if target and gain.bytes is None and not any(region.target == target for region in flow.report.regions):
         members = {index for island in problem.islands if island.target == target for index in island.moved}
         gain.bytes = flow.size(_copied(flow, members, target))

@@ -44,7 +44,11 @@ class Flow:
         self.producers: list[list[int]] = []  # by operator, those whose results it reads
         for index, operator in enumerate(report.operators):
             reads = [origin for tensor in operator.inputs if (origin := origins[tensor]) is not None]
-            if operator.status == "removed" or (operator.inputs and not reads):
+            # An operator on constants counts as a weight, unless it must run to find the size of its result.
+            is_weight = (
+                operator.inputs and not reads and not any(None in (tensors[t].shape or ()) for t in operator.outputs)
+            )
+            if operator.status == "removed" or is_weight:
                 is_folded = not reads or (self.role(index) == "shape-reader" and is_static(tensors[reads[0]]))
                 kept = report.operators[self.duplicates[index]].outputs if index in self.duplicates else None
                 for position, tensor in enumerate(operator.outputs):

@@ -83,8 +83,27 @@ class Estimator:
         return Gain(regions, total(saved), total([report.operators[index].macs for index in fixed]), microseconds)
 
     def time(self, indices: Collection[int]) -> float:
-        """The measured time of some operators, in the profile's unit."""
-        return self.times.within(indices) if self.times else 0
+        """The measured time of some operators, in the profile's unit.
+
+        A fused kernel on the host counts with its heavy operators, since they take nearly all of its time.
+        """
+        if not self.times:
+            return 0
+        inside = set(indices)
+        for index in inside & self._fused.keys():
+            heavy, members = self._fused[index]
+            if inside.issuperset(heavy):
+                inside.update(members)
+        return self.times.within(inside)
+
+    @cached_property
+    def _fused(self) -> dict[int, tuple[list[int], tuple[int, ...]]]:
+        """By the first heavy operator of each host kernel: its heavy members, and all its members."""
+        flow, found = self._flow, {}
+        for timing in flow.report.timings:
+            if (heavy := list(filter(flow.is_heavy, timing.indices))) and flow.targets[heavy[0]] == HOST:
+                found[heavy[0]] = heavy, timing.indices
+        return found
 
     @cached_property
     def _places(self) -> Places:

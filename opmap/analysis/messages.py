@@ -147,7 +147,7 @@ class Writer:
         parts = [self._regions(gain)] if gain.regions > 0 else []
         if gain.bytes and gain.bytes > 0:
             parts.append(f"{size(gain.bytes)} less moved")
-        if (times := self._estimator.times) and (time := times.within(fixed)):
+        if (times := self._estimator.times) and (time := self._estimator.time(fixed)):
             spelt = spell_time(self._flow.report, time)
             parts.append(f"{spelt} ({percent(time, times.whole)}) of measured time offloaded")
         if gain.macs:

@@ -26,6 +26,8 @@ class Problem:
     @cached_property
     def fixed(self) -> list[int]:
         """What a fix would offload. One that changes the whole model leaves the partners to a later build."""
+        if self.cause.kind == "nothing":
+            return self.cause.roots
         shared = self.partners.values() if self.cause.kind == "operator" else ()
         return sorted([*self.cause.members, *(index for members in shared for index in members)])
 
@@ -38,6 +40,7 @@ class Problem:
 
 def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list[Problem]:
     """Left out are light operators at an end of the model, and causes that only share another's island."""
+    causes = [cause for cause in causes if cause.kind != "on purpose"]
     problems = {cause: Problem(cause) for cause in causes}
     cause_of = {index: cause for cause in causes for index in cause.members}
     for cause in causes:
@@ -46,13 +49,18 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
     for island in find_islands(flow):
         holders = defaultdict[Cause, list[int]](list)
         for index in island.moved:
-            holders[cause_of[index]].append(index)
+            if index in cause_of:
+                holders[cause_of[index]].append(index)
+        if not holders:
+            continue
         chief = problems[max(holders, key=lambda cause: _blame_order(flow, cause, holders[cause], island))]
         chief.islands.append(island)
         chief.codes["host-island" if flow.targets[chief.cause.members[0]] == HOST else "second-choice"] = None
         for cause, members in holders.items():
             if cause is not chief.cause:
                 chief.partners[cause] += members
+    for problem in problems.values():
+        _add_stranded(flow, problem, cause_of)
     heavy = _heavy(flow)
     slow = _HEAVY_SHARE * estimator.times.whole if estimator.times else 0
     for cause in causes:
@@ -60,6 +68,24 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
             is_on_host = flow.targets[cause.members[0]] == HOST
             problems[cause].codes["heavy-host-operator" if is_on_host else "second-choice"] = None
     return [problem for problem in problems.values() if problem.codes]
+
+
+def _add_stranded(flow: Flow, problem: Problem, cause_of: dict[int, Cause]) -> None:
+    """Add the partners' members that adjoin the cause's outside its islands. Left alone, they would form new ones.
+
+    For example, a Gather that reads the model's input is in no island, and nor is the DequantizeLinear after it.
+    """
+    if problem.cause.kind != "operator" or not problem.partners:
+        return
+    pending = list(problem.cause.members)
+    seen = {*pending, *(index for members in problem.partners.values() for index in members)}
+    while pending:
+        index = pending.pop()
+        for other in (*flow.producers[index], *flow.users[index]):
+            if other not in seen and (cause := cause_of.get(other)) and cause in problem.partners:
+                seen.add(other)
+                pending.append(other)
+                problem.partners[cause].append(other)
 
 
 def _blame_order(flow: Flow, cause: Cause, members: list[int], island: Island) -> tuple[bool, bool, bool, int]:

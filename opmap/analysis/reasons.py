@@ -8,8 +8,10 @@ from opmap.reports.model import Reason
 from opmap.wording import cite, place_name
 
 
-def give_reasons(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes) -> None:
+def give_reasons(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, meant_for_host: bool) -> None:
     """Add a knock-on or a hint wherever the compiler gave no reason."""
+    if meant_for_host and not flow.ranking:
+        return
     operators, wanting = flow.report.operators, []
     for index in flow.behind:
         operator, target, placement = operators[index], flow.targets[index], flow.placements[index]

@@ -54,13 +54,14 @@ class UnknownSizes:
         lost: dict[int, Source] = {}  # tensors whose size opmap may know, although the compiler does not
         found: dict[int, Source] = {}
         for index, operator in enumerate(flow.report.operators):
+            is_folded = operator.status == "removed" and flow.origins[operator.outputs[0]] is None
             operands = [tensor for tensor in operator.inputs if flow.origins[tensor] is not None]
             sources = [unknown[tensor] for tensor in operands if tensor in unknown]
             source = _joined(sources)
             # A size that follows from named inputs has a name too. Without names, any size may follow from the inputs.
             if source is None or (source.operator is None and are_named):  # noqa: SIM102
-                if any(_has_unnamed_size(tensors[tensor]) for tensor in operator.outputs):
-                    source = Source(bool(source), index)
+                if not is_folded and any(_has_unnamed_size(tensors[tensor]) for tensor in operator.outputs):
+                    source = Source(bool(source), flow.duplicates.get(index, index))
             if index in self._blamed or operator.status in ("removed", "unknown"):
                 inherited = source or _joined([lost[tensor] for tensor in operator.inputs if tensor in lost])
                 if index in self._blamed:
@@ -81,7 +82,7 @@ class UnknownSizes:
     def _holds(self, affected: dict[int, Source]) -> list[int]:
         """Those that are on the host for their sizes. Some targets take any size, and some compilers ignore symbols."""
         flow, operators, tensors = self._flow, self._flow.report.operators, self._flow.report.tensors
-        on_host = [index for index in affected if flow.targets[index] == HOST]
+        on_host = [index for index in affected if flow.targets[index] == HOST and flow.refusal(index) != "on purpose"]
         blamed = [index for index in on_host if index in self._blamed]
         dynamic = {i for i in affected if any(None in (tensors[t].shape or ()) for t in operators[i].outputs)}
         if sum(operators[index].status == "offloaded" for index in dynamic) > _STRAY_SHARE * len(dynamic):

@@ -28,7 +28,7 @@ class WhatIf:
         flow, groups = self._flow, list[list[int]]()
         worth = {each.cause: rough_worth(flow, each) for each in find_problems(flow, self._causes, self._estimator)}
         for cause in sorted(self._causes, key=lambda cause: -worth.get(cause, 0)):
-            on_host = [root for root in cause.roots if flow.targets[root] == HOST]
+            on_host = [root for root in cause.roots if flow.targets[root] == HOST and cause.kind != "on purpose"]
             groups += grouped(on_host, lambda root: flow.report.operators[root].op).values()
         return groups
 

@@ -8,7 +8,7 @@ from opmap.compilers.compiler import Compiler, Driver
 from opmap.errors import OpmapError
 from opmap.formats import Format
 
-# Where several could serve a file or a target, the first does.
+# Where several could serve a file, the first does; for a target, the first that is installed.
 COMPILERS = (
     edgetpu.COMPILER,
     neutron.COMPILER,
@@ -32,11 +32,13 @@ def choose(model: Format, target: str) -> tuple[Compiler, Driver]:
     able = [(each, each.driver) for each in COMPILERS if each.driver and model.name in each.driver.formats]
     if not able:
         raise OpmapError(f"{model.title} is not compiled by opmap; put your own command after `opmap run --`")
-    for compiler, driver in able:
-        if re.fullmatch(driver.targets, target, re.DOTALL):
-            if not _is_installed(driver.module):
-                raise OpmapError(f"the target {target} needs {compiler.title}; install it with: {driver.install}")
+    fitting = [(each, driver) for each, driver in able if re.fullmatch(driver.targets, target, re.DOTALL)]
+    for compiler, driver in fitting:
+        if _is_installed(driver.module):
             return compiler, driver
+    if fitting:
+        compiler, driver = min(fitting, key=lambda each: each[0].format != model.name)  # the format's own
+        raise OpmapError(f"the target {target} needs {compiler.title}; install it with: {driver.install}")
     known = "".join(f"\n  {compiler.title}: {driver.known}" for compiler, driver in able)
     raise OpmapError(f"unknown target {target!r}; {model.title} models are compiled for{known}")
 

@@ -143,3 +143,15 @@ def test_any_mapping_gives_findings_that_hold_together(tmp_path):
         (tmp_path / "r.json").write_bytes(to_json(report))
         what_if = WhatIf(opmap.load(tmp_path / "r.json"), COSTS)
         assert all(what_if.gain(group).regions <= len(report.regions) for group in what_if.distinct_causes()), seed
+
+
+@pytest.mark.parametrize(("place", "cause"), [("host", 0), ("removed", 1)])
+def test_an_operator_on_constants_is_blamed_for_its_size_only_if_it_runs(place, cause):
+    unsized = {"shape": (None,), "reason": NO_SHAPE}
+    ops = [
+        Op("where", "argwhere", (), place, weights=((4,),), shape=(None,), reason=NO_SHAPE if place == "host" else ""),
+        Op("taken", "take", ("input", "where"), "host", **unsized),
+        Op("last", "relu", ("taken",), "host", **unsized),
+    ]
+    (finding,) = report_of(ops).findings
+    assert (finding.causes, finding.indices) == ((cause,), tuple(range(cause, 3)))

@@ -10,7 +10,7 @@ from opmap.analysis.findings import CODES
 from opmap.analysis.messages import abridge
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.relay.costs import COSTS
-from opmap.matching.mapping import Measurement
+from opmap.matching.mapping import Measurement, Refusal
 from opmap.reports.model import Gain
 from tests.analysis.edits import layer
 from tests.analysis.models import Op, chain, conv, mapping_of, report_of
@@ -270,3 +270,58 @@ def test_an_island_in_a_gpus_work_costs_the_bytes_that_are_copied():
 def test_every_code_is_documented():
     page = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8")
     assert [code for code in CODES if f"### `{code}`" not in page] == []
+
+
+def test_what_is_on_the_host_on_purpose_is_nothing_to_fix():
+    ops = chain("conv", "conv@host", "qnn.quantize@host", "conv@npu/1")
+    ops[1] = replace(ops[1], reason=Refusal("The CPU is faster.", "on purpose"))
+    report = report_of(ops)
+    assert report.findings == []
+    assert [op.reason.kind for op in report.operators if op.reason] == ["compiler", "knock-on"]
+    assert WhatIf(report, COSTS).distinct_causes() == []
+
+
+def test_a_refused_operator_beside_a_deliberate_one_is_blamed_alone():
+    ops = chain("conv", "erf@host", "take@host", "conv@npu/1")
+    ops[2] = replace(ops[2], reason=Refusal("The CPU is faster.", "on purpose"))
+    (island,) = findings(ops, "host-island")
+    assert (island.indices, island.gain.regions) == ((1,), 0)
+
+
+def test_a_build_for_the_cpu_gets_no_hint():
+    mapping = mapping_of(chain("conv@host", "relu@host"))
+    mapping.meant_for_host = True
+    report = analyse(mapping)
+    assert (report.findings, [op.reason for op in report.operators]) == ([], [None, None])
+
+
+def test_heavy_operators_take_the_time_of_their_fused_kernels(corpus):
+    case = corpus / "fusion" / "resnet"
+    report = opmap.report(case / "source.onnx", case / "partitioned.onnx", profiles=[case / "profile.json.gz"])
+    (finding,) = report.findings
+    assert "take 419.2 us on the host" in finding.message
+    assert {report.operators[index].op for index in finding.indices} == {"Conv", "Gemm"}
+
+
+def test_a_refused_convolution_gains_the_time_of_its_fused_kernel():
+    mapping = mapping_of(chain("relu", "conv@host", "relu@host"))
+    first, *fused = mapping.source.operators
+    mapping.measurements = [Measurement("npu", "npu", 10, (first,)), Measurement("fused", "host", 90, tuple(fused))]
+    finding = analyse(mapping).findings[0]
+    assert (finding.causes, finding.gain.microseconds) == ((1,), 90)
+
+
+@pytest.mark.parametrize(("follower", "causes"), [("erf", (1, 2, 3, 4)), ("tanh", (1, 2, 3))])
+def test_a_fix_joins_regions_although_one_of_its_operators_is_outside_the_island(follower, causes):
+    refused = Refusal("Not for uint8.", "type")
+    ops = [
+        Op("ids", "relu", shape=(1, 8, 8, 4), dtype="int32"),
+        Op("positions", "take", ("ids",), "host", reason=refused),
+        Op("scaled positions", "erf", ("positions",), "host"),
+        Op("words", "take", ("input",), "host", reason=refused),
+        Op("scaled words", follower, ("words",), "host"),
+        Op("sum", "add", ("scaled positions", "scaled words"), "npu/1"),
+        conv("last", "sum", "npu/1"),
+    ]
+    (finding,) = report_of(ops).findings
+    assert (finding.causes, finding.gain.regions, finding.also) == (causes, 1, ("tiny-region",))

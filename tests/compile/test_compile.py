@@ -188,3 +188,14 @@ def test_every_entry_point_of_a_compiler_exists_in_its_own_package(compiler):
     for entry in entries:
         module, function = f"{entry.package}.{entry.name}".split(":")
         assert re.search(rf"^(def|class) {function}\b", Path(find_spec(module).origin).read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("target", ["coreml", "cuda"])
+def test_a_target_of_two_compilers_goes_to_the_one_that_is_installed(monkeypatch, target):
+    onnx = next(each for each in formats.FORMATS if each.name == "onnx")
+    monkeypatch.setattr(compilers, "_is_installed", lambda module: False)
+    with pytest.raises(OpmapError, match=f"{target} needs ONNX Runtime"):
+        compilers.choose(onnx, target)
+    for module, title in (("onnxruntime", "ONNX Runtime"), ("tvm", "TVM")):
+        monkeypatch.setattr(compilers, "_is_installed", module.__eq__)
+        assert compilers.choose(onnx, target)[0].title == title

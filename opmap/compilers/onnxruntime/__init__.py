@@ -14,7 +14,8 @@ COMPILER = Compiler(
     driver=Driver(
         build=Deferred(__name__, "driver:build"),
         formats=("onnx",),
-        targets=r"(?i:qnn|openvino|cpu|xnnpack|dnnl|dml|vitisai|acl|migraphx|cann|azure|\w+ExecutionProvider)",
+        targets=r"(?i:qnn|openvino|cpu|coreml|cuda|tensorrt|webgpu|nnapi|xnnpack|dnnl|dml|vitisai|acl|migraphx|cann"
+        r"|azure|\w+ExecutionProvider)",
         known="qnn, openvino, cpu, or the full name of any installed provider, such as CUDAExecutionProvider",
         module="onnxruntime",
         install="pip install 'opmap[onnx]'",

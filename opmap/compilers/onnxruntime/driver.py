@@ -68,6 +68,7 @@ def build(job: Job) -> None:
         elif not assignment.difference(mapping.partitioned, record):
             assignment.track(mapping, record)
         trust(mapping, [provider])
+        mapping.meant_for_host = provider == CPU
         reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
         settings = {**_settings(provider, chosen), **dict(chosen.config)}
         level = LEVELS[chosen.optimization_level]

@@ -29,6 +29,7 @@ class History:
         outline, kernels = first.outline, first.kernels
         self.source, self.target, self.host = outline.values, record.target, record.host
         self.layers, self.version = record.layers, record.version
+        self.seeks_patterns = any(stage.compiler_pass == "FuseOpsByPattern" for stage in record.stages)
         self.courses = {a: Course(Fate((a,))) for a, value in enumerate(self.source) if value.kind in CALLS}
         for stage in record.stages:
             new = stage.outline or outline

@@ -52,6 +52,7 @@ def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
         remaining = {node.op for node in final.inputs.get(entry, inputs)}
         mapping.bound.update(node for node in inputs if node.op not in remaining)
     _name_targets(mapping, history.target, history.host)
+    mapping.meant_for_host = not history.seeks_patterns
     mapping.build.compiler = f"TVM {history.version}"
     if history.target:
         mapping.build.target = " ".join(filter(None, history.target))
