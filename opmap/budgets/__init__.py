@@ -29,7 +29,7 @@ class BudgetError(OpmapError, AssertionError):
 def check(
     report: object,
     *,
-    min_offloaded: float | None = None,
+    min_offloaded: float | str | None = None,
     max_regions: int | None = None,
     require: Mapping[str, str] | Iterable[str] = (),
     deny: Iterable[str] = (),
@@ -39,8 +39,9 @@ def check(
 ) -> None:
     """Raise BudgetError, an AssertionError, unless a Report, a saved one or each in a folder keeps every budget.
 
-    `min_offloaded` is a percentage of the operators that were not removed. `require` maps kinds of operator, which may
-    hold `*`, to targets; or lists them as `OP=TARGET`. `deny` holds codes of findings. `max_time` is in milliseconds.
+    `min_offloaded` is a percentage of the operators that were not removed, as in `85` or `"85%"`.
+    `require` maps kinds of operator, which may hold `*`, to targets; or lists them as `OP=TARGET`.
+    `deny` holds codes of findings. `max_time` is in milliseconds.
     `max_memory` maps pools to sizes, or lists them as `POOL=SIZE`. A bad budget, or one whose figure a report lacks,
     raises OpmapError.
     """
@@ -51,14 +52,15 @@ def check(
     cycles = None if max_cycles is None else costs.parse_cycles(max_cycles)
     if {min_offloaded, max_regions, cycles, max_time} == {None} and not (rules or codes or sizes):
         raise OpmapError("no budget to check; give one such as --min-offloaded, --require or --max-memory")
-    _validate(min_offloaded, max_regions, max_time, codes)
+    share = None if min_offloaded is None else _percentage(min_offloaded)
+    _validate(max_regions, max_time, codes)
     reports = _open(report)
     kinds = {operator.op for each in reports.values() for operator in each.operators}
     required = [(op, placement.choose_kinds(kinds, op, target), target) for op, target in rules]
 
     def broken(opened: Report) -> Iterator[str]:
         yield from placement.matching(opened) if "mismatch" not in codes else ()
-        yield from placement.enough_offloaded(opened, min_offloaded) if min_offloaded is not None else ()
+        yield from placement.enough_offloaded(opened, share) if share is not None else ()
         yield from placement.few_regions(opened, max_regions) if max_regions is not None else ()
         yield from (breach for rule in required for breach in placement.required(opened, *rule))
         yield from (breach for code in codes for breach in placement.denied(opened, code))
@@ -83,9 +85,21 @@ def _open(given: object) -> dict[str, Report]:
     return {"": given if isinstance(given, Report) else load(given)}
 
 
-def _validate(min_offloaded: float | None, max_regions: int | None, max_time: float | None, codes: list[str]) -> None:
-    if min_offloaded is not None and not 0 <= min_offloaded <= 100:
-        raise OpmapError(f"--min-offloaded {min_offloaded:g}: expected a percentage from 0 to 100")
+def _percentage(given: float | str) -> float:
+    """A number up to 1 needs its per cent sign: meant as a fraction, it would let nearly any model pass."""
+    text = str(given).strip()
+    try:
+        share = float(text.removesuffix("%"))
+    except ValueError:
+        raise OpmapError(f"--min-offloaded {text}: expected a percentage") from None
+    if not 0 <= share <= 100:
+        raise OpmapError(f"--min-offloaded {text}: expected a percentage from 0 to 100")
+    if 0 < share <= 1 and not text.endswith("%"):
+        raise OpmapError(f"--min-offloaded {text} is ambiguous: write {100 * share:g}% or {share:g}%")
+    return share
+
+
+def _validate(max_regions: int | None, max_time: float | None, codes: list[str]) -> None:
     if max_regions is not None and max_regions < 0:
         raise OpmapError(f"--max-regions {max_regions}: expected 0 or more")
     if max_time is not None and not 0 <= max_time < inf:

@@ -7,10 +7,12 @@ from fractions import Fraction
 from opmap.budgets.placement import breach
 from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, HOW_TO_GET, TIME, basis, costs_of, spell
 from opmap.diffing.model import Unit
+from opmap.diffing.speed import FAST_HOST, SLOW_HOST, host_work
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import UNATTRIBUTED, Report
 from opmap.reports.naming import has_functions, name_operator, name_operators
+from opmap.wording import quantity
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([a-zA-Z]*)")
 _BYTES = {"": 1, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -38,6 +40,8 @@ def cycles(report: Report, most: int) -> Iterator[str]:
         raise OpmapError(f"--max-cycles: the report has no cycles; {HOW_TO_GET['speed']}")
     if used > most:
         yield _over(f"--max-cycles {most}", CYCLES, used, most, "cycles", _costliest(report, "cycles", "cycles"))
+    else:
+        yield from _host_exceeds(report, f"--max-cycles {most}", most - used, FAST_HOST)
 
 
 def time(report: Report, milliseconds: float) -> Iterator[str]:
@@ -50,6 +54,21 @@ def time(report: Report, milliseconds: float) -> Iterator[str]:
     if used > most:
         details = _slowest_kernels(report) or _costliest(report, "cycles", "cycles")
         yield _over(budget, name, used, most, "microseconds", details)
+    elif report.estimate and used and not report.timings:
+        yield from _host_exceeds(report, budget, (most - used) * report.estimate.cycles / used, SLOW_HOST)
+
+
+def _host_exceeds(report: Report, budget: str, spare: float, per_operation: int) -> Iterator[str]:
+    """A breach, unless the work that the compiler's estimate leaves out fits in the `spare` cycles."""
+    work = host_work(report)
+    if work.unknown or work.cycles(per_operation) > spare:
+        amount = "work of unknown size" if work.unknown else f"{quantity(work.known)} operations"
+        largest = work.unknown or sorted(work.operations, key=lambda index: -(work.operations[index] or 0))
+        yield breach(
+            f"{budget}: the compiler's estimate leaves out the host's {amount}, which may not fit in the "
+            f"{quantity(round(spare))} cycles that remain; offload them, or hold a --profile to --max-time",
+            [name_operator(report.operators[index], has_functions(report)) for index in largest[:_COSTLIEST]],
+        )
 
 
 def memory(report: Report, pool: str, most: int) -> Iterator[str]:

@@ -4,7 +4,7 @@ from enum import Enum
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ import opmap
 from opmap.cli.common import OutputOption, abandon, app, choose_format, deliver, is_terminal, progress, warn
 from opmap.cli.help import Command
 from opmap.outputs import check_destination
-
-if TYPE_CHECKING:
-    from opmap.diffing.model import Diff, FolderDiff
 
 _RENDERERS = {"text": "diff_text", "json": "", "markdown": "diff_markdown", "html": "html"}
 
@@ -34,10 +31,10 @@ def diff(
     new: Annotated[str, typer.Argument(metavar="NEW", help="The same, of the new build. - reads stdin.")],
     fail_on: Annotated[
         Gate | None,
-        typer.Option(metavar="regression|change", help="Exit with status 1 on a regression, or any operator's change."),
+        typer.Option(metavar="regression|change", help="Exit with status 1 on a regression, or on any change."),
     ] = None,
     max_slowdown: Annotated[
-        str | None, typer.Option(metavar="PERCENT", help="Exit with status 1 if time or cycles grow by more.")
+        str | None, typer.Option(metavar="PERCENT", help="Exit with status 1 if the model gets slower by more.")
     ] = None,
     max_memory_growth: Annotated[
         str | None, typer.Option(metavar="PERCENT", help="Exit with status 1 if any pool of memory grows by more.")
@@ -66,24 +63,19 @@ def diff(
     slower, larger = _number("--max-slowdown", max_slowdown), _number("--max-memory-growth", max_memory_growth)
     one = partial(opmap.diff, prefer=prefer.split(","), max_slowdown=slower, max_memory_growth=larger, force=force)
     with progress("Comparing"):
-        if folders:
-            result: Diff | FolderDiff = (found := diff_folders(old, new, one))
-            if not found.models and (fail_on is Gate.regression or (slower, larger) != (None, None)):
-                raise opmap.OpmapError(f"{old} and {new} have no model in common, so the gate would check nothing")
-        else:
-            result = one(old, new)
+        result = diff_folders(old, new, one) if folders else one(old, new)
     abandon(result)
     if name == "json":
         deliver(result.to_json(), output)
     else:
         renderer = import_module(f"opmap.render.{_RENDERERS[name]}")
         deliver((renderer.render_folders if folders else renderer.render_diff)(result), output)
-    failed = result.regressions if fail_on is Gate.regression else result.breaches
-    if fail_on is Gate.change and result.changed:
-        failed = ["the builds differ", *failed]
+    failed = result.regressions if fail_on else result.breaches if (slower, larger) != (None, None) else []
+    if fail_on is Gate.change:
+        failed = [*(f"the builds differ: {difference}" for difference in result.differences), *failed]
     if failed:
         # A job's log must say why it failed, wherever the result went.
-        for cause in () if name == "text" and is_terminal(output) else failed:
+        for cause in () if name == "text" and is_terminal(output) and fail_on is not Gate.change else failed:
             warn(f"failed: {cause}")
         raise typer.Exit(1)
 
@@ -127,7 +119,7 @@ def check(
     try:
         budgets.check(
             report,
-            min_offloaded=_number("--min-offloaded", min_offloaded),
+            min_offloaded=min_offloaded,
             max_regions=max_regions,
             require=require or (),
             deny=deny or (),

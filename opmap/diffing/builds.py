@@ -3,6 +3,8 @@
 from opmap.diffing.model import Edit
 from opmap.reports.model import Build, Report
 
+STALE = "the new source and compiled model do not match; rebuild the model"
+
 
 def build_edits(old: Report, new: Report) -> list[Edit]:
     """What only one report records is unknown in the other, and no difference."""

@@ -63,8 +63,8 @@ class Judge:
             if change.regression and change.after:
                 ways.setdefault(_way(change.before, change.after), []).append(change.after.index)
         found: dict[str, tuple[int, ...]] = {}
-        if builds.mismatches(self._new) and not builds.mismatches(self._old):
-            found["the new source and compiled model do not match; rebuild the model"] = ()
+        if len(builds.mismatches(self._new)) > len(builds.mismatches(self._old)):
+            found[builds.STALE] = ()
         qualified = has_functions(self._new)
         for way, indices in ways.items():
             named = name_operators([self._new.operators[at] for at in indices], _MOST_RUNS, qualified)

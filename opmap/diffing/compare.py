@@ -10,13 +10,14 @@ from opmap.compilers import COMPILERS
 from opmap.diffing import builds
 from opmap.diffing.align import align
 from opmap.diffing.changes import Judge
-from opmap.diffing.costs import compare_costs, exceeding
+from opmap.diffing.costs import comparable, compare_costs, growth_beyond
 from opmap.diffing.kinship import are_related
 from opmap.diffing.model import Diff, Edit, Figures, Pair, TargetChange
 from opmap.diffing.moves import reordered
 from opmap.diffing.outline import Outline
 from opmap.diffing.pairing import Pairing
 from opmap.diffing.settings import edits
+from opmap.diffing.speed import slowdowns
 from opmap.errors import OpmapError
 from opmap.graph import HOST
 from opmap.graph.analyses import ValueNumbers
@@ -27,6 +28,10 @@ from opmap.wording import count, ranges
 
 _LISTINGS = {each.listing.format: each.listing for each in COMPILERS if each.listing}
 _LISTED_FORMATS = {each.listing.format: each.format for each in COMPILERS if each.listing}
+
+
+class UnrelatedError(OpmapError):
+    """Two reports are not of one model."""
 
 
 def diff(
@@ -45,8 +50,7 @@ def diff(
     `max_slowdown` and `max_memory_growth`, in per cent. Raises OpmapError if a report lacks the figure for such a
     limit, or, without `force`, if the models are unrelated.
     """
-    limits = [("--max-slowdown", "speed", max_slowdown), ("--max-memory-growth", "memory", max_memory_growth)]
-    for flag, _, most in limits:
+    for flag, most in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
         if most is not None and not 0 <= most < inf:
             raise OpmapError(f"{flag} {most:g}: expected a percentage of 0 or more")
     prefer = [name.strip() for name in (prefer.split(",") if isinstance(prefer, str) else prefer) if name.strip()]
@@ -56,12 +60,12 @@ def diff(
     moved = {pairing.old.indices[node] for node in displaced}
     changes = [change for pair in pairs if (change := judge.change(*pair, edited.get(pair, ()), pair[0] in moved))]
     targets, costs = _targets(before, after), compare_costs(before, after, pairs)
-    breaches = {
-        sentence: tuple(index for part in cost.operators if part.growth > 0 for index in part.after)
-        for flag, kind, most in limits
-        if most is not None
-        for cost, sentence in exceeding(costs, most, flag, kind)
-    }
+    breaches = dict(slowdowns(before, after, pairs, costs, max_slowdown)) if max_slowdown is not None else {}
+    if max_memory_growth is not None:
+        for pool in comparable(costs, "--max-memory-growth", "memory"):
+            breaches.update(growth_beyond(pool, max_memory_growth))
+    if builds.mismatches(after) and (max_slowdown, max_memory_growth) != (None, None):
+        breaches[builds.STALE] = ()  # its figures are those of another model
     regressions = judge.regressions(changes) | breaches
     known = {row.target for row in targets} | {HOST}
     return Diff(
@@ -102,7 +106,7 @@ def _pair(old: tuple[Report, str], new: tuple[Report, str], force: bool) -> tupl
     """The pairs, and the old nodes that were reordered."""
     (before, old_name), (after, new_name) = old, new
     if len({_LISTED_FORMATS.get(report.format, report.format) for report in (before, after)}) > 1:
-        raise OpmapError(
+        raise UnrelatedError(
             f"{old_name} and {new_name} are of unrelated models, or of one model in two formats "
             f"({before.format} and {after.format}), whose operators cannot be compared; `opmap compare` shows totals"
         )
@@ -114,7 +118,7 @@ def _pair(old: tuple[Report, str], new: tuple[Report, str], force: bool) -> tupl
     if is_swapped:
         pairing, displaced = pairing.mirrored(), {pairing.forward[node] for node in displaced}
     if not force and not are_related(pairing):
-        raise OpmapError(
+        raise UnrelatedError(
             f"{old_name} and {new_name} are of unrelated models: their {len(before.operators):,} and "
             f"{count(len(after.operators), 'operator')} have too little in common; --force compares them anyway"
         )

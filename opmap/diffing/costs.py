@@ -71,6 +71,9 @@ def compare_costs(old: Report, new: Report, pairs: Sequence[Pair]) -> list[Cost]
     before, after = costs_of(old), costs_of(new)
     if bool(old.estimate) != bool(new.estimate):  # a sum over regions leaves out some of a compiler's own total
         (after if old.estimate else before).pop((CYCLES, "cycles"), None)
+    for report, figures, others in ((old, before, after), (new, after, before)):
+        if (CYCLES, "cycles") in others and all(each.status in ("host", "removed") for each in report.operators):
+            figures.setdefault((CYCLES, "cycles"), 0)  # the accelerator has nothing to do
     found = []
     for name, unit in after | before:
         unused = 0 if unit == "bytes" and old.memory and new.memory else None
@@ -82,17 +85,22 @@ def compare_costs(old: Report, new: Report, pairs: Sequence[Pair]) -> list[Cost]
     return found
 
 
-def exceeding(costs: list[Cost], most: float, flag: str, kind: str) -> Iterator[tuple[Cost, str]]:
-    """Each cost of `speed` or `memory` that grew by more than `most` per cent, with a sentence."""
+def comparable(costs: list[Cost], flag: str, kind: str) -> list[Cost]:
+    """The costs of `speed` or `memory` that both builds have. Raises OpmapError if there is none."""
     chosen = [cost for cost in costs if (cost.unit == "bytes") == (kind == "memory")]
     if all(None in (cost.old, cost.new) for cost in chosen):
         old_has, new_has = any(cost.old is not None for cost in chosen), any(cost.new is not None for cost in chosen)
         who = "OLD has no" if new_has else "NEW has no" if old_has else "neither build has a"
         who = "the builds have no common" if old_has and new_has else who
         raise OpmapError(f"{flag}: {who} figure for {kind}; {HOW_TO_GET[kind]}")
-    for cost in chosen:
-        if cost.old is not None and cost.new is not None and 100 * (cost.new - cost.old) > most * cost.old:
-            yield cost, f"{cost.name} grew by more than {most:g}%: {spell_change(cost.old, cost.new, cost.unit)}"
+    return [cost for cost in chosen if None not in (cost.old, cost.new)]
+
+
+def growth_beyond(cost: Cost, most: float) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """A sentence and the new report's operators behind it, if a cost grew by more than `most` per cent."""
+    if cost.old is not None and cost.new is not None and 100 * (cost.new - cost.old) > most * cost.old:
+        operators = tuple(index for part in cost.operators if part.growth > 0 for index in part.after)
+        yield f"{cost.name} grew by more than {most:g}%: {spell_change(cost.old, cost.new, cost.unit)}", operators
 
 
 def _kernels_alone(report: Report) -> Report:

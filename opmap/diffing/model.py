@@ -1,15 +1,19 @@
 """The difference between two reports."""
 
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
 
 from opmap.reports.codec import indented_json, to_json
 from opmap.reports.model import SCHEMA_VERSION, Build, Reason, Report
+from opmap.wording import count
 
 ChangeKind = Literal["added", "deleted", "moved", "reordered", "regrouped", "edited"]
 Unit = Literal["microseconds", "ticks", "cycles", "bytes"]
 Pair = tuple[int | None, int | None]
+
+MISSING = "no new report; if the model is gone, delete its baseline, and otherwise see that opmap watches its build"
 
 
 class Side(Struct, frozen=True):
@@ -109,12 +113,25 @@ class Diff(_Saved, kw_only=True):
     breaches: list[str]  # those of `regressions` that exceed a limit on time, cycles or memory
 
     @property
+    def regions_changed(self) -> bool:
+        counts = [(row.old.regions, row.new.regions) for row in self.targets]
+        return any(old != new and None not in (old, new) for old, new in counts)
+
+    @property
+    def differences(self) -> list[str]:
+        """A sentence for each change of operators, regions, target or options. A compiler's version is none."""
+        kinds = Counter(change.kind for change in self.changes)
+        found = [f"{count(number, 'operator')} {kind}" for kind, number in kinds.items()]
+        found += ["the number of regions changed"] * self.regions_changed
+        # Options can choose the chip, as QNN's soc_model does. A report made from saved files may not know them.
+        first, second = (build.options if build else {} for build in self.builds)
+        settings = {"target", *(first | second if first and second else ())}
+        edits = [edit for edit in self.build_edits if edit.attribute in settings]
+        return found + [f"{each.attribute}: {each.old or 'default'} -> {each.new or 'default'}" for each in edits]
+
+    @property
     def changed(self) -> bool:
-        """Whether any operator changed, or any target's number of regions."""
-        return bool(self.changes) or any(
-            row.old.regions != row.new.regions and None not in (row.old.regions, row.new.regions)
-            for row in self.targets
-        )
+        return bool(self.differences)
 
     def saved(self) -> Struct:
         return _Saved(**{name: getattr(self, name) for name in _Saved.__struct_fields__})
@@ -132,20 +149,30 @@ class FolderDiff(Struct, kw_only=True):
     models: dict[str, Diff]
     added: dict[str, Report]
     deleted: list[str]
+    renamed: dict[str, str] = {}  # the old name of each of `models` that has a new one
+    faults: dict[str, list[str]] = {}  # the regressions of added models
 
     @property
-    def changed(self) -> bool:
-        return bool(self.added or self.deleted) or any(diff.changed for diff in self.models.values())
+    def differences(self) -> list[str]:
+        found = [f"{name}: the model is new" for name in self.added]
+        found += [f"{name}: renamed from {old}" for name, old in self.renamed.items()]
+        return found + [f"{name}: {text}" for name, diff in self.models.items() for text in diff.differences]
 
     @property
     def regressions(self) -> list[str]:
-        return [f"{name}: {text}" for name, diff in self.models.items() for text in diff.regressions]
+        by_model = {name: diff.regressions for name, diff in self.models.items()} | self.faults
+        return self._missing() + [f"{name}: {text}" for name, texts in by_model.items() for text in texts]
 
     @property
     def breaches(self) -> list[str]:
-        return [f"{name}: {text}" for name, diff in self.models.items() for text in diff.breaches]
+        """Nothing shows that a model without a new report keeps a limit."""
+        return self._missing() + [f"{name}: {text}" for name, diff in self.models.items() for text in diff.breaches]
+
+    def _missing(self) -> list[str]:
+        return [f"{name}: {MISSING}" for name in self.deleted]
 
     def to_json(self) -> str:
         models = {name: diff.saved() for name, diff in self.models.items()}
-        saved = {"added": list(self.added), "deleted": self.deleted, "regressions": self.regressions, "models": models}
+        saved: dict[str, object] = {"added": list(self.added), "deleted": self.deleted, "renamed": self.renamed}
+        saved |= {"regressions": self.regressions, "models": models}
         return indented_json({"schema_version": SCHEMA_VERSION, **saved})

@@ -27,10 +27,11 @@ def render_diff(diff: Diff) -> str:
 def render_folders(found: FolderDiff) -> str:
     """A table of all models, then each changed one in an equal share of the room that is left."""
     rows = diff_summary.models(found)
-    cells = [(escape(name), f"**{word}**" if word == "regression" else word, _prose(text)) for name, word, text in rows]
+    failing = ("regression", "deleted")
+    cells = [(escape(name), f"**{word}**" if word in failing else word, _prose(text)) for name, word, text in rows]
     lines = [f"**{_prose(diff_summary.folder_headline(found))}**", ""]
     lines += fitted(table(("Model", "Result", "Summary"), cells), LONGEST // 3, "model")
-    changed = [name for name, word, _ in rows if word in ("regression", "changed")]
+    changed = [name for name, word, _ in rows if word in ("regression", "changed") and name in found.models]
     shown = changed[: (LONGEST - length_of(lines)) // _LEAST_ROOM]
     for number, name in enumerate(shown):
         heading = ["", f"### {escape(name)}"]

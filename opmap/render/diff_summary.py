@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from msgspec.structs import astuple, replace
 
 from opmap.diffing.costs import TIME, basis, spell, spell_change
-from opmap.diffing.model import Change, ChangeKind, Contribution, Cost, Diff, Edit, FolderDiff, Side
+from opmap.diffing.model import MISSING, Change, ChangeKind, Contribution, Cost, Diff, Edit, FolderDiff, Side
 from opmap.render import summary
 from opmap.render.costs import build_title
 from opmap.reports.labels import short_name
@@ -49,7 +49,7 @@ def headline(diff: Diff) -> str:
 
 def _other_change(diff: Diff) -> str | None:
     figures = [pair for row in diff.targets for pair in zip(astuple(row.old), astuple(row.new), strict=True)]
-    if diff.changed:
+    if diff.changes or diff.regions_changed:
         return "their regions"
     if any(old != new and None not in (old, new) for old, new in figures):
         return "their sizes"
@@ -66,8 +66,9 @@ def folder_headline(found: FolderDiff) -> str:
     kinds = {
         "added": len(found.added),
         "deleted": len(found.deleted),
+        "renamed": len(found.renamed),
         "changed": sum(not is_unchanged(diff) for diff in diffs),
-        "with regressions": sum(bool(diff.regressions) for diff in diffs),
+        "with regressions": sum(bool(diff.regressions) for diff in diffs) + len(found.faults),
     }
     listed = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
     old, new = len(diffs) + len(found.deleted), len(diffs) + len(found.added)
@@ -76,12 +77,14 @@ def folder_headline(found: FolderDiff) -> str:
 
 def models(found: FolderDiff) -> list[tuple[str, str, str]]:
     """A row a model, those with regressions first: its name, a verdict and a headline."""
-    rows = [
-        (name, "regression" if diff.regressions else "unchanged" if is_unchanged(diff) else "changed", headline(diff))
-        for name, diff in found.models.items()
-    ]
-    rows += [(name, "added", summary.headline(report)) for name, report in found.added.items()]
-    rows += [(name, "deleted", "") for name in found.deleted]
+    rows = []
+    for name, diff in found.models.items():
+        verdict = "regression" if diff.regressions else "unchanged" if is_unchanged(diff) else "changed"
+        rows.append((name, verdict, (f"was {found.renamed[name]}; " if name in found.renamed else "") + headline(diff)))
+    for name, report in found.added.items():
+        faults = found.faults.get(name)
+        rows.append((name, "regression", "; ".join(faults)) if faults else (name, "added", summary.headline(report)))
+    rows += [(name, "deleted", MISSING) for name in found.deleted]
     return sorted(rows, key=lambda row: ("regression", "deleted", "added", "changed", "unchanged").index(row[1]))
 
 

@@ -17,7 +17,7 @@ def folders(doorbell, tmp_path):
     small = report_of(chain("conv", "sin"))
     contents = {
         "old": {"bell": doorbell[0], "same": small, "gone": small},
-        "new": {"bell": doorbell[1], "same": small, "came": small},
+        "new": {"bell": doorbell[1], "same": small, "came": report_of(chain("pad", "tanh", "erf", "sin"))},
     }
     for folder, reports in contents.items():
         (tmp_path / folder).mkdir()
