@@ -23,7 +23,9 @@ class Summary(NamedTuple):
     options: dict[str, str]
     clock: float | None  # in Hz
     cycles: int | None  # Vela 4 and later print them only with --verbose-cycle-estimate
-    memory: dict[str, int]  # bytes by pool, for the pools that are used
+    memory: dict[str, int]  # bytes by pool, for the pools that are used, as Vela names them
+    is_flash_sram: bool = False  # what Vela calls on-chip flash is a part of SRAM
+    arena_pool: str = "sram"  # where the feature maps lie
 
 
 def has_summary(given: Input) -> bool:
@@ -42,7 +44,9 @@ def add_summary(mapping: Mapping, summary: Summary) -> None:
     """If the summary has no cycles, an estimate that the mapping has from the layers gets its time."""
     options = {**summary.options, **mapping.build.options}
     mapping.build = replace(mapping.build, model=summary.model or None, target=summary.target, options=options)
-    mapping.memory = summary.memory
+    mapping.memory = dict(summary.memory)
+    if summary.is_flash_sram:
+        mapping.memory["sram"] = mapping.memory.get("sram", 0) + mapping.memory.pop("flash", 0)
     if cycles := summary.cycles or (mapping.estimate and mapping.estimate.cycles):
         mapping.estimate = Estimate(cycles, cycles * 1e6 / summary.clock if summary.clock else None)
 
@@ -50,10 +54,15 @@ def add_summary(mapping: Mapping, summary: Summary) -> None:
 def _from_table(table: Table) -> list[Summary]:
     pools = [f"{pool}_memory_used" for pool in _POOLS]
     columns = ("network", "accelerator_configuration", "system_config", "memory_mode", "core_clock", "cycles_total")
+    speeds = ["sram_bandwidth", "on_chip_flash_bandwidth"]
+    is_as_fast = set(speeds) <= set(table.header) and all(sram == flash for sram, flash in table.texts(*speeds))
+    areas = table.texts("feature_map_storage_area") if "feature_map_storage_area" in table.header else []
     summaries = []
     for model, target, system, mode, clock, cycles, *used in table.texts(*columns, *pools):
         sizes = {pool: round(table.number(kib) * 1024) for pool, kib in zip(_POOLS, used, strict=True)}
-        summaries.append(_summary(model, target, system, mode, table.number(clock), table.integer(cycles), sizes))
+        found = _summary(model, target, system, mode, table.number(clock), table.integer(cycles), sizes)
+        arena_pool = "dram" if ["DRAM"] in areas else "sram"
+        summaries.append(found._replace(is_flash_sram=_is_flash_sram(mode, sizes, is_as_fast), arena_pool=arena_pool))
     if not summaries:
         raise table.given.error("Vela's summary has a header, and no figures")
     return summaries
@@ -72,7 +81,19 @@ def _from_log(run: str) -> Summary | None:
     }
     megahertz, cycles = (int(value(label, r"\d{1,18}") or 0) for label in ("Accelerator clock", "Total cycles"))
     model, system, mode = run[:256].partition("\n")[0].strip(), value("System configuration"), value("Memory mode")
-    return _summary(model, target, system, mode, megahertz * 1e6, cycles, sizes)
+    # Vela prints the bandwidth only of a memory that it has traffic for.
+    is_as_fast = value("Design peak On-chip Flash bandwidth") in ("", value("Design peak SRAM bandwidth"))
+    found = _summary(model, target, system, mode, megahertz * 1e6, cycles, sizes)
+    return found._replace(is_flash_sram=_is_flash_sram(mode, sizes, is_as_fast))
+
+
+def _is_flash_sram(mode: str, sizes: dict[str, int], is_as_fast: bool) -> bool:
+    """If a memory mode has the weights in SRAM, Vela renames that part "On-chip Flash" and gives it SRAM's bandwidth.
+
+    Only that tells it from real on-chip flash in a mode of the user's own.
+    """
+    is_stock = mode == "Shared_Sram" or mode.startswith("Dedicated_Sram")
+    return bool(sizes.get("on_chip_flash")) and (mode == "Sram_Only" or (is_as_fast and not is_stock))
 
 
 def _summary(
