@@ -72,3 +72,11 @@ def test_look_alikes_in_two_external_calls_keep_their_target():
         ("npu", True),
         ("npu", False),
     ]
+
+
+@pytest.mark.parametrize("compiled", [REGION, KERNELS], ids=["region", "kernels"])
+def test_a_source_of_another_element_type_is_a_mismatch(compiled):
+    source = module(function(BODY))
+    assert not mismatch(opmap.report(source, compiled))
+    assert "float16 in the source but float32" in mismatch(opmap.report(source.replace("float32", "float16"), compiled))
+    assert "float32 in the source but float16" in mismatch(opmap.report(source, compiled.replace("float32", "float16")))

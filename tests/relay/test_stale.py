@@ -158,3 +158,17 @@ def test_the_next_version_of_a_model_with_the_last_one_s_build():
     report = opmap.report(EXAMPLES / "doorbell-v2" / "source.relay", EXAMPLES / "doorbell-v1" / "partitioned.relay")
     assert "dilation is [3, 3]" in mismatch(report)
     assert [each.status for each in report.operators if "dilation" in each.attrs or each.op == "erf"] == ["unknown"] * 2
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("float16", "float32"), ("float32", "float16"), ("float64", "float32")])
+def test_a_source_of_another_element_type_is_a_mismatch(ours, theirs):
+    report = opmap.report(main(BODY).replace("float32", ours), COMPILED.replace("float32", theirs))
+    assert f"is {ours} in the source but {theirs} when compiled" in mismatch(report)
+    assert report.operators[0].status == "unknown"
+
+
+def test_another_quantised_type_behind_the_same_interface_is_a_mismatch():
+    body = '%0 = qnn.quantize(%x, 1f, 0, out_dtype="int8");\n%1 = nn.relu(%0);\nqnn.dequantize(%1, 1f, 0)'
+    compiled = main("@npu_0(%x)") + region(body.replace("%x", "%a"))
+    assert not mismatch(opmap.report(main(body), compiled))
+    assert "int16 in the source but int8" in mismatch(opmap.report(main(body.replace("int8", "int16")), compiled))

@@ -11,6 +11,7 @@ from opmap.matching.kernels import match_kernels
 from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
+from opmap.matching.verification.element_types import verify_element_types
 
 
 def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapping:
@@ -22,6 +23,8 @@ def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapp
     else:
         mapping = match_structure(source, partitioned, known)
         check_operators(mapping)
+    if known:
+        verify_element_types(mapping)
     add_notes(mapping)
     return completed(mapping)
 

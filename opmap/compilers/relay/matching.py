@@ -8,6 +8,7 @@ from opmap.matching.alone import map_onto_itself
 from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
+from opmap.matching.verification.element_types import verify_element_types
 
 
 def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapping:
@@ -15,6 +16,8 @@ def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapp
     known = None if is_one_build else KNOWN_REWRITES
     mapping = match_structure(source, partitioned, known, {} if _packing(source) else _packing(partitioned))
     check_operators(mapping)
+    if known:
+        verify_element_types(mapping)
     add_notes(mapping)
     infer_types(source, mapping.twins)
     return mapping

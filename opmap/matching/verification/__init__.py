@@ -9,7 +9,7 @@ from opmap.matching.verification.changes import PairCheck
 from opmap.matching.verification.conversions import lost_conversions, permutes
 from opmap.matching.verification.operators import CountCheck
 from opmap.matching.verification.records import SCALAR, SIZE, Conversion, Differences, KnownRewrites, Rewired, Rewrite
-from opmap.matching.verification.traces import Traces
+from opmap.matching.verification.traces import Traces, drop_refuted
 from opmap.matching.verification.wiring import bypassed, moved, rewired
 
 __all__ = ["SCALAR", "SIZE", "Conversion", "Differences", "KnownRewrites", "Rewired", "Rewrite", "permutes", "verify"]
@@ -26,7 +26,4 @@ def verify(mapping: Mapping, found: Differences, known: KnownRewrites) -> None:
     else:
         mapping.mismatches += [*counts.replaced(), *lost_conversions(traces)]
         mapping.mismatches += [*rewired(traces), *bypassed(traces), *moved(traces)]
-    if refuted := mapping.refuted():
-        kept = [node for node, match in mapping.matches.items() if refuted.isdisjoint((node, match.folded_into))]
-        mapping.matches = {node: mapping.matches[node] for node in kept}
-        mapping.twins = {node: twin for node, twin in mapping.twins.items() if node not in refuted}
+    drop_refuted(mapping)

@@ -34,3 +34,11 @@ class Traces:
 
     def families(self, ops: Collection[str]) -> set[str]:
         return set(map(self.family, ops))
+
+
+def drop_refuted(mapping: Mapping) -> None:
+    """Make the operators that a mismatch names unknown, with those that were folded into them."""
+    if refuted := mapping.refuted():
+        kept = [node for node, match in mapping.matches.items() if refuted.isdisjoint((node, match.folded_into))]
+        mapping.matches = {node: mapping.matches[node] for node in kept}
+        mapping.twins = {node: twin for node, twin in mapping.twins.items() if node not in refuted}
