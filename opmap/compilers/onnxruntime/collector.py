@@ -46,6 +46,7 @@ def collect(capture: Captured) -> Mapping | None:
     dimensions = _fixed_sizes(source, session)
     mapping = _map(fix_dimensions(source, dimensions), session, folder)
     trust(mapping, session.providers)
+    mapping.meant_for_host = {*session.providers, *session.settings} == {hook.CPU}
     reasons.explain_captured(mapping, folder / hook.TRACE, folder / hook.LOG)
     for provider in [name for name in session.settings if name not in session.providers]:
         mapping.notes.append(f"The application asked for {provider}, but the session was built without it.")

@@ -24,5 +24,6 @@ def collect(capture: Captured) -> Mapping | None:
     version = (folder / hook.VERSION).read_text(encoding="utf-8")
     mapping.build = Build(compiler=f"TVM {version}", target=settings.pop("target", None), options=settings)
     back_ends = set((mapping.build.target or "").split(",")) - {"", mapping.host}
+    mapping.meant_for_host = bool(mapping.build.target) and not back_ends
     mapping.integer_only = bool(back_ends) and back_ends <= {"ethos-u", "cmsis-nn"}
     return mapping
