@@ -11,6 +11,7 @@ from opmap.inputs import Input, open_input
 from opmap.matching.mapping import Mapping
 from opmap.matching.measurements import are_alike, pooled
 from opmap.outputs import write_file
+from opmap.replacing import check_result
 from opmap.reports.codec import from_json, to_json
 from opmap.reports.model import Report
 
@@ -148,4 +149,5 @@ def load(path: object) -> Report:
 
 def save(report: Report, path: str | Path) -> None:
     """Write a report as JSON, which `load` and every command read."""
+    check_result(Path(path), is_report=True)
     write_file(Path(path), to_json(report))

@@ -1,24 +1,11 @@
-"""Writing files so that a failure loses nothing."""
+"""Writing files so that a failure loses nothing. `replacing` says which files may be written."""
 
 import os
 import shutil
-from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from opmap.errors import OpmapError
-
-
-def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:
-    """Refuse a path that cannot be written, or that is one of the inputs under any name."""
-    try:
-        if path.is_dir():
-            raise OpmapError(f"{path}: is a folder; name a file to write")
-        if not path.resolve().parent.is_dir():
-            raise OpmapError(f"{path}: cannot be written: the folder {path.parent} does not exist")
-        if path.is_file() and any(_is_same(path, given) for given in inputs):
-            raise OpmapError(f"{path}: is also an input, and would be overwritten; choose another name")
-    except (OSError, RuntimeError) as error:
-        raise _unwritable(path, error) from error
 
 
 def make_folder(path: Path) -> None:
@@ -34,7 +21,8 @@ def write_file(path: Path, data: bytes | bytearray | Path) -> None:
     A file that is given as `data` is moved, not read into memory.
     """
     try:
-        if (stream := _descriptor(path)) is not None or (path.exists() and not path.is_file()):
+        if is_stream(path):
+            stream = _descriptor(path)
             with os.fdopen(os.dup(stream), "wb") if stream is not None else path.open("ab") as opened:
                 if isinstance(data, Path):
                     with data.open("rb") as source:
@@ -55,7 +43,26 @@ def write_file(path: Path, data: bytes | bytearray | Path) -> None:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
+
+
+def set_aside(path: Path, ending: str) -> Path:
+    """Add an ending to a file's name, if the file exists, and return the new name."""
+    return rename(path, path.with_name(path.name + ending))
+
+
+def rename(path: Path, to: Path) -> Path:
+    try:
+        with suppress(FileNotFoundError):
+            path.replace(to)
+    except OSError as error:
+        raise unwritable(to, error) from error
+    return to
+
+
+def is_stream(path: Path) -> bool:
+    """Whether `path` is a device, a pipe or an open file, which is added to and never replaced."""
+    return _descriptor(path) is not None or (path.exists() and not path.is_file())
 
 
 def _descriptor(path: Path) -> int | None:
@@ -67,12 +74,5 @@ def _descriptor(path: Path) -> int | None:
     return int(path.name)
 
 
-def _is_same(path: Path, given: str | Path) -> bool:
-    try:
-        return os.path.samestat(path.stat(), os.fstat(0) if given == "-" else Path(given).stat())
-    except OSError:
-        return False
-
-
-def _unwritable(path: Path, error: Exception) -> OpmapError:
+def unwritable(path: Path, error: Exception) -> OpmapError:
     return OpmapError(f"{path}: cannot be written: {getattr(error, 'strerror', error)}")

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +15,7 @@ from opmap import render
 from opmap.errors import OpmapError
 from opmap.outputs import write_file
 from opmap.render.view import WHOLE, View
+from opmap.replacing import check_result
 from opmap.reports.codec import to_json
 from opmap.reports.model import Report
 from opmap.wording import printable
@@ -78,6 +79,12 @@ def choose_format(chosen: str | None, output: Path | None, known: Collection[str
     if name not in known:
         raise OpmapError(f"no format {name!r} here; choose from {', '.join(known)}")
     return name
+
+
+def check_output(output: Path | None, inputs: Iterable[str], *, is_report: bool = False) -> None:
+    """Refuse a file that may not be written, before the work starts."""
+    if output and not _is_stdout(output):
+        check_result(output, inputs, is_report=is_report)
 
 
 def is_terminal(output: Path | None = None) -> bool:

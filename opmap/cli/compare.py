@@ -9,9 +9,18 @@ from typing import Annotated
 import typer
 
 import opmap
-from opmap.cli.common import OutputOption, abandon, app, choose_format, deliver, is_terminal, progress, warn
+from opmap.cli.common import (
+    OutputOption,
+    abandon,
+    app,
+    check_output,
+    choose_format,
+    deliver,
+    is_terminal,
+    progress,
+    warn,
+)
 from opmap.cli.help import Command
-from opmap.outputs import check_destination
 
 _RENDERERS = {"text": "diff_text", "json": "", "markdown": "diff_markdown", "html": "html"}
 
@@ -59,7 +68,7 @@ def diff(
         raise opmap.OpmapError(f"{folder} is a folder, but {other} is not; give two reports or two folders")
     if folders and name == "html":
         raise opmap.OpmapError("a page shows one model; give two reports, or choose text, markdown or json")
-    _check_output(output, [old, new])
+    check_output(output, [old, new])
     slower, larger = _number("--max-slowdown", max_slowdown), _number("--max-memory-growth", max_memory_growth)
     one = partial(opmap.diff, prefer=prefer.split(","), max_slowdown=slower, max_memory_growth=larger, force=force)
     with progress("Comparing"):
@@ -115,7 +124,7 @@ def check(
     from opmap.render.diff_budgets import render_breaches
 
     name, breaches = choose_format(chosen, output, ("text", "markdown")), []
-    _check_output(output, [report])
+    check_output(output, [report])
     try:
         budgets.check(
             report,
@@ -147,7 +156,7 @@ def compare(
     from opmap.render.diff_builds import render_builds
 
     name, files = choose_format(chosen, output, ("text", "markdown", "json")), _files(reports)
-    _check_output(output, files)
+    check_output(output, files)
     if len(files) < 2:
         raise opmap.OpmapError("give two or more reports to compare; `opmap report` shows one")
     deliver(render_builds(dict(zip(_short_names(files), map(opmap.load, files), strict=True)), name), output)
@@ -167,11 +176,6 @@ def _files(given: list[str]) -> list[str]:
     from opmap.diffing.folders import is_folder, reports_in
 
     return [str(path) for each in given for path in (reports_in(each).values() if is_folder(each) else [each])]
-
-
-def _check_output(output: Path | None, inputs: list[str]) -> None:
-    if output:
-        check_destination(output, _files(inputs))
 
 
 def _number(flag: str, text: str | None, unit: str = "%", expected: str = "a percentage") -> float | None:

@@ -76,7 +76,7 @@ def compile_models(
     if len(models) > 1:
         _check_several(names, None if folder else output, wanted)
     whole = Outcome(0)
-    for model, name in zip(models, names, strict=True):
+    for model in models:
         try:
             outcome = build(
                 model,
@@ -96,8 +96,8 @@ def compile_models(
             outcome = Outcome(2, messages=[f"error: {error}"])
         if outcome.status and len(models) > 1:
             outcome.messages.append(f"error: {model} was not compiled")
-        whole.add(outcome, name if wanted.folder or len(models) > 1 else None)
-    wanted.deliver(whole)
+        whole.add(outcome)
+    wanted.deliver(whole, by_model=len(models) > 1)
     raise typer.Exit(whole.status)
 
 
@@ -147,13 +147,14 @@ def run(
     wanted = Destinations.of(printed, report, dump_offloads, [word for word in command if word != "-"])
     if wanted.folder and partitioning:
         raise OpmapError("--partitioning chooses one report, but a folder gets them all; give --report FILE")
-    saved = wanted.saved_names()
-    outcome = watch(command, host_target=host_target, progress=progress, profile=profile, saved_names=saved)
+    outcome = watch(
+        command, host_target=host_target, progress=progress, profile=profile, every_model=bool(wanted.folder)
+    )
     made = len(outcome.reports)
     if made and not wanted:
         outcome.messages.append("warning: no report was asked for; add --print-operators-offloading or --report FILE")
     elif made and partitioning:
-        outcome.reports = outcome.reports[partitioning - 1 : partitioning]
+        outcome.made = outcome.made[partitioning - 1 : partitioning]
         if not outcome.reports:
             outcome.messages.append(
                 f"error: --partitioning {partitioning}: there is only {count(made, 'partitioning')}"
@@ -163,7 +164,5 @@ def run(
         outcome.messages.append(
             f"warning: saved the last of {made} partitionings; choose with --partitioning N, or give --report FOLDER/"
         )
-    if made and saved and (earlier := sorted(saved.difference(outcome.names))):
-        outcome.messages.append(f"warning: not compiled this time, and kept from before: {', '.join(earlier)}")
-    wanted.deliver(outcome)
+    wanted.deliver(outcome, is_whole_build=True)
     raise typer.Exit(outcome.status)

@@ -2,17 +2,18 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import opmap
-from opmap.cli.common import deliver, deliver_report, warn
-from opmap.compilers import COMPILERS
+from opmap import render
+from opmap.cli.common import choose_format, deliver, deliver_report, warn
 from opmap.errors import OpmapError
-from opmap.outputs import check_destination, make_folder
-from opmap.reports.model import Report
+from opmap.outputs import is_stream, make_folder, set_aside
+from opmap.replacing import check_result
+from opmap.reports.codec import STALE
 from opmap.wording import printable
 
 if TYPE_CHECKING:
@@ -45,29 +46,32 @@ class Destinations:
             with suppress(OSError):  # tvmc makes the folder too; the check reports a failure
                 Path(dump).parent.mkdir(parents=True, exist_ok=True)
         for path in files:
-            check_destination(path, inputs)
+            _check(path, inputs)
         return cls(printed or CONSOLE in paths, files, folder)
 
     def __bool__(self) -> bool:
         return self.console or bool(self.files or self.folder)
 
-    def saved_names(self) -> set[str] | None:
-        return {path.stem for path in self.folder.glob("*.json")} if self.folder else None
+    def deliver(self, outcome: "Outcome", *, by_model: bool = False, is_whole_build: bool = False) -> None:
+        """Save the files first, in case the terminal has closed. Then print, with the messages last, to be seen.
 
-    def deliver(self, outcome: "Outcome") -> None:
-        """The compiler's output, the listings and the files; then the messages, last so that they are seen."""
-        if outcome.log and sys.stderr:
-            with suppress(OSError):
-                print("\n".join(map(printable, outcome.log.expandtabs().splitlines())), file=sys.stderr)
+        Where a report is saved, a model that has none gives the status 2, so that CI cannot pass without it.
+        """
         try:
-            if self.console:
-                _list(outcome)
-            else:
-                outcome.messages[:0] = [f"warning: {text}" for report in outcome.reports for text in report.warnings]
+            headings = [each.model for each in outcome.made] if by_model else []
             for path in self.files:
                 _save(outcome, path)
             if self.folder:
-                _save_each(outcome, self.folder)
+                headings = _save_each(outcome, self.folder, is_whole_build)
+            if (self.files or self.folder) and not outcome.is_whole:
+                _fail(outcome, "not every model of this build has a report, so a gate would miss one")
+            if outcome.log and sys.stderr:
+                with suppress(OSError):
+                    print("\n".join(map(printable, outcome.log.expandtabs().splitlines())), file=sys.stderr)
+            if self.console:
+                _list(outcome, headings)
+            else:
+                outcome.messages[:0] = [f"warning: {text}" for report in outcome.reports for text in report.warnings]
         finally:
             if outcome.written and sys.stderr and sys.stderr.isatty():
                 warn(f"wrote {', '.join(map(str, outcome.written))}")
@@ -75,42 +79,55 @@ class Destinations:
                 warn(message)
 
 
-def _list(outcome: "Outcome") -> None:
-    total = len(outcome.reports)
-    headings = outcome.names or [f"Partitioning {number + 1} of {total}" for number in range(total)]
-    for number, (heading, report) in enumerate(zip(headings, outcome.reports, strict=True)):
-        if outcome.names or total > 1:
-            deliver("\n" * (number > 0) + f"{printable(heading)}\n")
-        deliver_report(report)
+def _check(path: Path, inputs: Iterable[str] = ()) -> None:
+    check_result(path, inputs, is_report=choose_format(None, path, render.FORMATS) == "json")
+
+
+def _fail(outcome: "Outcome", cause: str) -> None:
+    """The command's own failure says enough, and its status comes first."""
+    if not outcome.status:
+        outcome.status = 2
+        outcome.messages.append(f"error: {cause}")
+
+
+def _list(outcome: "Outcome", names: list[str]) -> None:
+    total = len(outcome.made)
+    headings = names or [f"Partitioning {number + 1} of {total}" for number in range(total)]
+    try:
+        for number, (heading, report) in enumerate(zip(headings, outcome.reports, strict=True)):
+            if names or total > 1:
+                deliver("\n" * (number > 0) + f"{printable(heading)}\n")
+            deliver_report(report)
+    except OpmapError:
+        if not outcome.was_stopped:  # SIGHUP means that there is no terminal to print to
+            raise
 
 
 def _save(outcome: "Outcome", path: Path) -> None:
-    if (outcome.status or not outcome.reports) and path.is_file() and path.stat().st_size:
-        cause = "failed" if outcome.status else "has no report"
-        outcome.messages.append(f"warning: {path} is from an earlier build, and is kept as this one {cause}")
-    elif outcome.reports:
+    _check(path)  # again, as the build may have written it
+    has_earlier = not is_stream(path) and path.is_file() and path.stat().st_size > 0
+    if has_earlier and outcome.status and not (outcome.was_stopped and outcome.made):
+        outcome.messages.append(f"warning: {path} is from an earlier build, and is kept as this one failed")
+    elif outcome.made:
         deliver_report(outcome.reports[-1], output=path)
+    else:
+        earlier = f"; the earlier one is set aside as {set_aside(path, STALE)}" if has_earlier else ""
+        _fail(outcome, f"{path}: there is no report to save{earlier}. For an incremental build, give --report FOLDER/")
 
 
-def _save_each(outcome: "Outcome", folder: Path) -> None:
-    """Even after a failure: make does not build a finished model again, so its report could never be renewed."""
-    for name, report in zip(outcome.names, outcome.reports, strict=True):
-        path = folder / f"{name}.json"
-        if _is_runtimes(report) and _holds_a_compilers_report(path):
-            outcome.messages.append(f"warning: {path} is kept: it is a compiler's, and {name} was only loaded")
-        else:
-            deliver_report(report, output=path)
-            outcome.written.append(path)
+def _save_each(outcome: "Outcome", folder: Path, is_whole_build: bool) -> list[str]:
+    """Return the reports' names. They are saved even after a failure: make does not build a finished model again."""
+    from opmap.compilers.folder import ReportFolder
 
-
-def _is_runtimes(report: Report) -> bool:
-    titles = tuple(compiler.title for compiler in COMPILERS if compiler.hook and compiler.hook.is_runtime)
-    return bool(report.build and (report.build.compiler or "").startswith(titles))
-
-
-def _holds_a_compilers_report(path: Path) -> bool:
-    try:
-        earlier = opmap.load(path)
-    except OpmapError:
-        return False
-    return bool(earlier.build and earlier.build.compiler) and not _is_runtimes(earlier)
+    done = ReportFolder(folder).update(outcome.made)
+    outcome.made = list(done.named.values())
+    outcome.written += done.written
+    outcome.messages += [f"warning: {text}" for text in done.warnings] + [f"error: {text}" for text in done.errors]
+    outcome.is_whole &= not done.errors
+    if is_whole_build and done.kept and done.named:
+        outcome.messages.append(f"warning: not compiled this time, and kept from before: {', '.join(done.kept)}")
+    if not done.named and done.stale:
+        _fail(outcome, f"{folder}: has no up-to-date report on {', '.join(done.stale)}")
+    elif not done.named and not done.kept:
+        _fail(outcome, f"{folder}: has no report")
+    return list(done.named)

@@ -12,6 +12,7 @@ from opmap.cli.common import (
     OutputOption,
     abandon,
     app,
+    check_output,
     choose_format,
     deliver,
     deliver_report,
@@ -20,7 +21,6 @@ from opmap.cli.common import (
 )
 from opmap.cli.help import Command
 from opmap.inputs import Input, open_input
-from opmap.outputs import check_destination
 from opmap.render.trace import render_trace
 from opmap.render.view import View
 from opmap.reports.selection import split_names
@@ -74,8 +74,7 @@ def report(
     name = choose_format(chosen, output, ("text",) if trace else render.FORMATS)
     view = View(frozenset(split_names(only or "")), summary, by, sort)
     view.check(name)
-    if output:
-        check_destination(output, [source, partitioned or source, *(log or ()), *(profile or ())])
+    check_output(output, [source, partitioned or source, *(log or ()), *(profile or ())], is_report=name == "json")
     with progress("Mapping operators"):
         given = source if partitioned else open_input(source, "source")
         if isinstance(given, Input) and not is_graph(given):

@@ -1,5 +1,6 @@
 """Running a driver in a child process, where a crash or Ctrl-C cannot harm the user's files."""
 
+import os
 import re
 import sys
 import traceback
@@ -12,6 +13,7 @@ from opmap import compilers, formats
 from opmap.capture.protocol import PROBLEMS
 from opmap.compilers.compiler import Driver
 from opmap.compilers.job import BuildError, Job
+from opmap.compilers.naming import Partitioning
 from opmap.compilers.session import (
     Outcome,
     confine,
@@ -26,7 +28,7 @@ from opmap.compilers.session import (
 )
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
-from opmap.outputs import check_destination, write_file
+from opmap.replacing import check_model, write_models
 from opmap.reports.codec import from_json
 
 # Files in the workspace, in which the child explains its status.
@@ -52,7 +54,7 @@ def build(
     compiler, driver = compilers.choose(formats.recognise(source), target)
     name = file_name(model)
     artifact = output or output_folder / (name.stem + driver.suffix)
-    check_destination(artifact, [model])
+    check_model(artifact, [model])
     if any(artifact.resolve() == path.resolve() for path in reserved):
         raise OpmapError(f"{artifact}: is named for both the compiled model and the report")
     with workspace() as folder:
@@ -74,12 +76,17 @@ def build(
         code = _run(
             compiler.title, driver, job, progress(f"Compiling {job.model_name} for {target} with {compiler.title}")
         )
-        files = {artifact.with_name(file.name): file for file in _files(always) + ([] if code else _files(outputs))}
-        for destination in files:
-            check_destination(destination, [model])
-        for destination, file in files.items():
-            write_file(destination, file)
         outcome = _outcome(compiler.title, job, code, verbose)
+        files = {artifact.with_name(file.name): file for file in _files(always if code else outputs)}
+        try:
+            write_models(files, [model], driver.mark)
+        except OpmapError as error:
+            outcome.messages.append(f"error: {error}")
+            outcome.status, files = outcome.status or 2, {}
+        if code and files:
+            outcome.messages.append(f"note: the partitioned module is saved as {', '.join(map(str, files))}")
+        file = Path(os.path.abspath(model)) if model != "-" and Path(model).is_file() else None  # noqa: PTH100  links stay
+        outcome.made = [each._replace(file=file) for each in outcome.made]
         if code == 1 and driver.prober and not outcome.reports:
             outcome.messages.insert(0, "note: if one operator makes the compiler fail, `opmap probe` can find it")
         return replace(outcome, written=list(files))
@@ -123,7 +130,8 @@ def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[
 def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
     outcome = Outcome(exit_status(code), messages=read_warnings(job.warnings) + read_warnings(job.folder / PROBLEMS))
     if job.report.exists():
-        outcome.reports.append(report := from_json(open_input(job.report)))
+        report = from_json(open_input(job.report))
+        outcome.made.append(Partitioning(report, False, Path.cwd()))
         if report.build:
             report.build.compiler = report.build.compiler or title
     explanation = read_text(Path(job.workspace, _ERROR))
@@ -131,6 +139,7 @@ def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
         outcome.messages.append(f"error: {explanation or f'{title} {ending(code)}'}")
     elif job.wants_report and not outcome.reports:
         outcome.messages.append(f"warning: {title} left no partitioning to report on")
+        outcome.is_whole = False
     shown = (code == 1 or not explanation) if code else (not outcome.reports or job.log_request.exists())
     if shown or verbose:
         log = _COLOUR.sub("", read_text(job.log))

@@ -1,76 +1,131 @@
-"""Running the user's command so that it gets each request to end once, and as long as it needs to act on it.
+"""Running the user's command so that every signal reaches it once, and it has as long as it needs to act on it.
 
 The command shares our process group, as it must to keep the terminal. Ctrl-C and `kill -- -GROUP` therefore reach it
 by themselves, and only a signal to opmap alone has to be passed on. A signal does not say which kind it is, so an
-idle process in the group serves as a witness: if that dies of it, the whole group has had it.
+idle process in the group serves as a witness: if it has the signal too, the whole group has had it.
 """
 
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 
-from opmap.compilers.session import STOP_SIGNALS
 from opmap.errors import OpmapError
 
-_SECONDS_TO_NOTICE = 1  # for the witness to die, even on a busy machine
+# Those that cannot be caught, that concern only the process that gets them, and the shell's job control.
+_NOT_FORWARDED = "KILL STOP CHLD SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TSTP TTIN TTOU"
+_SETTLING_SECONDS = 0.1  # `timeout` signals its child first, and then the group
+
+# It starts with all signals blocked. It is told the command's process id, and then asked whether it has had a signal.
+# If its input ends, opmap has been killed outright, which is the one signal that it cannot pass on itself.
+_WITNESS = """
+import os, signal, sys
+command = sys.stdin.readline()
+for number in map(int, sys.stdin):
+    print(int(number in signal.sigpending() and signal.sigwait([number]) == number), flush=True)
+if command:
+    os.kill(int(command), signal.SIGKILL)
+"""
 
 
 def run_command(
     command: Sequence[str], environment: dict[str, str], meanwhile: Callable[[], object]
-) -> tuple[int, int | None]:
-    """The command's return code, and the first signal that opmap got while it ran."""
-    forwarder = _SignalForwarder()
-    wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, forwarder.receive) for number in wanted}
-    try:
-        child = forwarder.start(command, environment)
-        meanwhile()
-        return child.wait(), next(iter(forwarder.received), None)
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        forwarder.witness.kill()
-        forwarder.witness.communicate()
-
-
-class _SignalForwarder:
-    def __init__(self) -> None:
-        self.witness = _start_witness()
-        self.received: list[int] = []
-        self._child: subprocess.Popen[bytes] | None = None
-        self._deciding: set[int] = set()
-
-    def start(self, command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+) -> tuple[int, set[int]]:
+    """The command's return code, and the signals that opmap got while it ran."""
+    with _catching() as signals, _witness() as witness:
         try:
             # Inherited descriptors stay open, for make's job server and the shell's redirections.
             child = subprocess.Popen(command, env=environment, close_fds=False)
         except OSError as error:
             raise OpmapError(f"{command[0]}: cannot be run: {error.strerror}") from error
-        early, self._child = self.received[:1], child
-        for number in early:
-            child.send_signal(number)
-        return child
+        received: set[int] = set()
+        forwarder = threading.Thread(target=_forward, args=(signals, child, witness, received))
+        with _blocked():  # or the thread might take a signal, and leave the main thread asleep
+            forwarder.start()
+        try:
+            meanwhile()
+            return child.wait(), received
+        finally:
+            signals.put(None)
+            forwarder.join()
 
-    def receive(self, number: int, frame: object) -> None:
-        self.received.append(number)
-        if self._child is None or number in self._deciding:  # `timeout` signals its child, and then the group
+
+@contextmanager
+def _catching() -> Iterator["SimpleQueue[int | None]"]:
+    """Queue every signal that is not ignored, as SIGHUP is under nohup."""
+    signals: SimpleQueue[int | None] = SimpleQueue()
+    left_alone = {getattr(signal, f"SIG{name}", None) for name in _NOT_FORWARDED.split()}
+    wanted = [each for each in signal.valid_signals() - left_alone if signal.getsignal(each) != signal.SIG_IGN]
+    handlers = {number: signal.signal(number, lambda received, frame: signals.put(received)) for number in wanted}
+    try:
+        yield signals
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _blocked() -> Iterator[None]:
+    """Threads and processes that start in here have all signals blocked."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _witness() -> Iterator["subprocess.Popen[bytes] | None"]:
+    """None on Windows, where a console's events always go to all of its processes."""
+    if sys.platform == "win32":
+        yield None
+        return
+    with _blocked():
+        pipe, silent = subprocess.PIPE, subprocess.DEVNULL
+        witness = subprocess.Popen([sys.executable, "-ISc", _WITNESS], 0, stdin=pipe, stdout=pipe, stderr=silent)
+    with witness:
+        try:
+            yield witness
+        finally:
+            witness.kill()
+
+
+def _forward(
+    signals: "SimpleQueue[int | None]",
+    child: "subprocess.Popen[bytes]",
+    witness: "subprocess.Popen[bytes] | None",
+    received: set[int],
+) -> None:
+    """Pass queued signals on until None is queued. Repeats that come together count once, as they do for a process."""
+    _tell(witness, child.pid)
+    is_early = not signals.empty()  # they may have come before the command existed
+    while (first := signals.get()) is not None:
+        time.sleep(_SETTLING_SECONDS)
+        batch = dict.fromkeys([first, *(signals.get() for _ in range(signals.qsize()))])
+        for number in filter(None, batch):
+            received.add(number)
+            with suppress(ProcessLookupError):
+                if witness and (not _group_had(witness, number) or is_early or os.getpgid(child.pid) != os.getpgrp()):
+                    child.send_signal(number)
+        if None in batch:
             return
-        self._deciding.add(number)
-        with suppress(subprocess.TimeoutExpired):
-            self.witness.wait(_SECONDS_TO_NOTICE)
-        if group_had_it := self.witness.returncode is not None:
-            self.witness.communicate()
-            self.witness = _start_witness()
-        with suppress(ProcessLookupError):
-            if os.name == "posix" and not (group_had_it and os.getpgid(self._child.pid) == os.getpgrp()):
-                self._child.send_signal(number)
-        self._deciding.remove(number)
+        is_early = False
 
 
-def _start_witness() -> "subprocess.Popen[bytes]":
-    """It waits for input that never comes, and so also ends when we do."""
-    silent = subprocess.DEVNULL
-    return subprocess.Popen([sys.executable, "-ISc", "input()"], stdin=subprocess.PIPE, stdout=silent, stderr=silent)
+def _group_had(witness: "subprocess.Popen[bytes]", number: int) -> bool:
+    _tell(witness, number)
+    return witness.stdout is not None and witness.stdout.readline() == b"1\n"
+
+
+def _tell(witness: "subprocess.Popen[bytes] | None", number: int) -> None:
+    if witness and witness.stdin:
+        with suppress(BrokenPipeError):
+            witness.stdin.write(b"%d\n" % number)

@@ -26,6 +26,7 @@ class Driver(NamedTuple):
     module: str  # what must be importable
     install: str  # the command that installs it
     suffix: str  # after the model's stem, the artifact's default name
+    mark: bytes | None = None  # a pattern that its artifacts hold and a source model does not; see `replacing`
     prober: Deferred | None = None  # the class through which `opmap probe` asks it about single operators
     # Steps that run in opmap's own process. If they do all the work on graphs, `build` need not wait for networkx.
     check: Callable[[Job], None] | None = None  # beside `build`, which it ends by failing

@@ -13,6 +13,7 @@ from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from opmap.compilers.naming import Partitioning
 from opmap.errors import OpmapError
 from opmap.reports.model import Report
 
@@ -25,20 +26,25 @@ class Outcome:
     """How a build ended. A failed one may still have reports."""
 
     status: int
-    reports: list[Report] = field(default_factory=list)  # one a partitioning
+    made: list[Partitioning] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)  # for standard error, each starting `warning:` or `error:`
     log: str = ""  # the compiler's output, if it is to be shown
     written: list[Path] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)  # of the reports, if each model is to have its own file
+    is_whole: bool = True  # False if a model was built, or failed to be, and has no report
+    was_stopped: bool = False  # by a signal, which is how many applications end, and no failure
 
-    def add(self, other: "Outcome", name: str | None) -> None:
+    @property
+    def reports(self) -> list[Report]:
+        return [each.report for each in self.made]
+
+    def add(self, other: "Outcome") -> None:
         """Take in the build of one more model. The first failure gives the status."""
         self.status = self.status or other.status
-        self.reports += other.reports
-        self.names += [name] * len(other.reports) if name else []
+        self.made += other.made
         self.messages += other.messages
         self.log += other.log
         self.written += other.written
+        self.is_whole &= other.is_whole
 
 
 @contextmanager

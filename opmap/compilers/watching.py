@@ -1,8 +1,7 @@
 """Running the user's own command with the hooks in its Python, and turning what they capture into reports."""
 
 import os
-import signal
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -10,8 +9,16 @@ from opmap.capture import protocol, startup
 from opmap.compilers import COMPILERS
 from opmap.compilers.captured import Captured, read_captures
 from opmap.compilers.command import run_command
-from opmap.compilers.naming import Partitioning, name_reports, script_input
-from opmap.compilers.session import Outcome, ending, exit_status, import_analysis, read_warnings, workspace
+from opmap.compilers.naming import Partitioning
+from opmap.compilers.session import (
+    STOP_SIGNALS,
+    Outcome,
+    ending,
+    exit_status,
+    import_analysis,
+    read_warnings,
+    workspace,
+)
 from opmap.errors import OpmapError
 
 # By the module that is watched, the compiler's title and its hook.
@@ -25,21 +32,19 @@ def watch(
     host_target: str | None,
     progress: Callable[[str], AbstractContextManager[None]],
     profile: bool = False,
-    saved_names: Collection[str] | None = None,
+    every_model: bool = False,
 ) -> Outcome:
     """Run a command on our own standard streams, and report on each distinct partitioning that it made.
 
-    With `saved_names`, those in a folder of reports, there is one named report a model.
+    With `every_model`, what a runtime only loaded is reported beside what a compiler built.
     """
     with workspace() as folder:
         code, received = run_command(command, _environment(folder, profile), meanwhile=import_analysis)
-        if received not in (None, signal.SIGINT):  # Ctrl-C is how many applications are ended, and gets its report
-            return Outcome(exit_status(-received))
-        outcome = Outcome(exit_status(code), messages=read_warnings(folder / protocol.PROBLEMS))
+        problems = read_warnings(folder / protocol.PROBLEMS)
+        outcome = Outcome(exit_status(code), messages=problems, is_whole=not problems)
+        outcome.was_stopped = not received.isdisjoint(STOP_SIGNALS) or -code in received
         with progress("Mapping operators"):
-            _report(folder, host_target, saved_names, outcome)
-        if received:
-            return Outcome(exit_status(-received), outcome.reports, names=outcome.names)
+            _report(folder, host_target, every_model, outcome)
         if not outcome.reports and not outcome.messages:
             outcome.messages.append(f"warning: {_why_nothing(folder, command[0], code)}")
         if profile and outcome.reports and not any(report.timings for report in outcome.reports):
@@ -47,7 +52,7 @@ def watch(
                 "warning: --profile measured nothing; it profiles only ONNX Runtime, and only if the model is run; "
                 "give any other profile to `opmap report --profile`"
             )
-        if code < 0 or (code and outcome.reports):
+        if not outcome.was_stopped and (code < 0 or (code and outcome.reports)):
             after = " after partitioning" if outcome.reports else ""
             outcome.messages.append(f"error: {command[0]} {ending(code)}{after}")
     return outcome
@@ -61,26 +66,22 @@ def _environment(folder: Path, profile: bool) -> dict[str, str]:
     return {**os.environ, **ours, **({protocol.PROFILE: "1"} if profile else {})}
 
 
-def _report(folder: Path, host_target: str | None, saved_names: Collection[str] | None, outcome: Outcome) -> None:
+def _report(folder: Path, host_target: str | None, every_model: bool, outcome: Outcome) -> None:
     """A build may load a model in a runtime only to calibrate or check it, so a compiler's work comes first."""
     captures = read_captures(folder)
     loads = [capture for capture in captures if HOOKS[capture.module][1].is_runtime]
     builds = [capture for capture in captures if not HOOKS[capture.module][1].is_runtime]
-    warnings = len(outcome.messages)
-    made = list(_collect(builds, host_target, outcome.messages))
-    if not made and len(outcome.messages) == warnings:
-        made = list(_collect(loads, host_target, outcome.messages))
-    elif made and saved_names is not None:
-        made += [load for load in _collect(loads, host_target, []) if load.build.model]
-    if saved_names is None:
-        for each in made:
-            outcome.reports = [*(earlier for earlier in outcome.reports if earlier != each.report), each.report]
-    else:
-        named = name_reports(made, saved_names)
-        outcome.names, outcome.reports = list(named), [each.report for each in named.values()]
+    made = list(_collect(builds, host_target, outcome))
+    if every_model or not builds:
+        made += _collect(loads, host_target, outcome)
+    for each in made:
+        if not every_model:
+            outcome.made = [earlier for earlier in outcome.made if earlier.report != each.report]
+        if each.build.model or not (each.is_load and builds):  # a converter loads its result from bytes to calibrate it
+            outcome.made.append(each)
 
 
-def _collect(captures: list[Captured], host_target: str | None, messages: list[str]) -> Iterator[Partitioning]:
+def _collect(captures: list[Captured], host_target: str | None, outcome: Outcome) -> Iterator[Partitioning]:
     from opmap.analysis import analyse
 
     for capture in captures:
@@ -88,16 +89,15 @@ def _collect(captures: list[Captured], host_target: str | None, messages: list[s
         try:
             mapping = hook.collect(capture)
         except OpmapError as error:
-            messages.append(f"warning: no report on a partitioning by {title}: {error}")
+            outcome.messages.append(f"warning: no report on a partitioning by {title}: {error}")
+            outcome.is_whole = False
             continue
         if mapping:
             mapping.host = mapping.host or host_target
             mapping.build.compiler = mapping.build.compiler or title
-            directory, arguments = capture.directory, capture.arguments
-            model = Path(directory, mapping.source.origin)
-            folder = Path(os.path.normpath(model.parent if model.stem == mapping.build.model else directory))
-            given = script_input(directory, arguments)
-            yield Partitioning(analyse(mapping), hook.is_runtime, folder, tuple(arguments), given)
+            model = Path(os.path.normpath(Path(capture.directory, mapping.source.origin)))
+            file = model if model.stem == mapping.build.model and model.is_file() else None
+            yield Partitioning(analyse(mapping), hook.is_runtime, Path(capture.directory), file, (*capture.arguments,))
 
 
 def _why_nothing(folder: Path, program: str, code: int) -> str:

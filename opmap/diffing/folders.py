@@ -9,6 +9,7 @@ from opmap.api import load
 from opmap.diffing import builds, compare
 from opmap.diffing.model import Diff, FolderDiff
 from opmap.errors import OpmapError
+from opmap.reports.codec import STALE
 from opmap.reports.model import Build, Report
 from opmap.reports.naming import has_functions, name_operators
 from opmap.wording import count
@@ -31,6 +32,11 @@ def reports_in(folder: str | Path) -> dict[str, Path]:
     except OSError as error:
         raise OpmapError(f"{folder}: cannot be read: {error.strerror}") from error
     found = {path.name.removesuffix(end): path for path in paths for end in _SUFFIXES if path.name.endswith(end)}
+    if stale := [path for path in paths if path.name.endswith(f".json{STALE}")]:
+        raise OpmapError(
+            f"{stale[0]}: is out of date, as its model changed and opmap did not see it built; "
+            "build the model again under `opmap run`, or delete this file"
+        )
     if hidden := [path for path in paths if path.name.endswith(_SUFFIXES) and path not in found.values()]:
         raise OpmapError(f"{hidden[0]}: the folder also has a compressed report of this name; delete the stale one")
     if not found:

@@ -19,6 +19,7 @@ class Format(NamedTuple):
     name: str  # of its package, which has `read(Input) -> Graph`; also `Graph.format`
     title: str
     recognises: Callable[[Input], object]
+    weight_files: Callable[[Input], list[str]] | None = None
 
 
 def _holds(pattern: re.Pattern[str]) -> Callable[[Input], object]:
@@ -30,7 +31,7 @@ def _holds(pattern: re.Pattern[str]) -> Callable[[Input], object]:
 FORMATS = (
     Format("tflite", "TFLite", lambda given: given.data[4:8] == b"TFL3"),
     Format("pt2", "torch.export", lambda given: given.data[:4] == b"PK\3\4" or given.data[4:6] == b"ET"),
-    Format("onnx", "ONNX", lambda given: given.data[0] == 0x08),
+    Format("onnx", "ONNX", lambda given: given.data[0] == 0x08, Deferred(__name__, "onnx.weights:weight_files")),
     Format("relay", "Relay", _holds(_RELAY)),
     Format("relax", "Relax", _holds(_RELAX)),
 )
@@ -55,6 +56,12 @@ def recognise(given: Input) -> Format:
         "a Relay dump has `def @main(`, and Relax TVMScript has `@R.function`. "
         "A log goes after --log, and a profile after --profile"
     )
+
+
+def weight_files(given: Input) -> list[str]:
+    """The files that a model keeps its weights in, by their paths from its folder."""
+    found = find_format(given)
+    return found.weight_files(given) if found and found.weight_files else []
 
 
 def read(given: Input) -> "Graph":

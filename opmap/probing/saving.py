@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from opmap.formats.examples import without_weights
-from opmap.outputs import check_destination, write_file
 from opmap.probing.results import Fix, Probe
 from opmap.probing.search import Accepted, Search
+from opmap.replacing import write_models
 
 _LONGEST_STEM = 100
 
@@ -25,8 +25,9 @@ def save(folder: Path, probe: Probe, search: Search, accepted: list[Accepted]) -
         ending = f"accepted-{number}" if number else "accepted" if is_accepted else "refused"
         path = folder / f"{stem}-{ending}{setup.variants.SUFFIX}"
         if verdict.model and (verdict.outcome == "accepted") == is_accepted:
-            check_destination(path, [setup.job.model])
-            write_file(path, verdict.model)
+            made = Path(setup.job.workspace, path.name)
+            made.write_bytes(verdict.model)
+            write_models({path: made}, [setup.job.model])
             owner.file = str(path)
         else:
             left_out.append(path)

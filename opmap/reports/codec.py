@@ -8,6 +8,8 @@ from opmap.inputs import Input
 from opmap.reports.consistency import contradictions
 from opmap.reports.model import SCHEMA_VERSION, Report
 
+STALE = ".stale"  # after the name of a report whose model has changed since
+
 _encode = msgspec.json.Encoder().encode
 
 

@@ -14,6 +14,7 @@ from sysconfig import get_path
 from tests.support import EXAMPLES
 
 GESTURE = EXAMPLES / "gesture.tflite"
+EARLIER = '{"schema_version": 1, "format": "onnx", "operators": []}'  # a saved report
 PRINT = "--print-operators-offloading"
 
 
@@ -43,7 +44,7 @@ def python_without_opmap(folder):
     return python
 
 
-def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill):
+def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill, status=None):
     """Start opmap with its own folder for temporary files, signal it once `ready()`, and wait for its end."""
     (folder / "tmp").mkdir()
     with subprocess.Popen(
@@ -53,16 +54,18 @@ def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # a shell's background job ignores Ctrl-C
+        preexec_fn=lambda: [
+            signal.signal(each, signal.SIG_DFL) for each in (2, 3)
+        ],  # a shell's background job ignores Ctrl-C
     ) as process:
         while not ready():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.005)
         send(process.pid, number)
         _, errors = process.communicate()
-    assert process.returncode == 128 + number
+    assert process.returncode == (status or 128 + number)
     assert "Traceback" not in errors
-    assert not list((folder / "tmp").iterdir())
+    assert number == signal.SIGKILL or not list((folder / "tmp").iterdir())
     deadline = time.monotonic() + 60
     while _is_alive(session=process.pid):
         assert time.monotonic() < deadline, "a child of opmap is still running"

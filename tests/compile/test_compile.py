@@ -13,7 +13,7 @@ import pytest
 
 from opmap import OpmapError, compilers, formats
 from opmap.deferred import Deferred
-from tests.compile.support import GESTURE, PRINT, saved
+from tests.compile.support import EARLIER, GESTURE, PRINT, saved
 from tests.support import EXAMPLES
 
 WITH_DRIVER = """
@@ -90,14 +90,14 @@ def test_dump_offloads_is_tvmcs_spelling(toy, tmp_path):
 )
 def test_a_failure_keeps_earlier_files_and_still_lists(toy, tmp_path, failure, status, message):
     for name in ("gesture.toy", "r.json"):
-        (tmp_path / name).write_text("earlier")
+        (tmp_path / name).write_text(EARLIER)
     body = f"publish(job); job.artifact.write_text('half'); job.beside('.ir').write_text('module'); {failure}"
     done = toy(body, PRINT, "--report", "r.json", status=status)
     assert message in done.stderr
     assert "r.json is from an earlier build" in done.stderr
     assert done.stdout.startswith("12 operators")
     files = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert files == {"gesture.toy": "earlier", "r.json": "earlier", "gesture.ir": "module"}
+    assert files == {"gesture.toy": EARLIER, "r.json": EARLIER, "gesture.ir": "module"}
 
 
 def test_a_terminal_shows_progress_and_then_what_was_written(tmp_path):

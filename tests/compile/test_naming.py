@@ -11,7 +11,7 @@ from opmap.reports.model import Build, Report
 
 def made(model, folder="/repo", target="u55", is_load=False, arguments=("build.py",), **options):
     report = Report(format="tflite", operators=[], build=Build(model, None, target, options))
-    return Partitioning(report, is_load, Path(folder), arguments, None)
+    return Partitioning(report, is_load, Path(folder), Path(folder, f"{model}.tflite") if model else None, arguments)
 
 
 @pytest.mark.parametrize(
@@ -28,16 +28,25 @@ def made(model, folder="/repo", target="u55", is_load=False, arguments=("build.p
 )
 def test_a_name_does_not_depend_on_the_order_of_the_builds(expected):
     for order in permutations(expected.values()):
-        assert name_reports(order, ()) == expected
+        assert name_reports(order, {}) == expected
 
 
 def test_one_of_several_builds_keeps_its_name_when_it_alone_is_rebuilt():
-    assert list(name_reports([made("kws", target="u85")], {"kws.u55", "kws.u85"})) == ["kws.u85"]
-    assert list(name_reports([made("m", "/repo/b/int8")], {"m.a-int8", "m.b-int8"})) == ["m.b-int8"]
+    assert list(name_reports([made("kws", target="u85")], dict.fromkeys(["kws.u55", "kws.u85"]))) == ["kws.u85"]
+    assert list(name_reports([made("m", "/repo/b/int8")], dict.fromkeys(["m.a-int8", "m.b-int8"]))) == ["m.b-int8"]
+
+
+def test_a_build_keeps_its_name_and_takes_no_others():
+    first, second, faster = made("m", "/repo/a"), made("m", "/repo/b"), made("m", "/repo/a", target="u85")
+    saved = {"m": first.identity}
+    assert name_reports([second], saved) == {"m.b": second}
+    assert name_reports([second, first], saved) == {"m": first, "m.b": second}
+    assert name_reports([faster], saved) == {"m": faster}
+    assert name_reports([faster, first], saved) == {"m": first, "m.u85": faster}
 
 
 def test_a_repeat_or_a_runtimes_load_adds_no_report():
-    assert name_reports([made("kws"), made("kws"), made("kws", target="xnnpack", is_load=True)], ()) == {
+    assert name_reports([made("kws"), made("kws"), made("kws", target="xnnpack", is_load=True)], {}) == {
         "kws": made("kws")
     }
 

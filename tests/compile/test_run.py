@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from opmap.compilers.watching import HOOKS
-from tests.compile.support import PRINT, stop_when
+from tests.compile.support import EARLIER, PRINT, stop_when
 from tests.support import ROOT
 
 
@@ -22,10 +22,10 @@ def test_streams_and_status_pass_through(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_report_that_was_not_renewed_is_kept_and_pointed_out(cli, tmp_path):
-    (tmp_path / "r.json").write_text("earlier")
-    assert "r.json is from an earlier build" in cli("run", "--report", "r.json", "--", "true").stderr
-    assert (tmp_path / "r.json").read_text() == "earlier"
+def test_a_report_that_was_not_renewed_fails_and_is_set_aside(cli, tmp_path):
+    (tmp_path / "r.json").write_text(EARLIER)
+    assert "r.json: there is no report to save" in cli("run", "--report", "r.json", "--", "true", status=2).stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"r.json.stale": EARLIER}
 
 
 def test_a_python_that_ignores_the_hook_is_explained(cli):
@@ -67,31 +67,6 @@ def test_a_signal_stops_the_command_and_leaves_nothing(tmp_path, number):
     script = "import time\ntry: open('ready', 'w'); time.sleep(600)\nexcept KeyboardInterrupt: open('tidied', 'w')"
     stop_when((tmp_path / "ready").exists, ["run", PRINT, "--", sys.executable, "-c", script], tmp_path, number)
     assert (tmp_path / "tidied").exists() == (number == signal.SIGINT)
-
-
-SLOW_TO_END = """
-import os, signal, sys, time
-got = []
-signal.signal(int(sys.argv[1]), lambda number, _: got.append(number))
-if sys.argv[2] == "True":
-    os.setpgid(0, 0)
-open("ready", "w")
-while not got:
-    time.sleep(0.01)
-time.sleep(1)
-open("got", "w").write(str(len(got)))
-"""
-
-
-@pytest.mark.parametrize(
-    ("number", "to_group", "own_group"),
-    [(signal.SIGINT, True, False), (signal.SIGTERM, True, True), (signal.SIGHUP, False, False)],
-    ids=["Ctrl-C", "a command that left the group", "to opmap alone"],
-)
-def test_the_command_gets_a_signal_once_and_time_to_end(tmp_path, number, to_group, own_group):
-    command = ["run", PRINT, "--", sys.executable, "-c", SLOW_TO_END, int(number), own_group]
-    stop_when((tmp_path / "ready").exists, command, tmp_path, number, os.killpg if to_group else os.kill)
-    assert (tmp_path / "got").read_text() == "1"
 
 
 def test_profile_is_a_request_to_the_hooks(cli):

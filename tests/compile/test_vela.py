@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.compile.support import GESTURE, PRINT, python_without_opmap, saved, stop_when, targets
+from tests.compile.support import EARLIER, GESTURE, PRINT, python_without_opmap, saved, stop_when, targets
 from tests.support import EXAMPLES
 
 pytestmark = pytest.mark.vela
@@ -96,7 +96,7 @@ def test_a_warning_that_is_no_reason_is_shown_beside_the_listing(cli):
 
 
 def test_velas_failure_is_shown_and_loses_nothing(cli, tmp_path):
-    earlier = {"gesture_vela.tflite": b"earlier", "r.json": b"earlier"}
+    earlier = {"gesture_vela.tflite": b"earlier", "r.json": EARLIER.encode()}
     for name, data in earlier.items():
         (tmp_path / name).write_bytes(data)
     done = cli("compile", GESTURE, *U55, "--report", "r.json", "--", "--config", "./absent.ini", status=1)

@@ -10,6 +10,7 @@ import pytest
 
 import opmap
 from tests.benchmarks.relay import pair as large_pair
+from tests.compile.support import EARLIER
 from tests.relay.support import main
 from tests.support import EXAMPLES, pair
 
@@ -82,10 +83,10 @@ def test_a_full_standard_output(cli):
 
 
 def test_a_failed_write_keeps_the_earlier_report(cli, tmp_path):
-    (tmp_path / "report.json").write_text("earlier")
+    (tmp_path / "report.json").write_text(EARLIER)
     done = cli("report", *DOORBELL, "-o", "report.json", status=2, preexec_fn=limited("RLIMIT_FSIZE", 1000))
     assert "report.json: cannot be written" in done.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.json": "earlier"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.json": EARLIER}
 
 
 def test_a_read_only_folder(cli):

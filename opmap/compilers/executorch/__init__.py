@@ -16,6 +16,7 @@ COMPILER = Compiler(
         module="executorch",
         install="pip install 'opmap[executorch]'",
         suffix=".pte",
+        mark=rb"(?s)\A....ET\d\d",
     ),
     hook=Hook(("executorch.exir", "executorch.backends.arm.ethosu.backend"), Deferred(__name__, "collector:collect")),
 )

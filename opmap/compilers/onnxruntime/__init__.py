@@ -20,6 +20,7 @@ COMPILER = Compiler(
         module="onnxruntime",
         install="pip install 'opmap[onnx]'",
         suffix="_ctx.onnx",
+        mark=rb"EPContext|com\.microsoft\.nchwc|ORTM",  # a model that it saves imports all of its operator sets
         prober=Deferred(__name__, "probing:Prober"),
     ),
     hook=Hook(("onnxruntime",), Deferred(__name__, "collector:collect"), is_runtime=True),

@@ -24,6 +24,7 @@ COMPILER = Compiler(
         module="tvm",
         install="pip install 'opmap[tvm]'",
         suffix=".so",
+        mark=rb"__tvm|\A# Partitioned by opmap",
     ),
     hook=Hook(("tvm.relax",), Deferred(__name__, "collector:collect")),
 )

@@ -73,10 +73,10 @@ def _keeping(partitioned: Any, job: Job) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        saved = job.beside(".partitioned.py")
-        saved.write_text(partitioned.script(show_meta=True), encoding="utf-8")
+        script = f"# Partitioned by opmap\n{partitioned.script(show_meta=True)}"
+        job.beside(".partitioned.py").write_text(script, encoding="utf-8")
         cause = str(error) if isinstance(error, BuildError) else f"TVM cannot generate code: {str(error).strip()}"
-        raise BuildError(f"{cause}\nNo library was built. The partitioned module is saved as {saved.name}") from error
+        raise BuildError(f"{cause}\nNo library was built.") from error
 
 
 def _used_back_ends(module: Any) -> list[str]:

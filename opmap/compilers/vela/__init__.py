@@ -15,6 +15,8 @@ def _wrote(compiled: "Graph") -> bool:
     return "ethos-u" in codes or (description.startswith("Vela") and not codes)
 
 
+MARK = rb"Vela [\w. ]{0,20}Optimised|OfflineMemoryAllocation"  # in its output, even if nothing is offloaded
+
 COMPILER = Compiler(
     title="Vela",
     format="tflite",
@@ -29,6 +31,7 @@ COMPILER = Compiler(
         module="ethosu.vela",
         install="pip install 'opmap[vela]'",
         suffix="_vela.tflite",
+        mark=MARK,
         prober=Deferred(__name__, "probing:Prober"),
         check=Deferred(__name__, "results:check"),
         finish=Deferred(__name__, "results:finish"),

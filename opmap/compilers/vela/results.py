@@ -1,18 +1,20 @@
 """The part of `opmap compile` that runs in opmap's own process, beside and after the driver's run of Vela."""
 
 import re
+import shutil
 from pathlib import Path
 
 from opmap.compilers.captured import read_captures
 from opmap.compilers.job import Job
 from opmap.compilers.session import read_text
-from opmap.compilers.vela import collector
+from opmap.compilers.vela import MARK, collector
 from opmap.compilers.vela.driver import RESULTS, take_own_options
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_errors
 from opmap.errors import OpmapError
 from opmap.formats import tflite
-from opmap.outputs import check_destination, make_folder, write_file
+from opmap.outputs import make_folder
+from opmap.replacing import write_models
 from opmap.wording import count
 
 _DEFAULT = re.compile(r"^Warning: No (system configuration|memory mode) specified\. Using a default of ([\w-]+)", re.M)
@@ -64,9 +66,8 @@ def _deliver(job: Job, files: list[Path], output_dir: Path | None) -> None:
     """With --output-dir, leave there what Vela would have. Otherwise keep all but the summary table."""
     if output_dir:
         make_folder(output_dir)
-        for file in files:
-            check_destination(output_dir / file.name, [job.model])
-            write_file(output_dir / file.name, file.read_bytes())
+        copies = Path(shutil.copytree(job.folder / RESULTS, job.folder / "copies"))
+        write_models({output_dir / file.name: copies / file.name for file in files}, [job.model], MARK)
     models = [file for file in files if file.suffix in (".tflite", ".npz")]
     summary = f"{Path(job.model).stem}_summary_"
     for file in files:

@@ -35,5 +35,6 @@ COMPILER = Compiler(
         module="torch_xla",
         install="pip install torch torch-xla",
         suffix=".hlo",
+        mark=rb"\AHloModule",
     ),
 )

@@ -1,6 +1,8 @@
 """An ONNX file without its weights, which are passed over unread, so that protobuf parses only the graph."""
 
 import mmap
+import os
+import re
 
 from opmap import limits
 from opmap.formats.protobuf import WireError, fields, header
@@ -8,6 +10,7 @@ from opmap.inputs import Input
 
 _SMALL_BYTES = 1024  # a field up to this size is always kept, so that shapes, axes and scales stay readable
 
+_LOCATION = re.compile(rb"\x0a\x08location(?=\x12)")  # the key, as protobuf encodes it, before a file's name
 _SKIPPED = "skipped"
 _RELEASE_EVERY = 32  # weights
 # For each message of onnx.proto that can hold weights, the fields that lead to them, by number.
@@ -26,6 +29,16 @@ _MESSAGES = {
 def without_weights(given: Input) -> bytes:
     """The model, with each large tensor left with its name, type and shape. Raises WireError for a damaged file."""
     return _Copier(given).message("model", 0, len(given.data), 0)
+
+
+def weight_files(given: Input) -> list[str]:
+    """The files that tensors with external data name. A file that is no whole model has none."""
+    try:
+        graph = without_weights(given)
+        entries = [next(fields(graph, found.end(), len(graph))) for found in _LOCATION.finditer(graph)]
+    except WireError:
+        return []
+    return list(dict.fromkeys(os.fsdecode(graph[start:end]) for _, _, start, end in entries))
 
 
 class _Copier:
