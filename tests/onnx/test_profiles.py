@@ -45,6 +45,10 @@ def chain(*ops, shape=(1, 8, 4, 4)):
     return made.bytes(x)
 
 
+def kernels(report):
+    return [timing for timing in report.timings if timing.target != "unattributed"]
+
+
 def warm_time(events, name=None):
     """Of all kernels or of one, in a mean run after the first."""
     runs = [event["ts"] for event in events if event["name"] == "model_run"]
@@ -57,17 +61,19 @@ def test_the_corpus_has_all_its_time_on_the_true_members(corpus, models, share):
     for case in (corpus / "fusion").iterdir():
         report = opmap.report(*pair(case)[:models], profiles=[case / "profile.json.gz"])
         events = json.loads(gzip.decompress((case / "profile.json.gz").read_bytes()))
-        assert (sum(timing.microseconds for timing in report.timings), report.runs) == (warm_time(events), 4)
+        assert (sum(timing.microseconds for timing in kernels(report)), report.runs) == (warm_time(events), 4)
+        runs = [event["dur"] for event in events if event["name"] == "model_run"][1:]
+        assert sum(timing.microseconds for timing in report.timings) == report.inference_time == sum(runs) / 4
         truth = [operator["placements"] for operator in json.loads((case / "truth.json").read_text())["operators"]]
         exact = 0
-        for timing in report.timings:
+        for timing in kernels(report):
             wanted = {
                 at for at, places in enumerate(truth) if timing.name in [place["kernel"] for place in places or ()]
             }
             found = {at for at in timing.indices if truth[at] is not None}
             assert found <= wanted, (case.name, timing.name)
             exact += found == wanted
-        assert exact >= share * len(report.timings), case.name
+        assert exact >= share * len(kernels(report)), case.name
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -90,7 +96,7 @@ def test_a_loop_has_only_the_time_that_its_body_does_not(tmp_path):
     report, events = opmap.report(model, profiles=[profile]), json.loads(profile.read_text())
     times = {report.operators[timing.indices[0]].op: timing.microseconds for timing in report.timings if timing.indices}
     assert times["Sin"] == warm_time(events, "Sin")
-    assert sum(timing.microseconds for timing in report.timings) == warm_time(events, "Loop")
+    assert sum(timing.microseconds for timing in kernels(report)) == warm_time(events, "Loop")
 
 
 def test_a_region_keeps_its_time_whole_and_the_host_fuses_after_it_is_saved(tmp_path):
@@ -106,10 +112,10 @@ def test_a_region_keeps_its_time_whole_and_the_host_fuses_after_it_is_saved(tmp_
     model = chain("Abs", "Sigmoid", "Det", "Neg", "Tanh")
     profile = profiled(model, tmp_path, use_qnn)
     for models in ([model, tmp_path / "ctx.onnx"], [model]):
-        found = [(timing.target[:4], timing.indices) for timing in opmap.report(*models, profiles=[profile]).timings]
+        found = [(timing.target[:4], timing.indices) for timing in kernels(opmap.report(*models, profiles=[profile]))]
         assert found == [("QNNE", (0, 1)), ("host", (2,)), ("QNNE", (3, 4))]
     alone = opmap.report(tmp_path / "ctx.onnx", profiles=[profile])
-    assert ([op.op for op in alone.operators], [timing.indices for timing in alone.timings]) == (
+    assert ([op.op for op in alone.operators], [timing.indices for timing in kernels(alone)]) == (
         ["Det"],
         [(), (0,), ()],
     )
@@ -171,10 +177,10 @@ def test_an_interrupted_run_is_left_out_but_not_one_that_does_more_work(tmp_path
     for at, event in enumerate(kept):  # even times, so that real interruptions do not count
         event["ts"], event["dur"] = (100 * at - 210, 200) if event["name"] == "model_run" else (100 * at, 10)
     report = opmap.report(model, profiles=[slowed(kept, 2)])
-    assert (report.runs, [timing.microseconds for timing in report.timings]) == (4, [10, 10])
+    assert (report.runs, [timing.microseconds for timing in report.timings]) == (4, [10, 10, 180])
     assert "leave out 1 run" in report.notes[-1]
     report = opmap.report(model, profiles=[slowed(kept, 2, [64, 8, 4, 4])])
-    assert (report.runs, [timing.microseconds for timing in report.timings]) == (5, [200_010, 10])
+    assert (report.runs, [timing.microseconds for timing in report.timings]) == (5, [200_010, 10, 180])
 
 
 def convolution(activation, tensor):

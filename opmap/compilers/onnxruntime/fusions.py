@@ -74,6 +74,9 @@ def fusion(kernel: str) -> Fusion | None:
         return _FUSIONS[kernel]
     if kernel.startswith("QLinear") and is_standard(plain(kernel)):
         return Fusion(frozenset((kernel, plain(kernel))), frozenset(("Clip", "Pad", "Relu")))
+    if kernel.startswith(("DmlFused", "Fused")) and is_standard(plain(kernel)):  # an operator with an activation
+        found = _FUSIONS.get(plain(kernel), Fusion(frozenset([plain(kernel)])))
+        return Fusion(found.core | {kernel}, found.others | ACTIVATIONS)
     if kernel in HELPERS or (kernel != "Attention" and is_standard(kernel)):
         return Fusion(frozenset([kernel]))
     return None
@@ -82,7 +85,7 @@ def fusion(kernel: str) -> Fusion | None:
 @cache
 def plain(kernel: str) -> str:
     """The standard operator of which a kernel is a fused, quantised or channels-last form."""
-    return "Resize" if kernel == "Upsample" else re.sub(r"^(?:Nhwc)?(?:Fused|QLinear|Q(?=Gemm))?", "", kernel)
+    return "Resize" if kernel == "Upsample" else re.sub(r"^(?:Dml|Nhwc)?(?:Fused|QLinear|Q(?=Gemm))?", "", kernel)
 
 
 def performs(kernel: str, op: str) -> bool:

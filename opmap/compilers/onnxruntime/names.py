@@ -10,6 +10,8 @@ from opmap.graph.analyses import producer
 # What a rewrite appends to the name of a node that it replaces. A token makes the new name unique.
 _SUFFIX = re.compile(r"(?:_token_\d+|/\w+Fusion/?|/duplicated|_new_reshape|_transformed)$")
 _PREFIX = re.compile(r"^(?:_if_(?:then|else)_branch_|fused )+")
+# DirectML names an operator with an activation after both: fused op (#0 'conv') + (#1 'relu')
+_WITH_ACTIVATION = re.compile(r"fused op \(#\d+ '(.*)'\) \+ \(#\d+(?: '.*')?\)")
 _BLOCKED = re.compile(r"(?:_bn|_mul)?_nchwc$")  # after the name of a tensor that the node computes
 _WIDENED = "InsertedPrecisionFreeCast_"  # before the name of a float16 tensor, for its copy in float32
 _MOST_SUFFIXES = 8
@@ -68,6 +70,8 @@ def stem(name: str) -> str:
 
 def _stems(name: str) -> list[str]:
     """The name, and what is left as each addition is taken off."""
+    if fused := _WITH_ACTIVATION.fullmatch(name):
+        name = fused[1]
     stems = [name]
     while len(stems) <= _MOST_SUFFIXES and (suffix := _SUFFIX.search(stems[-1])):
         stems.append(stems[-1][: suffix.start()])

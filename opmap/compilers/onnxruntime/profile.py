@@ -1,147 +1,170 @@
-"""Reading ONNX Runtime's profile, a Chrome trace with an event for each kernel in each run."""
+"""Reading ONNX Runtime's profile into the mean time of an inference, and of each kernel in it."""
 
-import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from itertools import chain, pairwise
 from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
-import msgspec
-
-from opmap.compilers.onnxruntime.hook import CPU
+from opmap.compilers.onnxruntime.device_times import device_times, queues
+from opmap.compilers.onnxruntime.events import KERNEL_TIME, Event, decode, recognises, shapes
 from opmap.compilers.onnxruntime.kernels import Kernel, listed
 from opmap.errors import OpmapError
 from opmap.inputs import Input
+from opmap.wording import count, shorten
 
-_START = re.compile(r'\s*\[\s*\{[^{}]*(?:\{[^{}]*\}[^{}]*)?"(?:cat|ph)"\s*:')
-_HEAD_BYTES = 2**16
-_KERNEL_TIME, _RUN = "_kernel_time", "model_run"
+__all__ = ["NoRunError", "Profile", "Timed", "read", "recognises"]
+
+_RUN = "model_run"
+_FENCES = ("_fence_before", "_fence_after")  # events around a node's, in older releases
 _LONGEST = 10**15  # microseconds
 _JITTER = 100  # microseconds; the runs of a tiny model differ by more than their own length
 _FEWEST_RUNS = 3  # among which one can stand out
-_START_TIME, _DURATION = attrgetter("ts"), attrgetter("dur")
+_START_TIME = attrgetter("ts")
+
+_Runs = dict[Event, list[Event]]  # the events of the nodes, by that of their inference
 
 
 class NoRunError(OpmapError):
     """The session was built, but did not run while it was profiled."""
 
 
-class _Arguments(msgspec.Struct, gc=False):
-    op_name: str = ""
-    provider: str = CPU
-    node_index: str | int = ""
-    output_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
-
-
-class _Event(msgspec.Struct, gc=False):
-    name: str = ""
-    tid: int = 0
-    ts: float = 0
-    dur: float = 0
-    args: _Arguments | None = None
-
-
 class Timed(NamedTuple):
+    """Times are means for one inference."""
+
     kernel: Kernel
-    microseconds: float  # the mean for one run
-    shape: tuple[int, ...] | None  # of its first result, in the last run
+    host_time: float  # without its body's, if it has one
+    device_time: float | None
+    executions: int  # in all the runs that count
+    inputs: list[tuple[int, ...]]  # shapes, in its last execution
+    outputs: list[tuple[int, ...]]
+    has_steady_shapes: bool  # whether they are the same in all the runs that count
 
 
 class Profile(NamedTuple):
     kernels: list[Timed]  # in the order in which they first ended
+    microseconds: float  # of an inference
     runs: int
-    is_warm: bool  # whether a warm-up was left out
-    outliers: int  # the runs that were left out besides
-
-
-def recognises(given: Input) -> bool:
-    return bool(given.encoding and _START.match(given.data[:_HEAD_BYTES].decode(given.encoding, "ignore")))
+    is_replayed: bool  # whether the runs that count replay a captured graph, and so execute no node
+    may_overlap: bool  # whether kernels can have run at the same time
+    notes: list[str]
+    warnings: list[str]
 
 
 def read(given: Input) -> Profile:
-    events = _decode(given)
-    runs = [event for event in events if event.name == _RUN]
-    if not runs:
+    events = decode(given)
+    if not all(0 <= event.dur < _LONGEST for event in events):
+        raise given.error("the profile is damaged: an event's time is out of range")
+    if not (inferences := [event for event in events if event.name == _RUN]):
         raise NoRunError(f"{given.name}: holds no inference; end profiling after the session has run")
-    warm_up_ends = min(run.ts + run.dur for run in runs)
-    warm = [run for run in runs if run.ts >= warm_up_ends]
-    counted = sorted(warm or runs, key=_START_TIME)
-    kernels = [event for event in events if event.args and event.name.endswith(_KERNEL_TIME)]
-    if not kernels:
+    if not (nodes := sorted(filter(attrgetter("is_node"), events), key=attrgetter("end"))):
         raise given.error("has no kernel's time")
-    _subtract_bodies(kernels)
-    outliers = _outliers(counted, kernels)
-    for event in chain.from_iterable(outliers):
-        event.dur = 0
-    # A profile that reached its limit of events ends within a run.
-    start, end = counted[0].ts, max(run.ts + run.dur for run in runs)
-    totals = defaultdict[tuple[str, str | int], float](float)
-    last: dict[tuple[str, str | int], _Arguments] = {}
-    for event in kernels:
-        assert event.args
-        key = event.name, event.args.node_index
-        totals[key] += event.dur if start <= event.ts <= end else 0
-        last[key] = event.args
-    if not all(0 <= total < _LONGEST for total in totals.values()):
-        raise given.error("the profile is damaged: a kernel's time is out of range")
-    number = len(counted) - len(outliers)
-    timed = [_timed(key[0], last[key], total / number) for key, total in totals.items()]
-    return Profile(timed, number, bool(warm), len(outliers))
+    if lacking := next((node for node in nodes if not (node.args.provider and node.args.op_name)), None):
+        raise given.error(f"the profile is damaged: '{shorten(lacking.name)}' lacks its provider or its op_name")
+    runs, notes = _counted_runs(_by_run(inferences, nodes))
+    on_device, strays = device_times(events)
+    counted = {node for executed in runs.values() for node in executed}
+    executions = defaultdict[tuple[str, str | int], list[Event]](list)
+    for node in nodes:
+        executions[node.name, node.args.node_index].append(node)
+    own = _own_times(nodes)
+    timed = [_timed(each, counted, own, on_device, len(runs)) for each in executions.values()]
+    is_parallel = any(len({node.tid for node in executed}) > 1 for executed in runs.values())
+    unread = [event for event in events if event.cat == "Node" and not event.name.endswith((KERNEL_TIME, *_FENCES))]
+    warnings = [
+        f"{given.name}: {count(len(found), 'event')} {problem}, such as '{shorten(found[0].name)}'"
+        for found, problem in ((unread, "could not be read"), (strays, "of the GPU could not be matched to a node"))
+        if found
+    ]
+    microseconds = fmean(run.dur for run in runs)
+    return Profile(timed, microseconds, len(runs), not counted, is_parallel or bool(on_device), notes, warnings)
 
 
-def _subtract_bodies(kernels: list[_Event]) -> None:
-    """Leave each event its own time. If, Loop and Scan end after the kernels of their bodies."""
-    ended = defaultdict[int, list[tuple[float, float]]](list)  # by thread, the spans that no later one has enclosed
-    for event in kernels:
-        earlier, span = ended[event.tid], (event.ts, event.dur)
-        while earlier and earlier[-1][0] >= event.ts:
-            event.dur -= earlier.pop()[1]
-        earlier.append(span)
-        if event.dur < 0:
-            event.dur = 0
+def _by_run(inferences: list[Event], nodes: list[Event]) -> _Runs:
+    """Concurrent inferences are told apart by their threads. A worker's node is in the latest one to have started.
 
-
-def _outliers(runs: list[_Event], kernels: list[_Event]) -> list[list[_Event]]:
-    """The kernels of each run that was interrupted: it did the median run's work in over twice the time.
-
-    A run with larger tensors, another branch or more iterations is no outlier. Concurrent runs are not told apart.
+    Nodes outside every inference are left out: a profile that reached its limit of events ends within one.
     """
-    if len(runs) < _FEWEST_RUNS or any(first.ts + first.dur > second.ts for first, second in pairwise(runs)):
-        return []
-    ordered = sorted(kernels, key=_START_TIME)
-    edges = [bisect_left(ordered, run.ts, key=_START_TIME) for run in runs]
-    edges.append(bisect_right(ordered, runs[-1].ts + runs[-1].dur, key=_START_TIME))
-    by_run = [ordered[first:last] for first, last in pairwise(edges)]
-    times = [sum(map(_DURATION, events)) for events in by_run]
-    median = sorted(times)[len(times) // 2]
-    slow = [events for events, time in zip(by_run, times, strict=True) if time > 2 * median + _JITTER]
-    usual = _work(by_run[times.index(median)]) if slow else None
-    return [events for events in slow if _work(events) == usual]
+    ordered = sorted(inferences, key=_START_TIME)
+    runs: _Runs = {run: [] for run in ordered}
+    by_thread = defaultdict[int, list[Event]](list)
+    for run in ordered:
+        by_thread[run.tid].append(run)
+    for node in nodes:
+        candidates = by_thread.get(node.tid, ordered)
+        started = bisect_right(candidates, node.ts, key=_START_TIME)
+        if started and node.ts <= candidates[started - 1].end:
+            runs[candidates[started - 1]].append(node)
+    return runs
 
 
-def _work(kernels: list[_Event]) -> Counter[tuple[str, bytes]]:
-    return Counter((event.name, bytes(event.args.output_type_shape)) for event in kernels if event.args)
+def _counted_runs(runs: _Runs) -> tuple[_Runs, list[str]]:
+    """Leave out the warm-up, the runs that capture a GPU's graph, and interrupted ones. Also returns notes on that."""
+    notes = []
+    warm_up_ends = min(run.end for run in runs)
+    if warm := {run: nodes for run, nodes in runs.items() if run.ts >= warm_up_ends}:
+        runs = warm
+    else:
+        notes.append("The profile has no run after the first, so its times include the warm-up.")
+    if any(queues(node.args.provider) for nodes in runs.values() for node in nodes):
+        runs = {run: nodes for run, nodes in runs.items() if not nodes} or runs
+    if interrupted := _interrupted(runs):
+        notes.append(
+            f"The times leave out {count(len(interrupted), 'run')} that took over twice the median run's time."
+        )
+    return {run: nodes for run, nodes in runs.items() if run not in interrupted}, notes
 
 
-def _decode(given: Input) -> list[_Event]:
-    """From the bytes, where they are plain UTF-8, which spares a large file being copied."""
-    try:
-        try:
-            return msgspec.json.decode(given.data, type=list[_Event])
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return msgspec.json.decode(given.text, type=list[_Event])
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise given.error(f"ONNX Runtime's profile is truncated or damaged: {error}") from None
+def _interrupted(runs: _Runs) -> set[Event]:
+    """The runs that did the median run's work in over twice its time.
+
+    A run with larger tensors, another branch or more iterations does other work.
+    """
+    if len(runs) < _FEWEST_RUNS:
+        return set()
+
+    def work(run: Event) -> Counter[tuple[str, bytes]]:
+        return Counter((node.name, bytes(node.args.output_type_shape)) for node in runs[run])
+
+    median = sorted(runs, key=attrgetter("dur"))[len(runs) // 2]
+    usual = work(median)
+    return {run for run in runs if run.dur > 2 * median.dur + _JITTER and work(run) == usual}
 
 
-def _timed(event: str, arguments: _Arguments, microseconds: float) -> Timed:
-    name, index = event.removesuffix(_KERNEL_TIME), str(arguments.node_index)
-    kernel = listed(name, arguments.op_name, arguments.provider)
-    if name == f"{arguments.op_name}_{index}" and index.isdecimal() and len(index) < 10:  # as it calls an unnamed one
+def _own_times(nodes: list[Event]) -> dict[Event, float]:
+    """The time of each execution without that of the ones inside it: the bodies of If, Loop and Scan."""
+    own = {node: node.dur for node in nodes}
+    open_by_thread = defaultdict[int, list[Event]](list)
+    for node in sorted(nodes, key=lambda node: (node.ts, -node.dur)):
+        around = open_by_thread[node.tid]
+        while around and around[-1].end <= node.ts:
+            around.pop()
+        if around:
+            own[around[-1]] = max(0, own[around[-1]] - node.dur)
+        around.append(node)
+    return own
+
+
+def _timed(
+    executions: list[Event], counted: set[Event], own: dict[Event, float], on_device: dict[Event, float], runs: int
+) -> Timed:
+    chosen = [node for node in executions if node in counted]
+    last = (chosen or executions)[-1]
+    arguments, index = last.args, str(last.args.node_index)
+    kernel = listed(last.name.removesuffix(KERNEL_TIME), arguments.op_name, arguments.provider)
+    if last.is_unnamed and index.isdecimal() and len(index) < 10:
         kernel = kernel._replace(position=int(index))
-    try:
-        results = msgspec.json.decode(arguments.output_type_shape, type=list[dict[str, tuple[int, ...]]])
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        results = []
-    return Timed(kernel, microseconds, next(iter(results[0].values()), None) if results else None)
+    device = [on_device[node] for node in chosen if node in on_device]
+    return Timed(
+        kernel,
+        sum(own[node] for node in chosen) / runs,
+        sum(device) / runs if device else None,
+        len(chosen),
+        shapes(arguments.input_type_shape),
+        shapes(arguments.output_type_shape),
+        all(
+            node.args.input_type_shape == arguments.input_type_shape
+            and node.args.output_type_shape == arguments.output_type_shape
+            for node in chosen
+        ),
+    )

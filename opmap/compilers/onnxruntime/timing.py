@@ -5,6 +5,7 @@ from math import prod
 from opmap.compilers.onnxruntime import profile
 from opmap.compilers.onnxruntime.agreement import misplaced
 from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names
+from opmap.compilers.onnxruntime.device_times import queues
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS
 from opmap.compilers.onnxruntime.kernels import (
     Kernel,
@@ -15,15 +16,24 @@ from opmap.compilers.onnxruntime.kernels import (
     trailing_number,
 )
 from opmap.compilers.onnxruntime.placing import describe
-from opmap.compilers.onnxruntime.profile import Timed
+from opmap.compilers.onnxruntime.profile import Profile, Timed
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Node, TensorType
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement
+from opmap.matching.measurements import record_times
 from opmap.matching.members import kernel_members, region_members
 from opmap.wording import count, shorten
 
 _BLOCK = 16  # the most channels in a block
+# DirectML's profile never has the GPU's times.
+# Where recording the kernels is this share of an inference, it is their cost.
+_DIRECTML, _HOST_BOUND = "DmlExecutionProvider", 0.75
+_HOW_TO_TIME = {
+    "CUDAExecutionProvider": "a runtime built with --enable_cuda_profiling writes them",
+    "ROCMExecutionProvider": "a runtime built with --enable_rocm_profiling writes them",
+    "WebGpuExecutionProvider": "onnxruntime-webgpu writes them, but the plug-in does not",
+}
 
 
 class _OtherBuildError(Exception):
@@ -31,28 +41,64 @@ class _OtherBuildError(Exception):
 
 
 def measure(mapping: Mapping, given: Input) -> None:
-    timed, runs, is_warm, outliers = profile.read(given)
-    kernels = [each.kernel for each in timed]
+    found = profile.read(given)
+    kernels = [each.kernel for each in found.kernels]
     try:
         members = _kernel_members(mapping, kernels) | _region_members(mapping, kernels)
-        for at, each in enumerate(timed):
+        for at, each in enumerate(found.kernels):
             _check_members(mapping, each, members.get(at, []))
     except _OtherBuildError as cause:
         raise given.other_build(f"is of another build than {mapping.partitioned.origin}: {cause}") from None
-    mapping.runs = runs
-    mapping.measurements = [
-        Measurement(kernel.name, kernel.placement.target, microseconds, tuple(members.get(at, ())))
-        for at, (kernel, microseconds, _) in enumerate(timed)
+    mapping.notes += found.notes
+    mapping.warnings += found.warnings
+    _check_executions(mapping, given, found, members)
+    times, rest = _kernel_times(found, mapping.notes)
+    measurements = [
+        Measurement(kernels[at].name, kernels[at].placement.target, time, tuple(members.get(at, ())))
+        for at, time in times.items()
     ]
-    if not is_warm:
-        mapping.notes.append("The profile has no run after the first, so its times include the warm-up.")
-    if outliers:
-        mapping.notes.append(
-            f"The times leave out {count(outliers, 'run')} that took over twice the median run's time."
-        )
-    targets = {kernel.placement.target for kernel in kernels if not kernel.is_opaque}
-    if queued := sorted(target for target in targets if target.startswith(("CUDA", "ROCM", "Dml", "WebGpu"))):
-        mapping.notes.append(f"{queued[0]} only queues its kernels; their time shows in the copies that wait for them.")
+    record_times(mapping, given, measurements, found.runs, found.microseconds, rest=rest, may_overlap=found.may_overlap)
+
+
+def _kernel_times(found: Profile, notes: list[str]) -> tuple[dict[int, float], str]:
+    """The times that are the kernels' own, by their places in the profile, and a name for the rest of an inference.
+
+    What the host measures of a GPU's node is the queueing, or in a copy the wait for all that was queued before.
+    """
+    if found.is_replayed:
+        notes.append("The runs replay a captured graph, so only their total is known; profile without graph capture.")
+        return {}, "replaying the captured graph"
+    queued = {at: each for at, each in enumerate(found.kernels) if queues(each.kernel.placement.target)}
+    times = {
+        at: each.host_time if each.device_time is None else each.device_time
+        for at, each in enumerate(found.kernels)
+        if at not in queued or each.device_time is not None
+    }
+    if not queued:
+        return times, "outside the kernels"
+    provider = min(each.kernel.placement.target for each in queued.values())
+    if times.keys() & queued.keys():
+        notes.append(f"The kernels of {provider} have the GPU's own times.")
+        return times, "queueing, copies and idle time"
+    recording = {at: each.host_time for at, each in queued.items() if not each.kernel.op.startswith("Memcpy")}
+    if provider == _DIRECTML and sum(recording.values()) > _HOST_BOUND * found.microseconds:
+        notes.append("The inference hardly waits for the GPU: DirectML's times are what each kernel costs the host.")
+        return dict(sorted((times | recording).items())), "outside the kernels"
+    advice = _HOW_TO_TIME.get(provider, "use the GPU's own profiler")
+    notes.append(f"The profile has no times of the GPU's own, so the kernels of {provider} have none; {advice}.")
+    return times, f"queueing and waiting for {provider}"
+
+
+def _check_executions(mapping: Mapping, given: Input, found: Profile, members: dict[int, list[Node]]) -> None:
+    """A node of the main graph runs once in each inference. The members of a region may include a body's."""
+    for at, each in enumerate([] if found.is_replayed else found.kernels):
+        is_main = any(node.function == MAIN for node in members.get(at, ()))
+        if is_main and each.executions < found.runs:
+            mapping.warnings.append(
+                f"{given.name}: '{shorten(each.kernel.name)}' is missing from "
+                f"{found.runs - each.executions:,} of {count(found.runs, 'run')}, so its mean time is too short"
+            )
+            return
 
 
 def _kernel_members(mapping: Mapping, kernels: list[Kernel]) -> dict[int, list[Node]]:
@@ -102,8 +148,8 @@ def _check_members(mapping: Mapping, timed: Timed, members: list[Node]) -> None:
     if cause := misplaced(mapping, kernel, members):
         raise _OtherBuildError(cause)
     for node in [node for node in members if (node.name, node.op) == (kernel.name, kernel.op)]:
-        if node.type and timed.shape and len(members) == 1 and node.op not in CONVERSIONS:
-            _check_size(node, node.type, timed.shape)
+        if node.type and timed.outputs and timed.outputs[0] and len(members) == 1 and node.op not in CONVERSIONS:
+            _check_size(node, node.type, timed.outputs[0])
 
 
 def _check_size(node: Node, wanted: TensorType, shape: tuple[int, ...]) -> None:
