@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from opmap.budgets.placement import breach
 from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, HOW_TO_GET, TIME, basis, costs_of, spell
+from opmap.diffing.memory import host_weights, weights_pool
 from opmap.diffing.model import Unit
 from opmap.diffing.speed import FAST_HOST, SLOW_HOST, host_work
 from opmap.errors import OpmapError
@@ -78,6 +79,9 @@ def memory(report: Report, pool: str, most: int) -> Iterator[str]:
     if used > most:
         details = _costliest(report, "sram", "bytes", most) if pool == "sram" else []
         yield _over(f"--max-memory {pool}={most}", pool, used, most, "bytes", details)
+    elif pool == weights_pool(report) and used + (weights := host_weights(report)) > most:
+        parts = f"{spell(used, 'bytes')} ({basis(pool)}) and {spell(weights, 'bytes')} of the host's weights"
+        yield f"--max-memory {pool}={most}: {pool} {parts}, {spell(used + weights - most, 'bytes')} too much"
 
 
 def _over(budget: str, name: str, used: float, most: float, unit: Unit, details: list[str]) -> str:

@@ -10,8 +10,9 @@ from opmap.compilers import COMPILERS
 from opmap.diffing import builds
 from opmap.diffing.align import align
 from opmap.diffing.changes import Judge
-from opmap.diffing.costs import comparable, compare_costs, growth_beyond
+from opmap.diffing.costs import compare_costs
 from opmap.diffing.kinship import are_related
+from opmap.diffing.memory import memory_growth
 from opmap.diffing.model import Diff, Edit, Figures, Pair, TargetChange
 from opmap.diffing.moves import reordered
 from opmap.diffing.outline import Outline
@@ -62,8 +63,7 @@ def diff(
     targets, costs = _targets(before, after), compare_costs(before, after, pairs)
     breaches = dict(slowdowns(before, after, pairs, costs, max_slowdown)) if max_slowdown is not None else {}
     if max_memory_growth is not None:
-        for pool in comparable(costs, "--max-memory-growth", "memory"):
-            breaches.update(growth_beyond(pool, max_memory_growth))
+        breaches.update(memory_growth(before, after, costs, max_memory_growth))
     if builds.mismatches(after) and (max_slowdown, max_memory_growth) != (None, None):
         breaches[builds.STALE] = ()  # its figures are those of another model
     regressions = judge.regressions(changes) | breaches

@@ -79,6 +79,16 @@ def test_a_budget_on_an_estimate_leaves_room_for_the_host():
             opmap.check(with_head(9), **budget)
 
 
+def test_the_hosts_weights_count_in_the_pool_of_the_models_file():
+    old, new = (replace(with_head(kernel), memory={"sram": 100, "flash": 1000}) for kernel in (1, 9))
+    opmap.check(new, max_memory={"sram": 100, "flash": 1000 + 9 * 9 * 4 * 4})
+    with pytest.raises(BudgetError, match="of the host's weights"):
+        opmap.check(new, max_memory={"flash": 2000})
+    assert "flash with the host's weights grew" in opmap.diff(old, new, max_memory_growth=5).breaches[0]
+    fixed = replace(estimated([conv("0"), conv("1", "0", kernel=9)]), memory={"sram": 100, "flash": 2300})
+    assert not opmap.diff(new, fixed, max_memory_growth=5).breaches
+
+
 def test_a_mismatch_keeps_no_limit():
     stale = replace(estimated(ON_NPU), findings=[Finding("mismatch", "dilation differs", ("%0",), (0,))])
     assert "do not match" in slowdowns(stale, stale)[0]
