@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from opmap.compilers.litert.delegates import Regions, on_nodes
+from opmap.compilers.litert.delegates import Regions, is_flex, on_nodes
 from opmap.compilers.litert.hook import DEFAULT, DELEGATE
 from opmap.compilers.litert.nodes import FIRST
 from opmap.graph import ON_HOST, Graph, Placement
@@ -39,6 +39,8 @@ class Record(Struct):
 
 def to_mapping(source: Graph, record: Record) -> Mapping:
     mapping, found = on_nodes(source, {}), placements(record)
+    # TensorFlow applies Flex unasked, as it does XNNPACK, so the record does not tell their regions apart.
+    found.update({int(node.id): (ON_HOST,) for node in source.operators if node.function == FIRST and is_flex(node)})
     for node in source.operators:
         if node.function == FIRST and (places := found.get(int(node.id))):
             mapping.matches[node] = Match("boundary", places, (node,))
@@ -70,7 +72,8 @@ def placements(record: Record) -> dict[int, tuple[Placement, ...]]:
 class _Walk:
     def __init__(self, record: Record) -> None:
         numbering = Regions()
-        self.regions = {numbering.add(node.added_by): node for node in record.nodes if node.name == DELEGATE}
+        regions = {numbering.add(node.added_by): node for node in record.nodes if node.name == DELEGATE}
+        self.regions = {placement: node for placement, node in regions.items() if placement != ON_HOST}
         self.nodes = {index: node for index, node in enumerate(record.nodes) if node.name != DELEGATE}
         # The interpreter appends the body of a composite that it inlines, so the last writer is the one that runs.
         self.writers = {tensor: index for index, node in self.nodes.items() for tensor in node.outputs}

@@ -9,11 +9,16 @@ from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement
+from opmap.matching.measurements import record_times
 from opmap.matching.members import kernel_members
 from opmap.wording import count
 
 _TAG = r"(?<![\w.-])([A-Za-z][\w.-]{0,200})"
-_LINE = re.compile(rf"{_TAG} took (-?\d{{1,20}}) (?:ticks|cycles)")
+# Vendors' ports print a time in place of ticks.
+_MICROSECONDS = {"ns": 1e-3, "us": 1, "µs": 1, "μs": 1, "microseconds": 1, "ms": 1e3, "milliseconds": 1e3}
+_LINE = re.compile(rf"{_TAG} +took +(-?\d{{1,20}}(?:\.\d{{1,9}})?) *(ticks|cycles|{'|'.join(_MICROSECONDS)})\b")
+_ANY_LINE = re.compile(rf"{_TAG} +took +\S.*\n")
+_TICKS_LINE = re.compile(r" took -?\d{1,20} (?:ticks|cycles)")
 # A spreadsheet may have quoted the cells, and grouped the digits.
 _NEXT = r'[ "]{0,3}[,;\t] {0,3}'
 _TICKS = r'"\d{1,3}(?:[,.]\d{3}){1,6}"|\d{1,3}(?:[ \xa0\u202f]\d{3}){1,6}|"?-?\d{1,20}(?=(?:\.0)?"? *(?:[,;\t]|$))'
@@ -26,13 +31,16 @@ _DEEPEST_CALL = 8
 
 class _Event(NamedTuple):
     tag: str
-    ticks: int
+    ticks: float  # or microseconds
     offset: int
+    is_time: bool = False
 
 
 def recognises(given: Input) -> bool:
     text = _as_text(given).text
-    return bool(_HEADER.search(text) or _LINE.search(text)) or _TOTALS in text
+    # Any program may log that something took 5 ms, so the tag must be an operator's.
+    has_events = any(line[1] in BUILTINS or line[1] in REGIONS for line in _ANY_LINE.finditer(text))
+    return has_events or bool(_HEADER.search(text) or _TICKS_LINE.search(text)) or _TOTALS in text
 
 
 def _as_text(given: Input) -> Input:
@@ -47,12 +55,21 @@ def measure(mapping: Mapping, given: Input) -> None:
     runs = runs[1:] or runs
     if not any(map(any, runs)):
         raise given.error("every operator took 0 ticks: this port of TFLite Micro has no GetCurrentTimeTicks()")
-    members = kernel_members(mapping)
-    mapping.runs = len(runs)
-    mapping.measurements = [
-        Measurement(node.op, node.placement.target, None, tuple(members[node]), fmean(ticks))
-        for node, ticks in zip(plan.nodes, zip(*runs, strict=True), strict=True)
-    ]
+    members, is_time = kernel_members(mapping), plan.events[0].is_time
+    if odd := next((event for event in plan.events if event.is_time != is_time), None):
+        raise plan.given.error("some operators are timed in ticks, and others in seconds", odd.offset)
+    kernels = []
+    for node, mean in zip(plan.nodes, map(fmean, zip(*runs, strict=True)), strict=True):
+        microseconds, ticks = (mean, None) if is_time else (None, mean)
+        kernels.append(Measurement(node.op, node.placement.target, microseconds, tuple(members[node]), ticks))
+    record_times(mapping, given, kernels, len(runs))
+
+
+def _event(found: re.Match[str]) -> _Event:
+    if found.re is _LINE and found[3] in _MICROSECONDS:
+        return _Event(found[1], float(found[2]) % _COUNTER * _MICROSECONDS[found[3]], found.start(), is_time=True)
+    ticks = float(found[2]) if found.re is _LINE else int(re.sub(r"[^\d-]", "", found[2]))
+    return _Event(found[1], ticks if ticks >= 0 else ticks % _COUNTER, found.start())
 
 
 def _events(given: Input) -> list[_Event]:
@@ -63,8 +80,11 @@ def _events(given: Input) -> list[_Event]:
     for found in _ROW.finditer(text, header.end()) if header else _LINE.finditer(text):
         if not printouts or text.count("\n", end, found.start()) > 1:
             printouts.append([])
-        ticks, end = int(re.sub(r"[^\d-]", "", found[2])), found.end()
-        printouts[-1].append(_Event(found[1], ticks if ticks >= 0 else ticks % _COUNTER, found.start()))
+        printouts[-1].append(_event(found))
+        end = found.end()
+    for line in () if header else _ANY_LINE.finditer(text):
+        if line[1] in BUILTINS and not _LINE.match(line[0]):
+            raise given.error(f"the time of {line[1]} was not understood; expected ticks, us or ms", line.start())
     if not printouts and _TOTALS in text:
         raise given.error("has only the totals by tag; print each event with MicroProfiler's Log() or LogCsv()")
     # Without ClearEvents(), each printout starts with all of the one before.
@@ -85,7 +105,7 @@ class _Plan:
         known = BUILTINS.union(REGIONS, [node.op for nodes in self.subgraphs.values() for node in nodes])
         self.events = [event for event in _events(given) if event.tag in known]  # a program may add its own
 
-    def runs(self) -> list[list[int]]:
+    def runs(self) -> list[list[float]]:
         """The ticks of each run, by operator."""
         if not self.events or not self.nodes:
             raise other_model(self.given, self.graph, "none of its events is an operator of the model")
@@ -115,9 +135,9 @@ class _Plan:
         is_whole = len(self._follow(self.nodes, 0)[0]) == len(ops)
         return 0 if is_whole else next((at for at in starts if tags[at : at + len(ops)] == ops), 0)
 
-    def _follow(self, nodes: list[Node], at: int, depth: int = 0) -> tuple[list[int], int]:
+    def _follow(self, nodes: list[Node], at: int, depth: int = 0) -> tuple[list[float], int]:
         """The ticks of as many of the nodes as the events follow from a place on, and the place where that ends."""
-        ticks = []
+        ticks: list[float] = []
         for node in nodes:
             if at == len(self.events) or self.events[at].tag != node.op:
                 break

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from opmap.compilers.litert import benchmark, benchmark_table, micro, runtime_info
+from opmap.compilers.litert import benchmark, benchmark_table, log, micro, runtime_info
 from opmap.compilers.litert.delegates import on_nodes
 from opmap.compilers.litert.nodes import REGIONS
 from opmap.errors import OpmapError
@@ -19,6 +19,8 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
         mapping = benchmark.to_mapping(source, given)
     elif any(map(micro.recognises, files)):
         mapping = on_nodes(source, dict.fromkeys(source.operators, ON_HOST))
+    elif given := next(filter(log.recognises, files), None):
+        raise log.cannot_place(given)
     else:
         return None
     for node, match in mapping.matches.items():
@@ -30,16 +32,23 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
 
 
 def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
-    own = [log for log in logs if runtime_info.recognises(log) or benchmark_table.recognises(log)]
+    # A script that runs a compiler may also start an interpreter. Its log is then left for that compiler's reader.
+    is_runtimes = log.recognises if mapping.partitioned is mapping.source else log.has_counts
+    own = [
+        each for each in logs if runtime_info.recognises(each) or benchmark_table.recognises(each) or is_runtimes(each)
+    ]
     with mapping.side_file():
         _place_if_given_twice(mapping, own)
-    return [log for log in logs if log not in own]
+        for given in own:
+            log.apply(mapping, given)
+    return [given for given in logs if given not in own]
 
 
 def read_profile(mapping: Mapping, given: Input) -> bool:
     if benchmark_table.recognises(given):
         _place_if_given_twice(mapping, [given])
         benchmark.measure(mapping, given)
+        log.apply(mapping, given)
     elif micro.recognises(given):
         micro.measure(mapping, given)
     else:
