@@ -8,7 +8,7 @@ from opmap.budgets.placement import breach
 from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, HOW_TO_GET, TIME, basis, costs_of, spell
 from opmap.diffing.memory import host_weights, weights_pool
 from opmap.diffing.model import Unit
-from opmap.diffing.speed import FAST_HOST, SLOW_HOST, host_work
+from opmap.diffing.speed import SLOW_HOST, HostWork, host_work
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import UNATTRIBUTED, Report
@@ -37,12 +37,15 @@ def _amount(given: int | str, units: dict[str, int], complaint: str) -> int:
 
 
 def cycles(report: Report, most: int) -> Iterator[str]:
+    """Each MAC on the host counts as a cycle, so that a layer which leaves the accelerator cannot keep the budget."""
     if (used := costs_of(report).get((CYCLES, "cycles"))) is None:
         raise OpmapError(f"--max-cycles: the report has no cycles; {HOW_TO_GET['speed']}")
     if used > most:
         yield _over(f"--max-cycles {most}", CYCLES, used, most, "cycles", _costliest(report, "cycles", "cycles"))
     else:
-        yield from _host_exceeds(report, f"--max-cycles {most}", most - used, FAST_HOST)
+        work = HostWork(report, {index: report.operators[index].macs for index in host_work(report).operations})
+        if work.unknown or used + work.known > most:
+            yield _no_room_for_host(f"--max-cycles {most}", work, spell(most - used, "cycles") + " cycles")
 
 
 def time(report: Report, milliseconds: float) -> Iterator[str]:
@@ -56,20 +59,19 @@ def time(report: Report, milliseconds: float) -> Iterator[str]:
         details = _slowest_kernels(report) or _costliest(report, "cycles", "cycles")
         yield _over(budget, name, used, most, "microseconds", details)
     elif report.estimate and used and not report.timings:
-        yield from _host_exceeds(report, budget, (most - used) * report.estimate.cycles / used, SLOW_HOST)
+        work, spare = host_work(report), most - used
+        if work.unknown or work.cycles(SLOW_HOST) > spare * report.estimate.cycles / used:
+            yield _no_room_for_host(budget, work, spell(spare, "microseconds"))
 
 
-def _host_exceeds(report: Report, budget: str, spare: float, per_operation: int) -> Iterator[str]:
-    """A breach, unless the work that the compiler's estimate leaves out fits in the `spare` cycles."""
-    work = host_work(report)
-    if work.unknown or work.cycles(per_operation) > spare:
-        amount = "work of unknown size" if work.unknown else f"{quantity(work.known)} operations"
-        largest = work.unknown or sorted(work.operations, key=lambda index: -(work.operations[index] or 0))
-        yield breach(
-            f"{budget}: the compiler's estimate leaves out the host's {amount}, which may not fit in the "
-            f"{quantity(round(spare))} cycles that remain; offload them, or hold a --profile to --max-time",
-            [name_operator(report.operators[index], has_functions(report)) for index in largest[:_COSTLIEST]],
-        )
+def _no_room_for_host(budget: str, work: HostWork, spare: str) -> str:
+    amount = "work of unknown size" if work.unknown else f"{quantity(work.known)} operations"
+    largest = work.unknown or sorted(work.operations, key=lambda index: -(work.operations[index] or 0))
+    return breach(
+        f"{budget}: the compiler's estimate leaves out the host's {amount}, which may not fit in the {spare} that "
+        "remain; offload them, or hold a --profile to --max-time",
+        [work.name([index]) for index in largest[:_COSTLIEST]],
+    )
 
 
 def memory(report: Report, pool: str, most: int) -> Iterator[str]:

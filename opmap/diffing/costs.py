@@ -150,7 +150,8 @@ def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Cont
         kinds, pair_of = roles(report), {pair[side]: pair for pair in pairs}
         for timing in report.timings:
             members = working_members(timing, kinds)
-            groups.union(len(timed), *([pair_of[index] for index in members] or [_rest_title(timing)]))
+            keys: list[Pair | str] = [pair_of[index] for index in members]
+            groups.union(len(timed), *(keys or [_rest_title(timing)]))
             timed.append((side, timing, members))
     labels, qualified = region_labels(old) | region_labels(new), has_functions(old) or has_functions(new)
     for group in groups.to_sets():

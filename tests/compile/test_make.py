@@ -31,7 +31,8 @@ def test_each_model_has_a_report_that_gates_follow_through_partial_builds(cli, t
 
     os.utime(tmp_path / "right/model_vela.tflite", (0, 0))
     assert "kept from before: model.left" in cli("run", *make, "NPU=ethos-u55-32").stderr
-    cli("diff", "old", "new", "--fail-on", "change")
+    cli("diff", "old", "new", "--fail-on", "regression")
+    assert "model.right: target" in cli("diff", "old", "new", "--fail-on", "change", status=1).stderr
     done = cli("diff", "old", "new", "--max-slowdown", 50, status=1)
     assert done.stdout.startswith("2 models: 1 changed, 1 with regressions")
     assert "differs: target: ethos-u55-256 -> ethos-u55-32" in done.stdout
