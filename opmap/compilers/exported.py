@@ -3,12 +3,13 @@
 import contextlib
 import importlib
 import os
-import re
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 from opmap import formats
+from opmap.compilers.export_archive import UnsafeError, check_name, copy_checked
 from opmap.compilers.job import Job
 from opmap.errors import OpmapError
 from opmap.graph import Graph
@@ -32,13 +33,31 @@ def read_source(job: Job) -> Graph:
 
 
 def load_program(job: Job) -> Any:
+    """Load a model without running any code that the file holds."""
+    checked = job.folder / "checked.pt2"
+    try:
+        copy_checked(Path(job.model), checked)
+        program = _load(job, checked)
+        for name in _keys(program.example_inputs):  # these are saved apart from the program's JSON
+            check_name(name)
+    except UnsafeError as error:
+        advice = "if you trust the model, lower it in your own script, under `opmap run`"
+        raise OpmapError(f"{job.model_name}: {error}; {advice}") from None
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise OpmapError(f"{job.model_name}: the zip archive is truncated or damaged: {error}") from None
+    finally:
+        checked.unlink(missing_ok=True)
+    return program
+
+
+def _keys(inputs: Any) -> list[str]:
+    from torch.utils._pytree import tree_leaves_with_path
+
+    return [str(getattr(step, "key", "")) for path, _ in tree_leaves_with_path(inputs) for step in path]
+
+
+def _load(job: Job, archive: Path) -> Any:
     """Unpickling can run any code, so only tensors are let through."""
-    with zipfile.ZipFile(job.model) as archive:
-        if pickled := [name for name in archive.namelist() if re.search(r"/(custom|opaque)_obj_\d", name)]:
-            raise OpmapError(
-                f"{job.model_name}: {pickled[0]} is a pickled object, which opmap does not load; "
-                "lower the model in your own script, under `opmap run`"
-            )
     os.environ.pop("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", None)
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     import torch
@@ -47,7 +66,7 @@ def load_program(job: Job) -> Any:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
     try:
-        with Path(job.model).open("rb") as stream:  # given a path, PyTorch minds its extension
+        with archive.open("rb") as stream:
             return torch.export.load(stream)
     except Exception as error:
         job.log_request.touch()  # PyTorch logs the cause, and raises something vaguer
