@@ -15,10 +15,12 @@ from opmap.analysis.regions import find_tiny_regions
 from opmap.analysis.sizes import UnknownSizes
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Report
+from opmap.reports.redaction import redact, redact_findings
 
 
 def analyse(mapping: Mapping) -> Report:
     report = assemble(mapping)
+    redact(report)  # before findings quote parts of it
     flow = Flow(report, mapping.source.rules.macs, mapping.preferred)
     tiny = find_tiny_regions(flow, Boundaries(flow, mapping))
     knock_ons, sizes = find_knock_ons(flow), UnknownSizes(flow)
@@ -32,4 +34,5 @@ def analyse(mapping: Mapping) -> Report:
         *rank(flow, problems, tiny, estimator, Writer(flow, mapping, sizes, estimator)),
     ]
     gather(report, mapping.source)
+    redact_findings(report)
     return report

@@ -24,7 +24,9 @@ _DATA = re.compile(
 )
 
 _NAME = re.compile(r"[\w.+:/ -]*")  # with these alone, text can neither leave a string nor call anything
-_ARITHMETIC = "abs add and_ eq floordiv ge getitem gt le lshift lt mod mul ne neg not_ or_ pos pow rshift sub truediv xor"
+_ARITHMETIC = (
+    "abs add and_ eq floordiv ge getitem gt le lshift lt mod mul ne neg not_ or_ pos pow rshift sub truediv xor"
+)
 _OPERATOR = re.compile(
     r"torch\.ops\.higher_order\.[a-z]\w*"
     r"|torch\.ops\.(?!__|load_library|import_module|aten\.(?:from_file|save)\.)\w+\.\w+\.(?!__)\w+"

@@ -75,6 +75,10 @@ class Builder:
             str(index),
             name=statement.name,
         )
+        if self.graph.rules.macs.known(node.op):  # a product's bias is a weight, even if it is a single number
+            for operand in node.operands[1:]:
+                if operand.kind == "constant" and operand.op.startswith("[") and "," not in operand.op:
+                    operand.op = ""
         self._listed[function].append(self.graph.add(node))
         for position, key in enumerate(statement.outputs):
             result = node

@@ -98,7 +98,8 @@ class Build(Struct, omit_defaults=True):
     model: str | None = None
     compiler: str | None = None  # with its version
     target: str | None = None
-    options: dict[str, str] = {}
+    options: dict[str, str] = {}  # a value that is not known to be harmless is `hidden:` and a digest
+    all_options: bool = False  # if not, ONNX Runtime's options with a `/` in their value may be missing
 
 
 class Estimate(Struct, omit_defaults=True):

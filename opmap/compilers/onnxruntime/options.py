@@ -16,7 +16,8 @@ LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 _SUFFIX = "ExecutionProvider"
-_LOCAL_KEY = re.compile(r"path|dir|file|stream|external_(?:alloc|free|empty)|op_trace")  # paths and addresses
+# Where results go, and addresses: they differ between two runs of one build.
+_LOCAL_KEY = re.compile(r"(?<!backend_)path|dir|(?<!pro)file|stream|external_(?:alloc|free|empty)|op_trace")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,9 +55,11 @@ def describe_build(
     version: str, providers: list[str], settings: Mapping[str, str], level: str, dimensions: Mapping[str, int]
 ) -> Build:
     """The same for `compile` and `run`. `level` is the name of one of the runtime's optimisation levels."""
-    options = {key: value for key, value in settings.items() if not _LOCAL_KEY.search(key) and "/" not in value}
+    options = {key: value for key, value in settings.items() if not _LOCAL_KEY.search(key)}
     if level != LEVELS["all"]:
         options["optimization-level"] = level.removeprefix("ORT_").removeprefix("ENABLE_").partition("_")[0].lower()
     options.update({f"dimension {name}": str(size) for name, size in dimensions.items()})
     target = ",".join(name for name in map(short_name, providers) if name != "cpu") or "cpu"
-    return Build(compiler=f"ONNX Runtime {version}", target=target, options=dict(sorted(options.items())))
+    return Build(
+        compiler=f"ONNX Runtime {version}", target=target, options=dict(sorted(options.items())), all_options=True
+    )

@@ -2,20 +2,25 @@
 
 from functools import lru_cache
 from typing import Any
-from zlib import crc32
 
 import onnx
 
 from opmap.formats.onnx.inference import default_attribute
 from opmap.formats.onnx.values import Value, dtype_name, of_tensor
 from opmap.formats.statements import LITERAL_ELEMENTS, literal
+from opmap.graph.weights import WEIGHTS, is_weight
 
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 _SCOPES = "pkg.torch.onnx.name_scopes"
 _Attribute = onnx.AttributeProto
 
 
-def attribute_text(attribute: Any) -> str:
+def attribute_text(op: str, attribute: Any) -> str:
+    value = _value_text(attribute)
+    return WEIGHTS if is_weight(op, text(attribute.name), value) else value
+
+
+def _value_text(attribute: Any) -> str:
     kind = attribute.type
     if kind == _Attribute.INT:
         return dtype_name(attribute.i) if attribute.name in _TYPE_ATTRIBUTES else str(attribute.i)
@@ -31,13 +36,13 @@ def attribute_text(attribute: Any) -> str:
         return literal([text(inner.op_type) for inner in attribute.g.node])
     if kind == _Attribute.TENSOR and (shown := constant_text(of_tensor(attribute.t))):
         return shown
-    return f"crc:{crc32(attribute.SerializeToString()):08x}"
+    return WEIGHTS
 
 
 def default_text(op: str, version: int, name: str) -> str | None:
     """What an attribute that is left out stands for; None if ONNX states no one value."""
     default = default_attribute(op, version, name)
-    return None if default is None else attribute_text(default)
+    return None if default is None else _value_text(default)
 
 
 def constant_text(value: Value) -> str:

@@ -122,9 +122,9 @@ class _Reader:
         inputs, outputs = scope.keys(node.input), scope.keys(node.output)
         if not op:
             raise self._damaged(f"node {index} has no operator type")
-        key = tuple([attribute.SerializeToString() for attribute in node.attribute])
+        key = (op, *[attribute.SerializeToString() for attribute in node.attribute])
         if key not in self.attributes:
-            self.attributes[key] = dict(sorted((text(each.name), attribute_text(each)) for each in node.attribute))
+            self.attributes[key] = dict(sorted((text(each.name), attribute_text(op, each)) for each in node.attribute))
         attrs = self.attributes[key]
         if op == "EPContext":
             target = attrs.get("source") or op

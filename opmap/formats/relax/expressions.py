@@ -121,7 +121,7 @@ def _call(tree: ast.Call) -> Expression:
             literal(given[1] if given[1:] else tree.keywords[0].value).strip('"') if given[1:] or tree.keywords else ""
         )
         return Constant(
-            literal(given[0]),
+            "" if isinstance(given[0], ast.List) else literal(given[0]),
             TensorType(dtype, ()) if dtype and isinstance(given[0], ast.Constant | ast.UnaryOp) else None,
         )
     if callee == "R.tuple":

@@ -16,6 +16,7 @@ from opmap.inputs import Input
 _HEADING = re.compile(r"def (\w+)(?:\[([^\]]*)\])?\s*(\(.*):$")
 _BINDING = re.compile(r"(\w+)(?:: ?([^ ]*(?: (?!= )[^ ]*)*) = | ?= ?)(.*)")
 _SYMBOL = re.compile(r"^\W*(\w+) = TypeVar\(", re.MULTILINE)
+_ARRAY = re.compile(r"R\.const\(\[[^()]*\]")  # weights, which TVM itself prints apart
 _FILLER = ("R.output(", "R.func_ret_", "pass", '"')
 
 
@@ -95,7 +96,7 @@ class _Parser:
     def keep(self, depth: int, text: str) -> int:
         if depth > limits.NESTING:
             raise self.given.error(f"nested deeper than the limit of {limits.NESTING} levels", self.last.offset)
-        self.module.lines.append("    " * depth + text)
+        self.module.lines.append("    " * depth + _ARRAY.sub("R.const(...", text))
         return len(self.module.lines) - 1
 
     def parse_module(self) -> Module:

@@ -10,6 +10,7 @@ from opmap.formats.onnx import default_attribute
 from opmap.formats.statements import literal
 from opmap.graph import Node, TensorType
 from opmap.graph.analyses import producer
+from opmap.graph.weights import WEIGHTS
 from opmap.matching.mapping import Mismatch
 
 _AXES = ("axes", "axis", "channels_last", "perm")  # a transposition that moves past an operator changes these
@@ -116,7 +117,7 @@ def _other_operands(kernel: Node, operator: Node, origins: Origins) -> Iterator[
 
 def _is_same(name: str, ours: str, theirs: str) -> bool:
     """The CPU computes in float32 where it has no kernel for float16."""
-    if ours == theirs or ours.startswith("crc:") or (ours, theirs) == ("float16", "float32"):
+    if ours == theirs or WEIGHTS in (ours, theirs) or (ours, theirs) == ("float16", "float32"):
         return True
     return {*re.findall(r"-?\d+", f"{ours} {theirs}")} == {_NEUTRAL.get(name)}
 

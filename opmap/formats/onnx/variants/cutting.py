@@ -9,17 +9,18 @@ import numpy as np
 import onnx
 
 from opmap.formats.examples import with_parameters
+from opmap.formats.onnx.attributes import attribute_text
 from opmap.formats.onnx.graph import MAIN
 from opmap.formats.onnx.inference import find_schema, standard_domain
 from opmap.formats.onnx.variants import signatures
 from opmap.formats.onnx.variants.signatures import Formal
 from opmap.formats.onnx.variants.values import Values
 from opmap.formats.operation import Cutter, Operand, Operation, Place, Quantisation, UncutError
+from opmap.graph.weights import WEIGHTS
 from opmap.inputs import Input
 
 QUANTISE, DEQUANTISE = "QuantizeLinear", "DequantizeLinear"
 _CLAMPS = ("Clip", "Relu")  # the runtime folds them into the QuantizeLinear that follows
-_MOST_ATTRIBUTE_BYTES = 1024  # more would be weights
 
 
 class Context(NamedTuple):
@@ -61,7 +62,7 @@ class _Cutter:
             raise UncutError("it has subgraphs")
         if any((each.domain, each.name) == (node.domain, node.op_type) for each in self.model.functions):
             raise UncutError("it calls a function of the model")
-        if node.domain == "ai.onnx.ml" or any(each.ByteSize() > _MOST_ATTRIBUTE_BYTES for each in node.attribute):
+        if node.domain == "ai.onnx.ml" or any(attribute_text(node.op_type, each) == WEIGHTS for each in node.attribute):
             raise UncutError("its attributes hold weights")
         if not any(node.input):
             raise UncutError("it has no input")
