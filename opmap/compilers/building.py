@@ -30,6 +30,7 @@ from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.replacing import check_model, write_models
 from opmap.reports.codec import from_json
+from opmap.reports.options import secret_remover, secrets_in_arguments
 
 # Files in the workspace, in which the child explains its status.
 _ERROR, _TRACEBACK = "error", "traceback"
@@ -144,7 +145,8 @@ def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
     if shown or verbose:
         log = _COLOUR.sub("", read_text(job.log))
         outcome.log = log + (read_text(Path(job.workspace, _TRACEBACK)) if verbose else "")
-    return outcome
+    without_secrets = secret_remover(secrets_in_arguments(job.options))  # CI keeps what is printed
+    return replace(outcome, messages=list(map(without_secrets, outcome.messages)), log=without_secrets(outcome.log))
 
 
 def _drive(title: str, driver: Driver, job: Job) -> None:

@@ -24,13 +24,12 @@ _DATA = re.compile(
 )
 
 _NAME = re.compile(r"[\w.+:/ -]*")  # with these alone, text can neither leave a string nor call anything
-_ARITHMETIC = (
-    "abs add and_ eq floordiv ge getitem gt le lshift lt mod mul ne neg not_ or_ pos pow rshift sub truediv xor"
-)
 _OPERATOR = re.compile(
     r"torch\.ops\.higher_order\.[a-z]\w*"
     r"|torch\.ops\.(?!__|load_library|import_module|aten\.(?:from_file|save)\.)\w+\.\w+\.(?!__)\w+"
-    rf"|torch\._?sym_\w+|math\.[a-z]\w*|_operator\.(?:{'|'.join(_ARITHMETIC.split())})"
+    r"|torch\._?sym_\w+|math\.[a-z]\w*"
+    r"|_operator\.(?:getitem|abs|neg|pos|add|sub|mul|(?:floor|true)div|mod|pow|[lr]shift"
+    r"|eq|ne|[lg][et]|(?:and|or|not)_|xor)"
 )
 
 # What expressions may call: SymPy's and PyTorch's functions on numbers, their Python spellings, and a tensor's sizes.

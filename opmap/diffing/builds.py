@@ -2,6 +2,7 @@
 
 from opmap.diffing.model import Edit
 from opmap.reports.model import Build, Report
+from opmap.reports.options import is_hidden
 
 STALE = "the new source and compiled model do not match; rebuild the model"
 
@@ -14,9 +15,17 @@ def build_edits(old: Report, new: Report) -> list[Edit]:
     found = [edit for edit in found if edit.old and edit.new]
     if first.compiler and second.compiler:
         for name in first.options | second.options:
+            if _may_be_omitted(name, first, second) or _may_be_omitted(name, second, first):
+                continue
             values = (side.options[name] or "set" if name in side.options else None for side in (first, second))
             found.append(Edit(name, *values))
     return [edit for edit in found if edit.old != edit.new]
+
+
+def _may_be_omitted(option: str, build: Build, other: Build) -> bool:
+    """Whether a build may have had an option that its report lacks: reports once left out any value with a `/`."""
+    is_partial = other.all_options and not build.all_options
+    return is_partial and option not in build.options and is_hidden(other.options[option])
 
 
 def mismatches(report: Report) -> list[str]:

@@ -23,6 +23,8 @@ from opmap.probing.results import Probes
 from opmap.probing.trials import Setup, Trials
 from opmap.reports.model import Report
 from opmap.reports.naming import find_operators, has_functions, name_operators
+from opmap.reports.options import secret_remover, secrets_in_arguments
+from opmap.reports.redaction import folder_remover
 from opmap.wording import count, shorten
 
 _MOST_PROBES = 25  # unless the operators are named
@@ -89,7 +91,16 @@ def probe(request: Request, progress: Progress) -> Probes:
         notes += _omissions(report, left, bool(probes), is_built=not failure)
     if any(each.fixes for each in probes):
         notes.append(_ALTERS)
-    return Probes(compiler.title, request.target, probes, notes)
+    return _redacted(Probes(compiler.title, request.target, probes, notes), request, report)
+
+
+def _redacted(found: Probes, request: Request, report: Report) -> Probes:
+    """Take secrets and absolute paths out of the compiler's words."""
+    for remove in (secret_remover(secrets_in_arguments(request.options)), folder_remover(report)):
+        found.notes = list(map(remove, found.notes))
+        for each in found.probes:
+            each.reason, each.failure = each.reason and remove(each.reason), each.failure and remove(each.failure)
+    return found
 
 
 def _omissions(report: Report, left: list[int], has_probes: bool, is_built: bool) -> Iterator[str]:

@@ -7,6 +7,7 @@ import msgspec
 from opmap.inputs import Input
 from opmap.reports.consistency import contradictions
 from opmap.reports.model import SCHEMA_VERSION, Report
+from opmap.reports.redaction import hide_weights, redact
 
 STALE = ".stale"  # after the name of a report whose model has changed since
 
@@ -58,4 +59,6 @@ def from_json(given: Input) -> Report:
         raise given.error(f"not valid JSON: {str(error).split(' (byte')[0]}", offset) from error
     if problem := next(contradictions(report), None):
         raise given.error(f"the report is damaged: {problem}")
+    hide_weights(report)
+    redact(report)
     return report

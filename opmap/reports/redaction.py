@@ -26,7 +26,7 @@ Filter = Callable[[str], str]
 
 
 def redact(report: Report) -> None:
-    without_folders, build = _folder_remover(report), report.build
+    without_folders, build = folder_remover(report), report.build
     hidden = secrets(build.options) if build else {}
     without_secrets = secret_remover(hidden)
 
@@ -53,7 +53,7 @@ def redact(report: Report) -> None:
 
 def redact_findings(report: Report) -> None:
     """For findings that were added to a redacted report. Some quote the graphs, which are not redacted."""
-    without_folders = _folder_remover(report)
+    without_folders = folder_remover(report)
     for finding in report.findings:
         finding.message = without_folders(finding.message)
 
@@ -72,7 +72,7 @@ def _redact_operators(report: Report, without_folders: Filter, message: Filter) 
             operator.attrs = {name: without_folders(value) for name, value in operator.attrs.items()}
 
 
-def _folder_remover(report: Report) -> Filter:
+def folder_remover(report: Report) -> Filter:
     """A function that leaves only the file's name of each absolute path in a text.
 
     PyTorch names ONNX nodes like paths, as in `/encoder/layer.0/Conv`. What starts like one of the model's own names

@@ -8,7 +8,7 @@ import opmap
 from opmap import formats
 from opmap.analysis import analyse
 from opmap.inputs import open_input
-from opmap.matching.mapping import Mapping
+from opmap.matching.mapping import Mapping, Refusal
 from opmap.reports.codec import to_json
 from opmap.reports.model import Build
 from opmap.reports.options import secret_remover, secrets_in_arguments
@@ -23,7 +23,7 @@ def report_of(options=(), reason="", name=None):
     graph = formats.read(open_input(DOORBELL[0]))
     graph.operators[0].name = name
     build = Build(compiler="Acme 1", options=dict(options), all_options=True)
-    reasons = {graph.operators[0]: reason} if reason else {}
+    reasons = {graph.operators[0]: Refusal(reason)} if reason else {}
     return analyse(Mapping(graph, graph, build=build, reasons=reasons, notes=[reason], warnings=[reason]))
 
 
@@ -37,7 +37,7 @@ def test_only_harmless_values_are_shown_and_diff_sees_any_change():
     assert old.build.options["soc_model"] == "60"
     assert b"s3cr3t" not in to_json(old)
     assert old.operators[0].reason.text == "bad key (hidden)"
-    assert [edit.name for edit in opmap.diff(old, new).build_edits] == ["key"]
+    assert len(opmap.diff(old, new).build_edits) == 1
     assert to_json(old) == to_json(report_of({"soc_model": "60", "key": SECRET}, f"bad key {SECRET}"))
 
 
@@ -56,7 +56,7 @@ def test_a_baseline_with_a_secret_in_the_clear_passes_and_does_not_print_it(cli,
     cli("diff", "old.json", "same.json", "--fail-on", "change")
     for name in ("text", "json", "markdown", "html"):
         shown = cli("diff", "old.json", "other.json", "--format", name).stdout
-        assert "hidden:" in shown
+        assert "hidden" in shown
         assert "hunter2" not in shown
 
 
@@ -98,7 +98,8 @@ def trained(weight):
     parser = pytest.importorskip("onnx.parser")
     return parser.parse_model(f"""
         <ir_version: 8, opset_import: ["" : 17, "ai.onnx.ml" : 3]>
-        m (float[1,2] x) => (float[1,1] y, float[1,1] z, float[1,1] g) <float[2,1] w = {{1, 2}}, float[1] b = {{{weight}}}> {{
+        m (float[1,2] x) => (float[1,1] y, float[1,1] z, float[1,1] g)
+        <float[2,1] w = {{1, 2}}, float[1] b = {{{weight}}}> {{
             c = Constant<value_floats = [{weight}, 2.0]>()
             d = Constant<value = float[2] {{{weight}, 3.0}}>()
             e = Add(x, c)

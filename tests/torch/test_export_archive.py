@@ -66,9 +66,7 @@ def test_what_an_export_writes_passes(tmp_path, part):
         ({"in_spec": structure({"default_factory_module": "this"})}, "import 'this'"),
     ],
 )
-@pytest.mark.parametrize(
-    "member", [PROGRAM, "m/data/weights/m_weights_config.json", "serialized_exported_program.json"]
-)
+@pytest.mark.parametrize("member", [PROGRAM, "m/data/weights/m_config.json", "serialized_exported_program.json"])
 def test_code_is_refused_wherever_pytorch_would_read_it(tmp_path, member, part, cause):
     with pytest.raises(UnsafeError, match=f"{member}: .*{cause}"):
         copied(tmp_path, {member: {"graph_module": part}})
