@@ -20,6 +20,8 @@ NEEDS = {
     "tvm": "apache-tvm",
     "onnxruntime": "onnxruntime-qnn",
     "old_onnxruntime": "onnxruntime-openvino",
+    "webgpu": "onnxruntime-ep-webgpu",
+    "old_webgpu": "onnxruntime-webgpu",
     "executorch": "executorch",
     "xla": "torch-xla",
     "browser": "playwright",
