@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 
-from opmap.compilers.onnxruntime.fusions import CONVERSIONS
-from opmap.compilers.onnxruntime.holders import Holders, is_exported, named_after
+from opmap.compilers.onnxruntime.fusions import CONVERSIONS, HELPERS, QUANTISERS, may_hold
+from opmap.compilers.onnxruntime.holders import Holders, is_exported, is_function, named_after
 from opmap.compilers.onnxruntime.kernels import Kernel, Listing, numbered_regions, original_name
-from opmap.compilers.onnxruntime.names import Names
+from opmap.compilers.onnxruntime.names import Names, stem
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.placing import Placer, note_unlisted
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
@@ -15,6 +15,8 @@ from opmap.matching.mapping import Mapping, Match, Mismatch
 from opmap.wording import shorten
 
 _EXPORTED_TENSOR = re.compile(r"/.*_output_\d+")  # as PyTorch names one
+# The optimiser adds nodes of these types too, but never under such names as PyTorch gives them.
+_EXPORTED_HELPER = re.compile(r"(?:/[\w.]+)*/[A-Z][A-Za-z]+(?:_\d+)?|[A-Z][A-Za-z]+_\d+|node_\w+")
 
 
 class ListedGraph(Graph):
@@ -32,13 +34,29 @@ class ListedGraph(Graph):
 
 
 def difference(source: Graph, listing: Listing) -> str | None:
-    """Why a listing cannot be of this model at all: most of the names that an exporter gave its nodes are not here."""
-    pairs = list(zip(listing.kernels, named_after(source, listing.kernels), strict=True))
-    foreign = [kernel for kernel, named in pairs if not named and is_exported(kernel)]
-    if len(foreign) <= sum(bool(named) for _, named in pairs):
+    """Why a listing cannot be of this model at all: most of the nodes that it has from an exporter are not here."""
+    foreign, named = strangers(source, listing.kernels), named_after(source, listing.kernels)
+    if len(foreign) <= sum(map(bool, named)):
         return None
     others = f", nor {len(foreign) - 1:,} more of its nodes" if foreign[1:] else ""
-    return f"the model has no {foreign[0].op} named '{shorten(foreign[0].name)}'{others}"
+    name = f" named '{shorten(foreign[0].name)}'" if foreign[0].name else ""
+    return f"the model has no {foreign[0].op}{name}{others}"
+
+
+def strangers(source: Graph, kernels: list[Kernel]) -> list[Kernel]:
+    """The kernels that the optimiser did not make, and that the model lacks: by name, or if they have none, by type."""
+    ops = {node.op for node in source.operators}
+    can_expand = any(map(is_function, ops))
+
+    def is_stranger(kernel: Kernel) -> bool:
+        if kernel.op in HELPERS:
+            return bool(_EXPORTED_HELPER.fullmatch(stem(kernel.name)))
+        if not kernel.name:
+            return not can_expand and not any(may_hold(kernel.op, op) for op in ops - QUANTISERS)
+        return is_exported(kernel)
+
+    pairs = zip(kernels, named_after(source, kernels), strict=True)
+    return [kernel for kernel, named in pairs if not named and is_stranger(kernel)]
 
 
 def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None = None) -> Mapping:

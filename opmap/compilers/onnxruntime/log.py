@@ -1,9 +1,13 @@
-"""ONNX Runtime's log: where a verbose session placed its nodes, and why QNN refused some."""
+"""ONNX Runtime's log: its sessions, and where each placed its nodes."""
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from opmap.compilers.onnxruntime.kernels import Kernel, Listing, compiles, listed, on_provider
+from opmap.compilers.onnxruntime.log_text import ENTRY, restore
+from opmap.compilers.onnxruntime.verdicts import Verdicts
+from opmap.errors import NoPlacementsError
 from opmap.inputs import Input
 from opmap.wording import count
 
@@ -19,30 +23,97 @@ _OTHER_ENTRY = re.compile(r"onnxruntime:(?!.*VerifyEachNode)")
 _EARLY_KERNEL = re.compile(r"([^\s(),]+) \((.*?)\), ")
 _LEVEL = re.compile(r"graph_optimization_level:(\d)")
 _COPY = re.compile(r"Add Memcpy(?:From|To)Host (?:after|before) (.+) for \w+")
-
-_VERDICT = re.compile(r"Validation (PASSED|FAILED) for \d+ nodes? in ")
-_NODE = re.compile(r"Operator type: (\S+) Node name: (.*) Node index: (\d{1,9})")
-_REASON = re.compile(r"REASON : (.*)")
-_BACK_END = re.compile(
-    r"QnnLogging\]\s+(?:\w+ )?<E> (?P<message>.+)|\s(?P<operand>in\[\d+\]:\w+)"
-    r"|backendValidateOpConfig\(\) failed for node `(?P<node>.*)` of type `(?P<op>\w+)` with error code (?P<code>\d+)"
-)
-_FORMALITY = re.compile(
-    r"QnnBackend_validateOpConfig|Failed to validate op|Please refer to|Requested I/O|Supported I/O"
-)
-_TENSOR_NUMBER = re.compile(r"^\[\d+\] has")
-_MISMATCH = re.compile(r"^(Unsupported input/output datatypes) requested for the HTP Op ('\w+').*")
+_GRAPH_SIZE = re.compile(r"number of nodes in the graph: (\d{1,9})")  # as Core ML, NNAPI and QNN count them
+_BEGUN = re.compile(r"Initializing session")
+_HEADER = re.compile(
+    r"VerifyEachNodeIsAssignedToAnEp\] +([^(\n]*(?:\(s\).*?)?\[\w+ExecutionProvider\].*)"
+)  # in any wording
+_VERBOSE_ENTRY = "[V:onnxruntime"
 
 
-class Refusal(NamedTuple):
-    op_type: str
-    node_name: str
-    reason: str
+@dataclass
+class Session:
+    """A session's part of a log. One that fails, only compiles or is not verbose has no listing."""
+
+    log: Input
+    start: int  # in the log's text
+    end: int
+    listing: Listing | None = None
+    total: int | None = None  # of its nodes, if it says only that one provider has them all
+
+    @cached_property
+    def text(self) -> str:
+        return self.log.text[self.start : self.end]
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.text)
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether all its lines are surely of one session."""
+        return bool(self.listing) and len(_BEGUN.findall(self.text)) <= 1
+
+    @property
+    def nodes_offered(self) -> int:
+        """The size of the largest graph that a compiling provider chose from, or 0."""
+        return max(map(int, _GRAPH_SIZE.findall(self.text)), default=0)
+
+    @property
+    def copied_tensors(self) -> list[str]:
+        """Those that a Memcpy node carries to or from the host."""
+        return list(dict.fromkeys(_COPY.findall(self.text)))
 
 
 def sessions(given: Input) -> list[Listing]:
-    """One listing for each session that the log shows being built."""
-    text, found, end = given.text.replace("\xa0", " "), list[Listing](), 0  # as copied from a browser
+    """The listing of each session that has one."""
+    return [session.listing for session in read(given) if session.listing]
+
+
+def read(given: Input) -> list[Session]:
+    """Split a log into its sessions. Raise if a listing is cut short or is not understood."""
+    given = restore(given)
+    found, begun = _read_listings(given), [entry.start() for entry in _BEGUN.finditer(given.text)]
+    if not found:
+        return [whole(given)]
+    unlisted, previous_end = [], 0
+    for session in found:
+        starts = [start for start in begun if previous_end <= start < session.end]
+        if begun and not starts and previous_end:  # threads built them at the same time, so their lines are mixed
+            for each in found:
+                each.start, each.end = 0, len(given.text)
+            return found
+        session.start = starts[-1] if starts[1:] else previous_end
+        unlisted += [Session(given, previous_end, session.start)] if starts[1:] else []
+        previous_end = session.end
+    if begun and begun[-1] >= previous_end:
+        unlisted.append(Session(given, previous_end, len(given.text)))
+    else:
+        found[-1].end = len(given.text)
+    return sorted(found + unlisted, key=lambda session: session.start)
+
+
+def whole(given: Input) -> Session:
+    """All of a log, without its listings."""
+    given = restore(given)
+    return Session(given, 0, len(given.text))
+
+
+def why_no_placements(given: Input) -> NoPlacementsError | None:
+    """The error for a log in which no session has a listing. None if it is not ONNX Runtime's."""
+    text = restore(given).text
+    if not ENTRY.search(text):
+        return None
+    if _VERBOSE_ENTRY in text:
+        cause = "that lists no node placements; give all of it, from a full build's session with log_severity_level=0"
+    else:
+        cause = "that is not verbose, so it lists no nodes; set log_severity_level=0 in the session's options"
+    return NoPlacementsError(f"{given.name}: is an ONNX Runtime log {cause}")
+
+
+def _read_listings(given: Input) -> list[Session]:
+    """A session for each listing, which ends at that listing's last header."""
+    text, found = given.text, list[Session]()
     providers: set[str] = set()
     for header in _PLACED.finditer(text):
         provider = header["sole"] or header["provider"] or header["early"]
@@ -51,25 +122,31 @@ def sessions(given: Input) -> list[Listing]:
         if not provider:
             continue
         if not providers:
-            found.append(Listing(is_optimised=_LEVEL.findall(text, end, header.start())[-1:] != ["0"]))
-            end = header.end()
-        if header["all"]:
-            if header["total"] == "1" and compiles(provider):
-                found[-1].kernels.append(Kernel(provider, provider, on_provider(provider), is_opaque=True))
-            else:
-                found[-1].everything_on = on_provider(provider)
-            continue
-        providers.add(provider)
-        nodes = _EARLY_KERNEL.findall(header["nodes"]) if header["early"] else _nodes(given, text, header)
-        found[-1].kernels += [listed(name, op, provider) for op, name in nodes]
-    if any(len({kernel.placement for kernel in each.kernels}) == 1 and len(each.kernels) > 1 for each in found):
-        raise given.error("lists the nodes of only one of the session's providers; give the whole log")
+            levels = _LEVEL.findall(text, found[-1].end if found else 0, header.start())
+            listing = Listing(is_optimised=levels[-1:] != ["0"])
+            found.append(Session(given, 0, 0, listing))
+        found[-1].end = header.end()
+        if not header["all"]:
+            providers.add(provider)
+            nodes = _EARLY_KERNEL.findall(header["nodes"]) if header["early"] else _nodes(given, header)
+            listing.kernels += [listed(name, op, provider) for op, name in nodes]
+        elif header["total"] == "1" and compiles(provider):
+            listing.kernels.append(Kernel(provider, provider, on_provider(provider), is_opaque=True))
+        else:
+            listing.everything_on = on_provider(provider)
+            found[-1].total = int(header["total"]) if header["total"] else None
+    for entry in _HEADER.finditer(text):
+        if not _PLACED.search(entry[1]):
+            raise given.error("this line of the node placements is not understood", entry.start(1))
+    for kernels in [session.listing.kernels for session in found if session.listing]:
+        if len(kernels) > 1 and len({kernel.placement for kernel in kernels}) == 1:
+            raise given.error("lists the nodes of only one of the session's providers; give the whole log")
     return found
 
 
-def _nodes(given: Input, text: str, header: re.Match[str]) -> list[tuple[str, str]]:
+def _nodes(given: Input, header: re.Match[str]) -> list[tuple[str, str]]:
     """The lines after a provider's header, among those of other threads."""
-    wanted, nodes = int(header["number"]), list[tuple[str, str]]()
+    text, wanted, nodes = given.text, int(header["number"]), list[tuple[str, str]]()
     end = text.find("\n", header.end())
     while len(nodes) < wanted and end >= 0:
         start, end = end + 1, text.find("\n", end + 1)
@@ -79,57 +156,6 @@ def _nodes(given: Input, text: str, header: re.Match[str]) -> list[tuple[str, st
         if not _OTHER_ENTRY.search(line[:1000]) and (node := _KERNEL.search(line[:4000])):
             nodes.append((node[1], node[2]))
     if len(nodes) < wanted:
-        cause = f"lists {len(nodes):,} of the {count(wanted, 'node')} on {header['provider']}; give the whole log"
-        raise given.error(cause, header.start())
+        cause = f"lists {len(nodes):,} of the {count(wanted, 'node')} on {header['provider']}"
+        raise given.error(f"{cause}; give the whole log, with its lines not wrapped", header.start())
     return nodes
-
-
-def sessions_begun(text: str) -> int:
-    """One that fails, or that only compiles, may end before it lists its placements."""
-    return text.count("Initializing session")
-
-
-def copied_tensors(text: str) -> list[str]:
-    """Those that a Memcpy node carries to or from the host."""
-    return list(dict.fromkeys(_COPY.findall(text)))
-
-
-def has_verdicts(text: str) -> bool:
-    return bool(_VERDICT.search(text) or _BACK_END.search(text))
-
-
-def refusals(text: str) -> list[Refusal]:
-    """QNN judges each node again after layouts have changed, and its last verdict counts."""
-    verdicts: dict[tuple[str, str], Refusal] = {}
-    _, *pieces = _VERDICT.split(text)
-    for verdict, piece in zip(pieces[::2], pieces[1::2], strict=True):
-        unit = piece.partition("onnxruntime:")[0]  # up to the next entry
-        reason = _REASON.search(unit)
-        for op, name, index in _NODE.findall(unit):
-            verdicts.pop((op, name or index), None)  # the index tells unnamed nodes apart
-            if verdict == "FAILED" and reason:
-                verdicts[op, name or index] = Refusal(op, name, reason[1])
-    return list(verdicts.values())
-
-
-def back_end_messages(text: str) -> dict[str, str]:
-    """By the name that QNN gave a node, what its back end said just before refusing it, or else the error's code."""
-    messages: dict[str, str] = {}
-    said: list[str] = []
-    operands: dict[str, None] = {}
-    is_request = False
-    for found in _BACK_END.finditer(text):
-        if message := found["message"]:
-            is_request = message.startswith("Requested I/O")
-            said += [] if _FORMALITY.match(message) else [message.strip()]
-        elif found["operand"]:
-            operands.update({found["operand"].replace(":QNN_DATATYPE_", " "): None} if is_request else {})
-        else:
-            reason = f"its validator refuses {found['op']} with error {found['code']}."
-            if said:
-                reason = _MISMATCH.sub(
-                    rf"\1 for \2: {', '.join(operands)}.", _TENSOR_NUMBER.sub("A tensor has", said[-1])
-                )
-            messages.setdefault(found["node"], reason)
-            said, operands = [], {}
-    return messages

@@ -11,19 +11,22 @@ from opmap.compilers.onnxruntime.kernels import Listing, find_in_graph
 from opmap.compilers.onnxruntime.matching import match
 from opmap.compilers.onnxruntime.names import Names
 from opmap.compilers.onnxruntime.options import short_name
+from opmap.errors import NoPlacementsError, OpmapError
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import HOST, Graph
 from opmap.graph.analyses import producer
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build
-from opmap.wording import count, ranges
+from opmap.wording import ranges
 
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 
 
 def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
     if not (found := _best_listing(source, files)):
+        if error := next(filter(None, map(_why_no_placements, files)), None):
+            raise error
         return None
     return _with_build(as_compiled(source) if source.is_partitioned else _match_listing(source, *found))
 
@@ -31,10 +34,14 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
 def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
     with mapping.side_file():
         _correct_targets(mapping, logs)
-    messages = {name: message for given in logs for name, message in log.back_end_messages(given.text).items()}
-    for given in logs:
+    sessions = []
+    for given in [given for given in logs if not _is_json(given)]:
         with mapping.side_file():
-            _read_record(mapping, given, messages)
+            sessions.append(_read_log(mapping, given))
+    back_end = {name: message for session in sessions for name, message in session.verdicts.back_end.items()}
+    for given in filter(_is_json, logs):
+        with mapping.side_file():
+            _read_record(mapping, given, back_end)
     return []
 
 
@@ -55,20 +62,23 @@ def _best_listing(source: Graph, files: list[Input]) -> tuple[Input, Listing] | 
 def _listing(source: Graph, given: Input) -> Listing | None:
     if profile.recognises(given):
         return Listing([timed.kernel for timed in profile.read(given).kernels])
-    if not _JSON.match(given.text):
-        return _session_of(source, given)
+    if not _is_json(given):
+        sessions = log.read(given)
+        return agreement.own_session(source, sessions).listing if any(each.listing for each in sessions) else None
     found = _decode(given)
     return None if isinstance(found, reasons.Trace) else assignment.listing(found)
 
 
-def _session_of(source: Graph, given: Input) -> Listing | None:
-    """An application may load several models. Names tell which session is this one's; of those, the last counts."""
-    sessions = log.sessions(given)
-    fitting = [each for each in sessions if not difference(source, each)] or sessions[-1:]
-    named = [each for each in fitting if any(kernel.name and not kernel.is_opaque for kernel in each.kernels)]
-    if not named and any(each != fitting[0] for each in fitting):
-        raise given.error(f"shows {count(len(fitting), 'session')}, and not which loads {source.origin}; keep only one")
-    return (named or fitting)[-1] if fitting else None
+def _why_no_placements(given: Input) -> NoPlacementsError | None:
+    if not _is_json(given):
+        return log.why_no_placements(given)
+    return NoPlacementsError(
+        f"{given.name}: QNN's trace gives only reasons; add the compiled model, or a log with log_severity_level=0"
+    )
+
+
+def _is_json(given: Input) -> bool:
+    return bool(_JSON.match(given.text)) or profile.recognises(given)
 
 
 def _decode(given: Input) -> reasons.Trace | list[assignment.Subgraph]:
@@ -114,28 +124,38 @@ def _with_build(mapping: Mapping) -> Mapping:
     return mapping
 
 
-def _read_record(mapping: Mapping, given: Input, messages: dict[str, str]) -> None:
-    if not given.text:
+def _read_log(mapping: Mapping, given: Input) -> log.Session:
+    excerpt = log.whole(given)
+    if not excerpt.text:
         raise given.error("a binary file, not ONNX Runtime's log or QNN's trace (qnn_op_trace.json)")
+    try:
+        sessions = log.read(given)
+    except OpmapError:  # a log whose listing is cut short still has its reasons
+        sessions = [excerpt]
+    is_listed = isinstance(mapping.partitioned, ListedGraph)
+    has_listing = any(each.listing for each in sessions)
+    session = agreement.own_session(mapping.source, sessions, None if is_listed and has_listing else mapping)
+    reasons.check(mapping, given, list(session.verdicts.of_qnn.values()))
+    reasons.explain_session(mapping, session)
+    _note_copies(mapping, session.copied_tensors)
+    has_verdicts = any(session.verdicts) or session.verdicts.back_end or session.verdicts.unread
+    if not has_verdicts and not is_listed and not mapping.build.target:
+        givers = "QNN, CUDA, WebGPU and Core ML do, with log_severity_level=0"
+        mapping.notes.append(f"{PurePath(given.name).name} gives no reasons: {givers}.")
+    return session
+
+
+def _read_record(mapping: Mapping, given: Input, back_end: dict[str, str]) -> None:
     if profile.recognises(given):
         raise given.error("is a profile; give it with --profile")
-    is_listed = isinstance(mapping.partitioned, ListedGraph)
-    found = _decode(given) if _JSON.match(given.text) else None
-    if isinstance(found, list):
-        if not is_listed and (cause := assignment.difference(mapping.partitioned, found)):
+    found = _decode(given)
+    if isinstance(found, reasons.Trace):
+        reasons.check(mapping, given, found.refusals)
+        reasons.explain_trace(mapping, given, found, back_end)
+    elif not isinstance(mapping.partitioned, ListedGraph):
+        if cause := assignment.difference(mapping.partitioned, found):
             raise given.other_build(f"is the record of another build than {mapping.partitioned.origin}: {cause}")
-        if not is_listed:
-            assignment.track(mapping, found)
-        return
-    if not found and not is_listed and any(node.kind == "opaque" for node in mapping.partitioned):
-        agreement.check_log(mapping, given)
-    refusals = found.refusals if found else log.refusals(given.text)
-    reasons.check(mapping, given, refusals)
-    reasons.explain(mapping, refusals, messages)
-    if not found and (tensors := log.copied_tensors(given.text)):
-        _note_copies(mapping, tensors)
-    if not found and not is_listed and not mapping.build.target and not log.has_verdicts(given.text):
-        mapping.notes.append(f"{PurePath(given.name).name} gives no reasons: only QNN does, with log_severity_level=0.")
+        assignment.track(mapping, found)
 
 
 def _note_copies(mapping: Mapping, tensors: list[str]) -> None:
