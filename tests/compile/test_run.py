@@ -79,16 +79,20 @@ def test_a_hook_imports_nothing_of_opmaps(module):
     """It is loaded as in the user's Python, here one that sees only the standard library."""
     path = HOOKS[module][1].file
     script = f"""
-import importlib, sys, types
-sys.modules["package"] = types.ModuleType("package")
-sys.modules["package"].__path__ = [{str(path.parent)!r}]
-print(importlib.import_module("package.{path.stem}").install.__name__)
+import pathlib, runpy, sys
+load = runpy.run_path({str(ROOT / "opmap/capture/startup/sitecustomize.py")!r})["load"]
+print(load(pathlib.Path({str(path)!r})).install.__name__)
+assert "opmap" not in sys.modules
 """
     assert subprocess.check_output([sys.executable, "-ISc", script], text=True) == "install\n"
 
 
-@pytest.mark.parametrize("name", ["capture/startup/sitecustomize.py", "compilers/relay/hook.py"])
-def test_what_relay_users_load_is_written_for_python_3_6(name):
-    text = (ROOT / "opmap" / name).read_text()
+@pytest.mark.parametrize(
+    "path",
+    [*sorted(ROOT.glob("opmap/capture/**/*.py")), ROOT / "opmap/compilers/relay/hook.py"],
+    ids=lambda path: path.stem,
+)
+def test_what_relay_users_load_is_written_for_python_3_6(path):
+    text = path.read_text()
     ast.parse(text, feature_version=(3, 6))
     assert "__future__" not in text

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import opmap
-from opmap.capture.startup.sitecustomize import Captures
+from opmap.capture.captures import Captures
 from opmap.compilers.captured import read_captures
 from opmap.compilers.litert import collector, driver, hook
 from opmap.compilers.litert.interpreter import placements
@@ -53,7 +53,7 @@ def test_run_reports_each_delegates_regions_and_leaves_the_application_alone(cli
     watched = cli("run", "--report", "reports/", "--", *command)
     assert watched.stdout == plain.stdout
     assert watched.stderr.startswith(plain.stderr)
-    reports = {report.build.target: report for report in map(opmap.load, (tmp_path / "reports").iterdir())}
+    reports = {report.build.target: report for report in map(opmap.load, (tmp_path / "reports").glob("*.json"))}
     assert {target: where(report) for target, report in reports.items()} == {
         "xnnpack": ["xnnpack#0", "xnnpack#0", "host", "xnnpack#1", "xnnpack#1"],
         "xnnpack,npu": ["xnnpack#0", "npu#0", "npu#0", "xnnpack#1", "xnnpack#1"],

@@ -8,7 +8,10 @@ import sys
 import pytest
 
 import opmap
-from opmap.compilers.onnxruntime.observing.logs import default_entries_below, held_log
+from opmap.capture.contents import Contents
+from opmap.capture.streams import STDERR, held_output
+from opmap.compilers.onnxruntime.observing.logs import default_entries_below
+from opmap.compilers.onnxruntime.observing.weights import find_weights
 from tests.onnx.models import Model
 from tests.truth import places, reasons
 
@@ -43,10 +46,6 @@ for model in ("m.onnx", open("m.onnx", "rb").read()):
     show(options), show(session.get_session_options())
 """
 PROFILED = """
-try:
-    ort.InferenceSession(b"no model")
-except Exception as error:
-    print(type(error))
 options.enable_profiling = True
 session = ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"])
 infer(session)
@@ -82,7 +81,7 @@ def watch(cli, tmp_path):
         assert _timeless(files[0]) == _timeless(files[1])
         assert _timeless(watched.stdout) == _timeless(plain.stdout)
         assert _timeless(re.sub("(?m)^opmap: (?!warning).*\n", "", watched.stderr)) == _timeless(plain.stderr)
-        return [opmap.load(path) for path in sorted((tmp_path / "reports").iterdir())]
+        return [opmap.load(path) for path in sorted((tmp_path / "reports").glob("*.json"))]
 
     return run
 
@@ -153,7 +152,7 @@ infer(ort.InferenceSession("m.onnx", options, ["CPUExecutionProvider"]))
 
 @pytest.mark.parametrize("shown", ["", "the plug-in's own words\n"])
 def test_a_held_log_passes_on_all_but_the_hidden_entries(tmp_path, capfd, shown):
-    with held_log(tmp_path / "log", default_entries_below(2)):
+    with held_output(STDERR, tmp_path / "log", default_entries_below(2)):
         os.write(2, f"12:00 [I:onnxruntime:Default, a.cc:1 Load] Loading\n{shown}".encode())
     assert (capfd.readouterr().err, list(tmp_path.iterdir())) == (shown, [])
 
@@ -167,9 +166,6 @@ def test_a_release_without_the_record_is_read_from_its_log(watch):
 
 @pytest.mark.onnxruntime
 def test_a_model_from_bytes_is_kept_without_its_weights(tmp_path):
-    from opmap.compilers.onnxruntime.observing.sparse import write_without_weights
-
-    write_without_weights(tmp_path / "m.onnx", whole := model())
-    kept = (tmp_path / "m.onnx").read_bytes()
+    kept = (tmp_path / Contents(tmp_path).add(whole := model(), find_weights)).read_bytes()
     assert len(kept) == len(whole) and kept.count(bytes(8 * 4096 * 4)) == 1
     assert opmap.report(kept, kept).operators == opmap.report(whole, whole).operators

@@ -5,84 +5,37 @@ That Python may be as old as 3.6 and has no opmap. Nothing here may change what 
 
 import os
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib import import_module
-from itertools import count
 from pathlib import Path
 from types import ModuleType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-# It names a folder that has the file HOOKS: a line a hook, with the watched module and the hook's path.
-VARIABLE = "OPMAP_CAPTURES"
-HOOKS, STARTED, PROBLEMS = "hooks", "started", "problems"
-PROFILE = "OPMAP_PROFILE"  # set to 1 if a runtime's hook is to switch profiling on
-PROCESS = "process-{}"  # a file with a process's working directory and arguments, separated by NUL
-STAMP = ".stamp"
-_LARGEST_COPY = 2**22
+_OPMAP = Path(__file__).parents[2]
+_ALIAS = "_opmap"  # the name under which the hooks and their kit are imported
 
 
-def stamp(path: Path) -> str:
-    """Text that changes when the file does."""
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
-
-
-class Captures:
-    """Where one hook leaves what it saw, for its collector."""
-
-    def __init__(self, root: Path, name: str) -> None:
-        self._root, self._name, self._numbers = root, name, count(1)
-
-    def new(self) -> Path:
-        """A fresh folder for one partitioning. Names sort by time, across processes. Any thread may call it."""
-        with suppress(OSError, AttributeError):  # the directory may be gone, and an embedded Python has no arguments
-            words = "\0".join([str(Path.cwd()), *sys.argv])
-            (self._root / PROCESS.format(os.getpid())).write_bytes(os.fsencode(words))
-        folder = self._root / f"{time.time():020.6f}-{os.getpid()}-{next(self._numbers):06}@{self._name}"
-        folder.mkdir()
-        return folder
-
-    def write(self, path: Path, content: "str | bytes") -> None:
-        """Replace a file in one step, so that a crash leaves no half of it."""
-        temporary = path.with_name(path.name + ".tmp")
-        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-        temporary.replace(path)
-
-    def keep(self, original: Path, copy: Path) -> None:
-        """Keep a file of the command's for the collector. A large one is linked, and `session.kept` sees a change."""
-        for earlier in (copy, copy.with_suffix(STAMP)):
-            with suppress(FileNotFoundError):
-                earlier.unlink()
-        if original.stat().st_size > _LARGEST_COPY:
-            for link in (os.link, os.symlink):
-                with suppress(OSError):
-                    link(str(original.resolve()), str(copy))
-                    return self.write(copy.with_suffix(STAMP), stamp(original))
-        return self.write(copy, original.read_bytes())
-
-    @contextmanager
-    def guard(self) -> "Iterator[None]":
-        """Turn an exception of the hook's own into a warning, which opmap shows when the command has ended."""
-        try:
-            yield
-        except Exception as error:
-            cause = str(error).strip().rpartition("\n")[2]
-            with suppress(OSError), (self._root / PROBLEMS).open("a", encoding="utf-8", errors="replace") as stream:
-                stream.write(f"could not follow {self._name}: {type(error).__name__}: {cause}\n")
+def load(path: Path) -> "Any":
+    """Import one of opmap's files. Empty stand-ins for its packages keep the rest of opmap from being imported."""
+    *packages, module = path.with_suffix("").relative_to(_OPMAP).parts
+    for depth in range(len(packages) + 1):
+        package = ModuleType(".".join([_ALIAS, *packages[:depth]]))
+        package.__path__ = [str(_OPMAP.joinpath(*packages[:depth]))]
+        sys.modules.setdefault(package.__name__, package)
+    return import_module(f"{package.__name__}.{module}")
 
 
 class _Watcher:
     """An import finder that finds nothing itself, but learns when a watched module has finished loading."""
 
-    def __init__(self, root: Path) -> None:
-        lines = os.fsdecode((root / HOOKS).read_bytes()).splitlines()
-        self._root = root
+    def __init__(self) -> None:
+        self._protocol = load(_OPMAP / "capture" / "protocol.py")
+        self._root = Path(os.environ[self._protocol.VARIABLE])
+        lines = os.fsdecode((self._root / self._protocol.HOOKS).read_bytes()).splitlines()
         self._hooks = {name: Path(path) for name, _, path in (line.partition(" ") for line in lines)}
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
@@ -102,16 +55,13 @@ class _Watcher:
         return spec
 
     def install(self, name: str) -> None:
-        path, captures = self._hooks.pop(name), Captures(self._root, name)
+        path = self._hooks.pop(name)
+        captures = load(_OPMAP / "capture" / "captures.py").Captures(self._root, name)
         with captures.guard():
-            # A stand-in for the hook's package, through which it can import its siblings without the rest of opmap.
-            package = ModuleType(f"_opmap_{path.parent.name}")
-            package.__path__ = [str(path.parent)]
-            sys.modules.setdefault(package.__name__, package)
-            import_module(f"{package.__name__}.{path.stem}").install(sys.modules[name], captures)
+            load(path).install(sys.modules[name], captures)
 
     def start(self) -> None:
-        (self._root / STARTED).touch()
+        (self._root / self._protocol.STARTED).touch()
         sys.meta_path.insert(0, self)
         for name in [name for name in self._hooks if name in sys.modules]:  # imported by a .pth file
             self.install(name)
@@ -132,5 +82,5 @@ def _give_way() -> None:
 
 if __name__ == "sitecustomize":
     with suppress(KeyError, OSError):  # a process that has lost the variable, or outlived opmap
-        _Watcher(Path(os.environ[VARIABLE])).start()
+        _Watcher().start()
     _give_way()

@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from typing import Any
 
-from opmap.capture.startup.sitecustomize import Captures
+from opmap.capture.captures import Captures
 from opmap.compilers.captured import read_captures
 from opmap.compilers.executorch import collector, hook
 from opmap.compilers.executorch.ethos_u_hook import BACKEND

@@ -2,15 +2,16 @@
 
 import json
 import threading
-from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...capture.patching import wrap
+
 if TYPE_CHECKING:
     from functools import partial
 
-    from opmap.capture.startup.sitecustomize import Captures
+    from ...capture.captures import Captures
 
 BACKEND = "executorch.backends.arm.ethosu.backend"
 _KEEP_DATABASE = "--enable-debug-db"
@@ -24,9 +25,9 @@ class Delegates(threading.local):
         self.nodes: dict[str, Any] = {}  # of the delegate that is being written as TOSA, after the back end's passes
         self.finished: list[str] = []
 
-    def install(self, wrap: "Callable[[Any, str, Callable[[partial[Any]], Any]], None]") -> None:
-        wrap(import_module("executorch.backends.arm.tosa.backend"), "process_call_function", self._note)
-        wrap(import_module("ethosu.vela.vela"), "main", self._compile)
+    def install(self) -> None:
+        wrap(import_module("executorch.backends.arm.tosa.backend"), "process_call_function", self._note, "executorch")
+        wrap(import_module("ethosu.vela.vela"), "main", self._compile, "executorch")
 
     def take(self) -> list[str]:
         finished, self.finished, self.nodes = self.finished, [], {}

@@ -1,20 +1,18 @@
 """Captures each program that ExecuTorch partitions, its source and the partitioners' reasons. Standard library only."""
 
-import sys
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial, wraps
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ...capture.patching import wrap
 from .ethos_u_hook import BACKEND, Delegates
 from .snapshot import snapshot
 
 if TYPE_CHECKING:
-    from opmap.capture.startup.sitecustomize import Captures
+    from ...capture.captures import Capture, Captures
 
 SOURCE, PARTITIONED, METHOD, VERSION = "source.json", "partitioned.json", "method", "version"
 DELEGATES = "delegates"  # a line of JSON for each run of Vela
@@ -28,7 +26,8 @@ class _Descent:
 
     source: str
     refusals: _Refusals = field(default_factory=dict)
-    folders: list[Path] = field(default_factory=list)  # of its partitioning, until another back end takes that over
+    capture: "Capture | None" = None  # of its partitioning, until another back end takes that over
+    delegates: list[str] = field(default_factory=list)  # the runs of Vela in that partitioning
 
     def refusal(self, node: Any) -> str:
         keys, sources = [_identity(node)], list(node.meta.get("from_node") or ())
@@ -68,6 +67,10 @@ class _Observer:
         self.state.refusals = refusals
         try:
             result = call()
+        except Exception as error:
+            if partitions:
+                self.captures.new().fail(error)
+            raise
         finally:
             self.state.refusals = None
         with self.captures.guard():
@@ -82,14 +85,15 @@ class _Observer:
     def _save(self, method: str, earlier: _Descent, program: Any, refusals: _Refusals, delegates: list[str]) -> None:
         merged = {key: {**earlier.refusals.get(key, {}), **reasons} for key, reasons in refusals.items()}
         # One back end after another is one partitioning; two from the same program are two.
-        folder = earlier.folders.pop() if earlier.folders else self.captures.new()
-        descent = self.descents[program] = _Descent(earlier.source, {**earlier.refusals, **merged}, [folder])
-        self.captures.write(folder / METHOD, method)
-        self.captures.write(folder / VERSION, version("executorch"))
-        with (folder / DELEGATES).open("a", encoding="utf-8") as stream:
-            stream.writelines(f"{line}\n" for line in delegates)
-        self.captures.write(folder / SOURCE, descent.source)
-        self.captures.write(folder / PARTITIONED, snapshot(program, descent.refusal))
+        capture, earlier.capture = earlier.capture or self.captures.new(), None
+        delegates = [*earlier.delegates, *delegates]
+        descent = self.descents[program] = _Descent(earlier.source, {**earlier.refusals, **merged}, capture, delegates)
+        capture.add(METHOD, method)
+        capture.add(VERSION, version("executorch"))
+        capture.add(DELEGATES, "\n".join(delegates))
+        capture.add(SOURCE, descent.source)
+        capture.add(PARTITIONED, snapshot(program, descent.refusal))
+        capture.save()
 
     def refuse(self, first_only: bool, call: "partial[Any]") -> Any:
         if self.state.refusals is not None:
@@ -108,7 +112,7 @@ _observers: list[_Observer] = []  # one, for both modules that are watched
 def install(module: Any, captures: "Captures") -> None:
     _observers[:] = _observers or [_Observer(captures)]
     if module.__name__ == BACKEND:
-        _observers[0].delegates.install(_wrap)
+        _observers[0].delegates.install()
     else:
         _watch_lowering(module, _observers[0])
 
@@ -116,28 +120,15 @@ def install(module: Any, captures: "Captures") -> None:
 def _watch_lowering(exir: Any, observer: _Observer) -> None:
     from executorch.exir.backend import backend_api, utils
 
+    patch = partial(wrap, also_in="executorch")
     converts, partitions = partial(observer.step, False), partial(observer.step, True)
-    _wrap(exir, "to_edge", converts)
-    _wrap(exir.EdgeProgramManager, "transform", converts)
-    _wrap(exir, "to_edge_transform_and_lower", partitions)
-    _wrap(exir.EdgeProgramManager, "to_backend", partitions)
-    _wrap(backend_api, "to_backend", partitions)
-    _wrap(utils.WhyNoPartition, "__call__", partial(observer.refuse, False))
-    _wrap(utils.WhyNoPartitionReporter, "report_reject", partial(observer.refuse, True))
-
-
-def _wrap(owner: Any, name: str, around: "Callable[[partial[Any]], Any]") -> None:
-    """Replace a function, also in the modules that have imported it already."""
-    plain = getattr(owner, name)
-
-    @wraps(plain)
-    def wrapper(*positional: Any, **named: Any) -> Any:
-        return around(partial(plain, *positional, **named))
-
-    modules = [module for title, module in list(sys.modules.items()) if title.startswith("executorch.")]
-    for holder in (owner, *modules):
-        if vars(holder).get(name) is plain:
-            setattr(holder, name, wrapper)
+    patch(exir, "to_edge", converts)
+    patch(exir.EdgeProgramManager, "transform", converts)
+    patch(exir, "to_edge_transform_and_lower", partitions)
+    patch(exir.EdgeProgramManager, "to_backend", partitions)
+    patch(backend_api, "to_backend", partitions)
+    patch(utils.WhyNoPartition, "__call__", partial(observer.refuse, False))
+    patch(utils.WhyNoPartitionReporter, "report_reject", partial(observer.refuse, True))
 
 
 def _programs(given: Any) -> dict[str, Any]:

@@ -9,14 +9,17 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable
-from functools import wraps
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ...capture.patching import wrap
+from .weights import find_weights
+
 if TYPE_CHECKING:
-    from opmap.capture.startup.sitecustomize import Captures
+    from ...capture.captures import Capture, Captures
 
 MODEL, RECORD = "model.tflite", "record.json"
 DELEGATE = "DELEGATE"  # the name of each node that stands for a region
@@ -39,64 +42,73 @@ def describe(native: Any, delegates: list[str]) -> dict[str, Any]:
 
 
 class _Load:
-    """One interpreter."""
+    """One interpreter. It is no build until it applies a delegate or allocates its tensors."""
 
-    def __init__(self, folder: Path, facts: dict[str, Any], native: Any) -> None:
-        self.folder, self.facts, self.is_saved = folder, facts, False
+    def __init__(self, capture: Capture, native: Any) -> None:
+        self.capture, self.is_saved = capture, False
         self.delegates = [_FLEX if native.NodeName(index) == DELEGATE else "" for index in range(native.NumNodes())]
 
-    def update(self, native: Any, delegate: str, captures: Captures) -> None:
+    def update(self, native: Any, delegate: str, release: dict[str, str]) -> None:
         """Credit a delegate with the nodes that have appeared. This may run for each inference, so it must be cheap."""
         total = native.NumNodes()
         if total != len(self.delegates) or not self.is_saved:
             self.delegates = (self.delegates + [delegate] * total)[:total]
-            captures.write(self.folder / RECORD, json.dumps({**self.facts, **describe(native, self.delegates)}))
+            self.capture.add(RECORD, json.dumps({**release, **describe(native, self.delegates)}))
+            self.capture.save()
             self.is_saved = True
 
 
+class _Watcher:
+    def __init__(self, package: str, captures: Captures) -> None:
+        self._package, self._captures = package, captures
+        self._loads: WeakKeyDictionary[Any, _Load] = WeakKeyDictionary()
+        self._libraries: dict[int, str] = {}  # by the address of the delegate
+
+    def create(self, call: partial[Any]) -> Any:
+        capture = None
+        with self._captures.guard():
+            model = call.args[0]
+            capture = self._captures.new(model if isinstance(model, str) else None)
+            capture.add(MODEL, Path(model) if isinstance(model, str) else model, find_weights)
+        if not capture:
+            return call()
+        with capture.attempt():
+            native = call()
+        with self._captures.guard():
+            capture.discard()
+            self._loads[native] = _Load(capture, native)
+        return native
+
+    def load_delegate(self, call: partial[Any]) -> None:
+        call()
+        with self._captures.guard():
+            delegate, library = call.args[0], call.keywords.get("library") or call.args[1]
+            self._libraries[delegate._get_native_delegate_pointer()] = Path(os.fsdecode(library)).name
+
+    def apply_delegate(self, call: partial[Any]) -> Any:
+        if load := self._loads.get(call.args[0]):
+            load.is_saved = False
+        return self._partition(call, self._libraries.get(call.args[-1], "delegate"))
+
+    def allocate(self, call: partial[Any]) -> Any:
+        return self._partition(call, DEFAULT)
+
+    def _partition(self, call: partial[Any], delegate: str) -> Any:
+        native = call.args[0]
+        if not (load := self._loads.get(native)):
+            return call()
+        with nullcontext() if load.is_saved else load.capture.attempt():
+            result = call()
+        with self._captures.guard():
+            version = getattr(sys.modules[self._package], "__version__", "")
+            load.update(native, delegate, {"package": self._package, "version": version})
+        return result
+
+
 def install(module: Any, captures: Captures) -> None:
-    wrapper, package = module._interpreter_wrapper, module.__name__.partition(".")[0]
-    loads: WeakKeyDictionary[Any, _Load] = WeakKeyDictionary()
-    libraries: dict[int, str] = {}  # by the address of the delegate
-
-    def after(owner: Any, name: str, observe: Callable[..., None]) -> None:
-        """Once a call has returned, pass its result and its arguments to `observe`."""
-        plain = getattr(owner, name)
-
-        @wraps(plain)
-        def observed(*positional: Any, **named: Any) -> Any:
-            result = plain(*positional, **named)
-            with captures.guard():
-                observe(result, *positional, **named)
-            return result
-
-        setattr(owner, name, observed)
-
-    def created(native: Any, model: str | bytes, *_: Any) -> None:
-        folder, facts = (
-            captures.new(),
-            {"package": package, "version": getattr(sys.modules[package], "__version__", "")},
-        )
-        if isinstance(model, str):
-            captures.keep(Path(model), folder / MODEL)
-            facts["file"] = str(Path(model).absolute())
-        else:
-            captures.write(folder / MODEL, model)
-        loads[native] = _Load(folder, facts, native)
-
-    def loaded(_: None, delegate: Any, library: str, *__: Any, **___: Any) -> None:
-        libraries[delegate._get_native_delegate_pointer()] = Path(os.fsdecode(library)).name
-
-    def delegated(_: Any, native: Any, address: int) -> None:
-        if native in loads:
-            loads[native].update(native, libraries.get(address, "delegate"), captures)
-
-    def allocated(_: Any, native: Any, *__: Any, **___: Any) -> None:
-        if native in loads:
-            loads[native].update(native, DEFAULT, captures)
-
-    after(wrapper, "CreateWrapperFromFile", created)
-    after(wrapper, "CreateWrapperFromBuffer", created)
-    after(module.Delegate, "__init__", loaded)
-    after(wrapper.InterpreterWrapper, "ModifyGraphWithDelegate", delegated)
-    after(wrapper.InterpreterWrapper, "AllocateTensors", allocated)
+    wrapper, watcher = module._interpreter_wrapper, _Watcher(module.__name__.partition(".")[0], captures)
+    wrap(wrapper, "CreateWrapperFromFile", watcher.create)
+    wrap(wrapper, "CreateWrapperFromBuffer", watcher.create)
+    wrap(module.Delegate, "__init__", watcher.load_delegate)
+    wrap(wrapper.InterpreterWrapper, "ModifyGraphWithDelegate", watcher.apply_delegate)
+    wrap(wrapper.InterpreterWrapper, "AllocateTensors", watcher.allocate)

@@ -1,4 +1,4 @@
-"""Captures each InferenceSession: its model, which provider took which node, QNN's reasons, and any profile.
+"""Captures each InferenceSession and ModelCompiler: its model, its nodes' providers, QNN's reasons, and any profile.
 
 Standard library only. The application's own session is observed wherever ONNX Runtime allows it. A twin is built only
 for what it does not: the placements before release 1.24, and the optimised graph that a profile speaks of.
@@ -6,30 +6,34 @@ for what it does not: the placements before release 1.24, and the optimised grap
 
 from __future__ import annotations
 
-import atexit
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import wraps
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ...capture import protocol
+from ...capture.patching import arguments, replaced, wrap
+from ...capture.streams import STDERR, copied_output
 from .observing import qnn
-from .observing.logs import ALL_ENTRIES, copied_log
-from .observing.options import Additions, entry, replaced
-from .observing.sparse import write_without_weights
+from .observing.logs import ALL_ENTRIES, FATAL, VERBOSE
+from .observing.options import Additions, History, entry
+from .observing.profiling import PROFILE, Profiles
+from .observing.weights import find_weights
 
 if TYPE_CHECKING:
-    from opmap.capture.startup.sitecustomize import Captures
+    from ...capture.captures import Capture, Captures
 
-MODEL, SAVED, SESSION, LOG, PROFILE = "model.onnx", "saved.onnx", "session.json", "log", "profile.json"
-TRACE = "trace.json"  # QNN itself may write another session's into this folder
+MODEL, SESSION, OPTIONS = "model.onnx", "session.json", "options"  # the files that tell one build from another
+SAVED, LOG, TRACE, PROFILE_PATH = "saved.onnx", "log", "trace.json", "profile-path"  # attachments
 CPU = "CPUExecutionProvider"
 RECORD = "session.record_ep_graph_assignment_info"
 EXTERNAL_WEIGHTS = "session.optimized_model_external_initializers_file_name"
-_FATAL = 4
+_SAVES_REGIONS = "ep.context_enable"
 
 
 def assignment(session: Any) -> list[dict[str, Any]]:
@@ -41,178 +45,294 @@ def assignment(session: Any) -> list[dict[str, Any]]:
 
 def install(ort: Any, captures: Captures) -> None:
     watcher = _Watcher(ort, captures)
-    _wrap(ort.InferenceSession, "_create_inference_session", watcher.create)
-    _wrap(ort.InferenceSession, "end_profiling", watcher.end_profiling)
-    _wrap(ort, "set_default_logger_severity", watcher.note_severity)
+    wrap(ort.InferenceSession, "_create_inference_session", watcher.create_session)
+    wrap(ort.InferenceSession, "end_profiling", watcher.end_profiling)
+    wrap(ort, "set_default_logger_severity", watcher.note_severity)
     if hasattr(ort, "register_execution_provider_library"):
-        _wrap(ort, "register_execution_provider_library", watcher.register)
-    atexit.register(watcher.end_own_profiles)
-
-
-def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    plain = getattr(owner, name)
-    setattr(owner, name, wraps(plain)(lambda *positional, **named: around(plain, *positional, **named)))
+        wrap(ort, "register_execution_provider_library", watcher.register)
+    if hasattr(ort, "ModelCompiler"):
+        wrap(ort.ModelCompiler, "__init__", watcher.create_compiler)
+        for name in ("compile_to_file", "compile_to_bytes", "compile_to_stream"):
+            if hasattr(ort.ModelCompiler, name):
+                wrap(ort.ModelCompiler, name, watcher.compile)
 
 
 class _Watcher:
     def __init__(self, ort: Any, captures: Captures) -> None:
-        self.ort, self.captures, self.additions = ort, captures, Additions(ort.SessionOptions)
+        self.ort, self.captures = ort, captures
+        self.history, self.additions = History(ort.SessionOptions), Additions(ort.SessionOptions)
         self.logger = qnn.DefaultLogger(ort.set_default_logger_severity)
-        self.loads: WeakKeyDictionary[Any, _Load] = WeakKeyDictionary()
+        self.profiles = Profiles(ort.InferenceSession, captures) if os.environ.get(protocol.PROFILE) == "1" else None
+        self.numbers = count()
+        self._self_profiled: WeakKeyDictionary[Any, Capture] = WeakKeyDictionary()
+        self._compilers: WeakKeyDictionary[Any, _Compilation] = WeakKeyDictionary()
 
-    def note_severity(self, plain: Callable[[int], None], severity: int) -> None:
-        plain(severity)
-        self.logger.severity = severity
+    def note_severity(self, call: partial[Any]) -> None:
+        call()
+        (self.logger.severity,) = (*call.args, *call.keywords.values())
 
-    def register(self, plain: Callable[..., None], *arguments: Any, **named: Any) -> None:
+    def register(self, call: partial[Any]) -> None:
         with ExitStack() as stack:
             with self.captures.guard():
-                if "qnn" in f"{arguments}{named}".lower():
-                    stack.enter_context(self.logger.verbose(self.captures.new() / LOG, is_brief=True))
-            plain(*arguments, **named)
+                if "qnn" in f"{call.args}{call.keywords}".lower():
+                    stack.enter_context(self.logger.verbose(self.captures.scratch(LOG), is_brief=True))
+            call()
 
-    def create(self, plain: Callable[..., None], session: Any, *arguments: Any, **named: Any) -> None:
+    def create_session(self, call: partial[Any]) -> None:
+        session = call.args[0]
         given, load = session._sess_options, None
         with ExitStack() as stack:
             with self.captures.guard():
+                if self.profiles:
+                    self.profiles.end(session)  # `set_providers` builds it anew
                 session._sess_options = given or self.ort.SessionOptions()
                 stack.enter_context(self.additions.lock(session._sess_options))
-                load = _Load(self, session._sess_options, *arguments[:2])
+                load = _Load(self, call)
             try:
-                with load.building() if load else ExitStack():
-                    plain(session, *arguments, **named)
+                with load.building() if load else nullcontext():
+                    call()
             except BaseException:
                 session._sess_options = given
                 raise
-
-            def build_twin(options: Any) -> None:
-                twin = object.__new__(type(session))
-                vars(twin).update(vars(session), _sess_options=options)
-                plain(twin, *arguments, **named)
-
             if load:
                 with self.captures.guard():
-                    self.loads[session] = load
-                    load.save(session, build_twin)
+                    load.save()
+                    if load.profile and not load.owns_profile:
+                        self._self_profiled[session] = load.capture
 
-    def end_profiling(self, plain: Callable[[Any], str], session: Any) -> str:
-        load = self.loads.get(session)
-        if load and load.owns_profile:  # the application has none to end
+    def end_profiling(self, call: partial[Any]) -> Any:
+        session = call.args[0]
+        if self.profiles and session in self.profiles:  # the application has none to end
             return ""
-        path = plain(session)
-        if load and path:
+        path = call()
+        if path and session in self._self_profiled:
             with self.captures.guard():
-                self.captures.keep(Path(path), load.folder / PROFILE)
+                self._self_profiled[session].attach(PROFILE, Path(path))
         return path
 
-    def end_own_profiles(self) -> None:
-        """A session writes its profile when it is deleted, which at exit is not certain."""
-        for session, load in list(self.loads.items()):
-            if load.owns_profile and load.process == os.getpid():
+    def create_compiler(self, call: partial[Any]) -> None:
+        """A ModelCompiler copies its options here, and reads its model later."""
+        with ExitStack() as stack:
+            with self.captures.guard():
+                compilation = self._compilers[call.args[0]] = _Compilation(self, arguments(call))
+                stack.enter_context(compilation.configuring())
+            call()
+
+    def compile(self, call: partial[Any]) -> Any:
+        compilation = self._compilers.get(call.args[0])
+        return compilation.run(call) if compilation else call()
+
+
+class _Build:
+    """What a session and a compilation have in common: a model, options, and perhaps QNN."""
+
+    def __init__(self, watcher: _Watcher, model: str | bytes, options: Any) -> None:
+        self.watcher, self.captures, self.model, self.options = watcher, watcher.captures, model, options
+        self.path = model if isinstance(model, str) else None
+        self.uses_qnn = False
+        self._trace: bytes | None = None
+
+    def start_capture(self) -> Capture:
+        """Before the build, which may write over its own model."""
+        capture = self.captures.new(self.path)
+        capture.add(MODEL, Path(self.model) if isinstance(self.model, str) else self.model, find_weights)
+        return capture
+
+    def may_choose_qnn(self) -> bool:
+        """Whether the options' devices, or their policy for choosing some, can lead to QNN."""
+        if not (hasattr(self.options, "has_providers") and self.options.has_providers()):
+            return False
+        return any(device.ep_name == qnn.QNN for device in self.watcher.ort.get_ep_devices())
+
+    def ask_for_trace(self) -> None:
+        folder = self.captures.scratch("qnn")
+        folder.mkdir(exist_ok=True)
+        self.watcher.additions.add(self.options, {qnn.ENABLE_TRACE: "1", qnn.TRACE_FOLDER: str(folder)})
+
+    @contextmanager
+    def qnn_reasons(self) -> Iterator[None]:
+        """Take QNN's log and trace. Threads take turns here, so neither can be another build's."""
+        with self.watcher.logger.verbose(self.captures.scratch(LOG)):
+            try:
+                yield
+            finally:
                 with self.captures.guard():
-                    session._sess.end_profiling()
+                    trace = Path(entry(self.options, qnn.TRACE_FOLDER) or "", qnn.TRACE)
+                    if entry(self.options, qnn.ENABLE_TRACE) == "1" and trace.is_file():
+                        self._trace = trace.read_bytes()
+                        if self.watcher.additions.has(self.options, qnn.TRACE_FOLDER):
+                            trace.unlink()  # or QNN would warn in the next build
+
+    def save_facts(self, capture: Capture, settings: dict[str, Any], history: str, **facts: Any) -> bool:
+        """Save the capture, and return whether this build is the first of its kind."""
+        texts = {name: {key: str(value) for key, value in own.items()} for name, own in settings.items()}
+        capture.add(SESSION, json.dumps({"version": self.watcher.ort.__version__, "settings": texts, **facts}))
+        capture.add(OPTIONS, history)
+        is_first = capture.save()
+        if is_first and self.uses_qnn:
+            capture.attach(LOG, self.captures.scratch(LOG))
+            if self._trace:
+                capture.attach(TRACE, self._trace)
+        return is_first
+
+    def compiled_paths(self) -> list[Path]:
+        """Where the model with its EPContext nodes may be saved. The default name changed in release 1.21."""
+        if named := entry(self.options, "ep.context_file_path"):
+            return [Path(named)]
+        return [Path(f"{stem}_ctx.onnx") for stem in (Path(self.path).with_suffix(""), self.path)] if self.path else []
 
 
-class _Load:
+class _Load(_Build):
     """One session, from before it is built."""
 
-    def __init__(self, watcher: _Watcher, options: Any, providers: Any = None, settings: Any = None) -> None:
-        self.watcher, self.options, self.folder, self.process = watcher, options, watcher.captures.new(), os.getpid()
+    def __init__(self, watcher: _Watcher, call: partial[Any]) -> None:
+        self.call, (self.session, providers, settings, *_) = call, call.args
+        super().__init__(watcher, self.session._model_path or self.session._model_bytes, self.session._sess_options)
         pairs = [each if isinstance(each, tuple) else (each, {}) for each in providers or ()]
         self.asked = {name: {**own, **(settings[at] if settings else {})} for at, (name, own) in enumerate(pairs)}
-        self.by_device = not self.asked and hasattr(options, "has_providers") and options.has_providers()
-        self.owns_profile = os.environ.get("OPMAP_PROFILE") == "1" and not options.enable_profiling
-        self.profile: str | None = None
+        self.by_device = not self.asked and hasattr(self.options, "has_providers") and self.options.has_providers()
+        self.uses_qnn = qnn.QNN in self.asked or (self.by_device and self.may_choose_qnn())
+        self.owns_profile = bool(watcher.profiles) and not self.options.enable_profiling
+        self.profile: Path | None = None
+        self.saves_regions = entry(self.options, _SAVES_REGIONS) == "1"
+        self.earlier_files = _modified(self.compiled_paths()) if self.saves_regions else set()
+        self.capture = self.start_capture()
 
     @contextmanager
     def building(self) -> Iterator[None]:
         watcher, options, earlier = self.watcher, self.options, set()
-        with ExitStack() as stack:
-            with watcher.captures.guard():
-                if hasattr(watcher.ort.InferenceSession, "get_provider_graph_assignment_info") and self._may_offload():
+        with self.capture.attempt(), ExitStack() as stack:
+            with self.captures.guard():
+                if hasattr(self.session, "get_provider_graph_assignment_info") and list(self.asked) != [CPU]:
                     watcher.additions.add(options, {RECORD: "1"})
-                if self._may_use_qnn():
-                    watcher.additions.add(options, {qnn.ENABLE_TRACE: "1", qnn.TRACE_FOLDER: str(self.folder)})
-                    stack.enter_context(watcher.logger.verbose_for(options, self.folder / LOG))
+                if self.uses_qnn:
+                    self.ask_for_trace()
+                    stack.enter_context(self.qnn_reasons())
+                    stack.enter_context(watcher.logger.not_inherited_by(options))
                 if self.owns_profile:
-                    prefix = str(self.folder / "profile")
+                    prefix = str(self.captures.scratch(f"profile{next(watcher.numbers)}"))
                     stack.enter_context(replaced(options, enable_profiling=True, profile_file_prefix=prefix))
                 earlier = self._profiles()
             yield
-            with watcher.captures.guard():
+            with self.captures.guard():
                 self.profile = min(self._profiles() - earlier, default=None)
 
-    def _may_offload(self) -> bool:
-        return list(self.asked) != [CPU]
-
-    def _may_use_qnn(self) -> bool:
-        devices = self.watcher.ort.get_ep_devices() if self.by_device else ()
-        return qnn.QNN in self.asked or any(device.ep_name == qnn.QNN for device in devices)
-
-    def _profiles(self) -> set[str]:
+    def _profiles(self) -> set[Path]:
         """A session opens its profile at once, under its prefix and the time."""
-        prefix = Path(f"{self.options.profile_file_prefix}_").absolute()
-        if not self.options.enable_profiling or not prefix.parent.is_dir():
+        if not self.options.enable_profiling:
             return set()
-        return {str(path) for path in prefix.parent.iterdir() if path.name.startswith(prefix.name)}
+        prefix = Path(f"{self.options.profile_file_prefix}_").absolute()
+        beside = prefix.parent.iterdir() if prefix.parent.is_dir() else ()
+        return {path for path in beside if path.name.startswith(prefix.name)}
 
-    def save(self, session: Any, build_twin: Callable[[Any], None]) -> None:
-        options, captures = self.options, self.watcher.captures
-        self.watcher.additions.hide_in(session, options)
-        if session._model_path:
-            captures.keep(Path(session._model_path), self.folder / MODEL)
-        else:
-            write_without_weights(self.folder / MODEL, session._model_bytes)
-        record = None
-        if session.get_providers() == [CPU]:
-            self._save_optimised(session, build_twin)
-        elif entry(session._sess_options, RECORD) == "1" and hasattr(session, "get_provider_graph_assignment_info"):
-            record = assignment(session)
-            self._keep_compiled(session._model_path)
-        else:
-            self._log_placements(build_twin)
-        trace = Path(entry(options, qnn.TRACE_FOLDER) or "", qnn.TRACE)
-        if entry(options, qnn.ENABLE_TRACE) == "1" and trace.is_file():
-            captures.write(self.folder / TRACE, trace.read_bytes())
-            if self.watcher.additions.has(options, qnn.TRACE_FOLDER):
-                trace.unlink()  # or QNN would warn when these options are used again
-        settings = session.get_provider_options() if self.by_device else self.asked
-        facts = {
-            "file": session._model_path and str(Path(session._model_path).absolute()),
-            "version": self.watcher.ort.__version__,
-            "providers": session.get_providers(),
-            "settings": {name: {key: str(value) for key, value in own.items()} for name, own in settings.items()},
-            "optimisation": options.graph_optimization_level.name,
-            "shapes": {each.name: each.shape for each in session.get_inputs()},
-            "assignment": record,
-            "profile": self.profile,
-        }
-        captures.write(self.folder / SESSION, json.dumps(facts))
-        del self.options  # they may hold the application's weights
+    def save(self) -> None:
+        session, options, capture, watcher = self.session, self.options, self.capture, self.watcher
+        watcher.additions.hide_in(session, options)
+        is_on_host = session.get_providers() == [CPU]
+        can_record = not is_on_host and hasattr(session, "get_provider_graph_assignment_info")
+        record = assignment(session) if can_record and entry(session._sess_options, RECORD) == "1" else None
+        disabled_optimisers = [sorted(names or ()) for names in self.call.args[3:]]
+        is_first = self.save_facts(
+            capture,
+            session.get_provider_options() if self.by_device else self.asked,
+            f"{watcher.history.text(options)} {disabled_optimisers} {bool(options.optimized_model_filepath)}",
+            providers=session.get_providers(),
+            optimisation=options.graph_optimization_level.name,
+            shapes={each.name: each.shape for each in session.get_inputs()},
+            assignment=record,
+            profiled_by=self.profile and f"{'opmap' if self.owns_profile else 'application'} in {os.getpid()}",
+        )
+        if self.profile and self.owns_profile and watcher.profiles:
+            watcher.profiles.start(session, self.profile, capture)
+        elif self.profile:
+            capture.attach(PROFILE_PATH, os.fsencode(self.profile))
+        if is_first and is_on_host:
+            self._attach_optimised()
+        elif is_first:
+            for path, _ in _modified(self.compiled_paths()) - self.earlier_files if self.saves_regions else ():
+                capture.attach(SAVED, path, find_weights)
+            if record is None:
+                self._attach_placements()
 
-    def _save_optimised(self, session: Any, build_twin: Callable[[Any], None]) -> None:
+    def _attach_optimised(self) -> None:
         """Saving makes a session slower to build and adds to its log, so the application's own is not asked to."""
         if self.options.optimized_model_filepath:
-            self.watcher.captures.keep(Path(self.options.optimized_model_filepath), self.folder / SAVED)
+            self.capture.attach(SAVED, Path(self.options.optimized_model_filepath), find_weights)
         elif self.profile:
-            copy = session._sess.session_options
+            copy = self.session._sess.session_options
+            saved, weights = self.captures.scratch(SAVED), self.captures.scratch("weights")
             if entry(copy, EXTERNAL_WEIGHTS) is None:
-                copy.add_session_config_entry(EXTERNAL_WEIGHTS, "weights")
-            quiet = {"enable_profiling": False, "log_severity_level": _FATAL}
+                copy.add_session_config_entry(EXTERNAL_WEIGHTS, weights.name)
+            quiet = {"enable_profiling": False, "log_severity_level": FATAL}
             # The copy lacks the application's custom operators. Without the graph, the profile's names must do.
-            with suppress(Exception), replaced(copy, optimized_model_filepath=str(self.folder / SAVED), **quiet):
-                build_twin(copy)
-            with suppress(FileNotFoundError):
-                (self.folder / "weights").unlink()
+            with suppress(Exception), replaced(copy, optimized_model_filepath=str(saved), **quiet):
+                self._build_twin(copy)
+                self.capture.attach(SAVED, saved, find_weights)
+            for path in (saved, weights):
+                with suppress(FileNotFoundError):
+                    path.unlink()
 
-    def _keep_compiled(self, model: str | None) -> None:
-        if entry(self.options, "ep.context_enable") == "1":
-            path = Path(entry(self.options, "ep.context_file_path") or f"{Path(model or '').with_suffix('')}_ctx.onnx")
-            if path.is_file():
-                self.watcher.captures.keep(path, self.folder / SAVED)
+    def _attach_placements(self) -> None:
+        """From a twin's log, because a session that is verbose while it is built stays so while it runs."""
+        verbose = {"log_severity_level": VERBOSE, "enable_profiling": False, "optimized_model_filepath": ""}
+        log, add_entry = self.captures.scratch(LOG), self.options.add_session_config_entry
+        with copied_output(STDERR, log, ALL_ENTRIES), replaced(self.options, **verbose), ExitStack() as stack:
+            if self.saves_regions:  # the runtime would refuse to write over the application's compiled model
+                add_entry(_SAVES_REGIONS, "0")
+                stack.callback(add_entry, _SAVES_REGIONS, "1")
+            self._build_twin(self.options)
+        self.capture.attach(LOG, log)
 
-    def _log_placements(self, build_twin: Callable[[Any], None]) -> None:
-        """A session that is verbose while it is built stays so while it runs."""
-        verbose = {"log_severity_level": qnn.VERBOSE, "enable_profiling": False, "optimized_model_filepath": ""}
-        with copied_log(self.folder / LOG, ALL_ENTRIES), replaced(self.options, **verbose):
-            build_twin(self.options)
+    def _build_twin(self, options: Any) -> None:
+        twin = object.__new__(type(self.session))
+        vars(twin).update(vars(self.session), _sess_options=options)
+        self.call.func(twin, *self.call.args[1:], **self.call.keywords)
+
+
+class _Compilation(_Build):
+    """One ModelCompiler. It has no session to ask, so its providers are those that were added to its options."""
+
+    def __init__(self, watcher: _Watcher, given: dict[str, Any]) -> None:
+        model, options = given["input_model_path_or_bytes"], given["sess_options"]
+        super().__init__(watcher, model if isinstance(model, bytes) else os.fspath(model), options)
+        self.settings, self.history = watcher.history.providers(options), watcher.history.text(options)
+        self.by_policy = not self.settings and options.has_providers()
+        self.uses_qnn = qnn.QNN in self.settings or (self.by_policy and self.may_choose_qnn())
+        self.level = given.get("graph_optimization_level", options.graph_optimization_level).name
+
+    @contextmanager
+    def configuring(self) -> Iterator[None]:
+        with self.watcher.additions.lock(self.options), ExitStack() as stack:
+            if self.uses_qnn:
+                self.ask_for_trace()
+                stack.enter_context(self.watcher.logger.not_inherited_by(self.options))
+            yield
+
+    def run(self, call: partial[Any]) -> Any:
+        capture, streamed = None, self.captures.scratch(SAVED)
+        with ExitStack() as stack:
+            with self.captures.guard():
+                given, capture = arguments(call), self.start_capture()
+                stack.enter_context(capture.attempt())
+                if self.uses_qnn:
+                    stack.enter_context(self.qnn_reasons())
+                if write := given.get("write_function"):
+                    copy = stack.enter_context(streamed.open("wb"))
+                    call = partial(call.func, call.args[0], partial(self._write_twice, copy.write, write))
+            result = call()
+        with self.captures.guard():
+            providers = [] if self.by_policy else list(dict.fromkeys([*self.settings, CPU]))
+            facts = {"providers": providers, "optimisation": self.level, "is_model_compiler": True}
+            if capture and self.save_facts(capture, self.settings, self.history, **facts):
+                path = streamed if write else given.get("output_model_path")
+                capture.attach(SAVED, result or Path(path or self.compiled_paths()[0]), find_weights)
+        return result
+
+    def _write_twice(self, ours: Callable[[bytes], Any], theirs: Callable[[bytes], Any], chunk: bytes) -> Any:
+        with self.captures.guard():
+            ours(chunk)
+        return theirs(chunk)
+
+
+def _modified(paths: list[Path]) -> set[tuple[Path, int]]:
+    return {(path, path.stat().st_mtime_ns) for path in paths if path.is_file()}

@@ -10,9 +10,6 @@ from opmap.compilers.relax.record import Record
 from opmap.matching.mapping import Mapping
 
 
-def collect(capture: Captured) -> Mapping | None:
-    folder = capture.folder
-    if not (folder / FILE).is_file():
-        return None
-    record, scripts = msgspec.json.decode((folder / FILE).read_bytes(), type=tuple[Record, tuple[str, str]])
+def collect(capture: Captured) -> Mapping:
+    record, scripts = msgspec.json.decode(capture.read(FILE), type=tuple[Record, tuple[str, str]])
     return map_history(History(record), scripts)

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
-    from opmap.capture.startup.sitecustomize import Captures
-
+    from ...capture.captures import Capture, Captures
     from .layers import Noted
     from .states import State
 
@@ -34,29 +33,30 @@ def install(module: ModuleType, captures: Captures) -> None:
 
 
 class _Builds:
-    """Keeps a file for each module that the script compiles."""
+    """Keeps a capture for each module that the script compiles."""
 
     def __init__(self, captures: Captures) -> None:
         self._captures = captures
         self.layers: Noted = []
-        self._latest: WeakKeyDictionary[State, tuple[Path, int]] = WeakKeyDictionary()  # its folder, and its placings
-        self._unsaved: dict[Path, State] = {}
+        self._latest: WeakKeyDictionary[State, tuple[Capture, int]] = WeakKeyDictionary()  # with its placings
+        self._unsaved: dict[Capture, State] = {}
 
     def note(self, state: State) -> None:
         """Saves at once when a pass has placed operators, because a build may crash or leave through `os._exit`."""
         with self._captures.guard():
             if placings := state.placings:
                 earlier = next((each for each in reversed(state.lineage()) if each in self._latest), None)
-                folder, saved = self._latest.pop(earlier) if earlier else (self._captures.new(), 0)
-                self._latest[state], self._unsaved[folder] = (folder, placings), state
+                capture, saved = self._latest.pop(earlier) if earlier else (self._captures.new(), 0)
+                self._latest[state], self._unsaved[capture] = (capture, placings), state
                 if placings != saved:
-                    self._save(folder)
+                    self._save(capture)
 
     def save_rest(self, process: int) -> None:
-        for folder in list(self._unsaved) if process == os.getpid() else ():  # not again in each forked child
+        for capture in list(self._unsaved) if process == os.getpid() else ():  # not again in each forked child
             with self._captures.guard():
-                self._save(folder)
+                self._save(capture)
 
-    def _save(self, folder: Path) -> None:
-        state = self._unsaved.pop(folder)
-        self._captures.write(folder / FILE, json.dumps([state.record(self.layers), state.scripts()]))
+    def _save(self, capture: Capture) -> None:
+        state = self._unsaved.pop(capture)
+        capture.add(FILE, json.dumps([state.record(self.layers), state.scripts()]))
+        capture.save()

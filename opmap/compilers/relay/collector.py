@@ -11,17 +11,12 @@ from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build
 
 
-def collect(capture: Captured) -> Mapping | None:
-    folder = capture.folder
-    if not (folder / hook.PARTITIONED).exists():
-        return None
-    source, partitioned = (
-        formats.read(Input(name, (folder / name).read_bytes())) for name in (hook.SOURCE, hook.PARTITIONED)
-    )
+def collect(capture: Captured) -> Mapping:
+    source, partitioned = (formats.read(Input(name, capture.read(name))) for name in (hook.SOURCE, hook.PARTITIONED))
     mapping = match(source, partitioned, is_one_build=True)
-    settings = json.loads((folder / hook.TARGET).read_bytes()) if (folder / hook.TARGET).exists() else {}
+    settings = json.loads(capture.read(hook.TARGET)) if hook.TARGET in capture.files else {}
     mapping.host, mapping.launcher = settings.pop("host", None), settings.pop("launcher", None)
-    version = (folder / hook.VERSION).read_text(encoding="utf-8")
+    version = capture.read(hook.VERSION).decode()
     mapping.build = Build(compiler=f"TVM {version}", target=settings.pop("target", None), options=settings)
     back_ends = set((mapping.build.target or "").split(",")) - {"", mapping.host}
     mapping.meant_for_host = bool(mapping.build.target) and not back_ends

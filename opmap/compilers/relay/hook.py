@@ -4,20 +4,20 @@ Each module that a pass returns is marked with its `_Descent`, so that a partiti
 the front end made. Passes are watched where Python calls them: the user's instruments are not touched.
 """
 
-import inspect
 import json
 import sys
 import threading
 from contextlib import ExitStack
-from functools import partial, wraps
-from pathlib import Path
+from functools import partial
+
+from ...capture.patching import arguments, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from opmap.capture.startup.sitecustomize import Captures
+    from ...capture.captures import Capture, Captures
 
 SOURCE, PARTITIONED, TARGET, VERSION = "source.relay", "partitioned.relay", "target.json", "version"
 
@@ -31,7 +31,7 @@ class _Descent:
 
     def __init__(self, functions: "Any", types: "Any") -> None:
         self.functions, self.types = functions, types
-        self.folder: Path | None = None  # set from the partitioning pass on
+        self.capture: Capture | None = None  # set from the partitioning pass on
         self.continued = False  # whether a partitioning pass has started from here
 
 
@@ -80,10 +80,12 @@ class _Observer:
                     stack.callback(context.override_instruments, [])
             try:
                 return self._alone(call)
-            except Exception:
+            except Exception as error:
                 with self.captures.guard():
                     if latest:
                         self._follow(descent, latest[0], True)
+                    else:
+                        self.captures.new().fail(error)
                 raise
 
     def bind(self, call: "partial[Any]") -> "Any":
@@ -94,8 +96,8 @@ class _Observer:
     def build(self, call: "partial[Any]") -> "Any":
         if not self.nesting.inside:
             with self.captures.guard():
-                arguments = inspect.signature(call.func).bind(*call.args, **call.keywords).arguments
-                self._record_build(arguments["mod"], arguments.get("target"), arguments.get("target_host"))
+                given = arguments(call)
+                self._record_build(given["mod"], given.get("target"), given.get("target_host"))
         return self._alone(call)
 
     def _alone(self, call: "Callable[[], Any]") -> "Any":
@@ -113,7 +115,7 @@ class _Observer:
         if _MARK in vars(module):
             descent: _Descent = vars(module)[_MARK][0]
             # A script that has partitioned a module may go on to put another model into it.
-            if descent.folder or not descent.continued or functions.same_as(vars(module)[_MARK][1]):
+            if descent.capture or not descent.continued or functions.same_as(vars(module)[_MARK][1]):
                 vars(module)[_MARK] = descent, functions
                 return descent
         if not any(isinstance(function, self.tvm.relay.Function) for _, function in functions.items()):
@@ -132,37 +134,39 @@ class _Observer:
     def _follow(self, descent: _Descent, module: "Any", partitions: bool) -> None:
         # A fork may partition with a pass of its own.
         partitions = partitions or bool(
-            not descent.folder and _regions(module.functions) and not _regions(descent.functions)
+            not descent.capture and _regions(module.functions) and not _regions(descent.functions)
         )
         if partitions:
             earlier, descent = descent, _Descent(descent.functions, descent.types)
             # One back end after another is one partitioning; two from the same module are two.
-            descent.folder = earlier.folder if earlier.folder and not earlier.continued else self._start(descent)
+            descent.capture = earlier.capture if earlier.capture and not earlier.continued else self._start(descent)
             earlier.continued = True
         vars(module)[_MARK] = descent, module.functions
-        if descent.folder and not descent.continued:
+        if descent.capture and not descent.continued:
             self.latest = descent, _parts(module.functions)
             if all(isinstance(function, self.tvm.relay.Function) for _, function in module.functions.items()):
-                self.captures.write(descent.folder / PARTITIONED, module.astext(show_meta_data=False))
+                descent.capture.add(PARTITIONED, module.astext(show_meta_data=False))
+                descent.capture.save()
 
-    def _start(self, descent: _Descent) -> Path:
-        folder = self.captures.new()
-        self.captures.write(folder / VERSION, str(self.tvm.__version__))
+    def _start(self, descent: _Descent) -> "Capture":
+        capture = self.captures.new()
+        capture.add(VERSION, str(self.tvm.__version__))
         source = self.tvm.IRModule(descent.functions, descent.types)
-        self.captures.write(folder / SOURCE, source.astext(show_meta_data=False))
+        capture.add(SOURCE, source.astext(show_meta_data=False))
         # Costs need types. A context of our own hides the pass from the user's instruments.
         with self.captures.guard(), self.tvm.transform.PassContext():
             typed = self._alone(lambda: self.tvm.relay.transform.InferType()(source))
-            self.captures.write(folder / SOURCE, typed.astext(show_meta_data=False))
-        return folder
+            capture.add(SOURCE, typed.astext(show_meta_data=False))
+        return capture
 
     def _record_build(self, module: "Any", target: "Any", host: "Any") -> None:
         descent = self._descent(module)
         if descent:
             self._follow(descent, module, False)
-            folder = vars(module)[_MARK][0].folder
-            if folder:
-                self.captures.write(folder / TARGET, json.dumps(self._settings(target, host)))
+            capture = vars(module)[_MARK][0].capture
+            if capture:
+                capture.add(TARGET, json.dumps(self._settings(target, host)))
+                capture.save()
 
     def _settings(self, given: "Any", host: "Any") -> "dict[str, str]":
         """The build's settings. If one device runs what is not offloaded, also that `host` and its `launcher`."""
@@ -189,20 +193,11 @@ class _Observer:
 def install(relay: "Any", captures: "Captures") -> None:
     tvm = sys.modules["tvm"]
     observer = _Observer(tvm, captures)
-    _wrap(tvm.transform.Pass, "__call__", observer.run_pass)
+    wrap(tvm.transform.Pass, "__call__", observer.run_pass)
     for owner, method in ((relay.build_module.BuildModule, "build"), (relay.backend.vm.VMCompiler, "lower")):
-        _wrap(owner, method, observer.build)
-        _wrap(owner, "optimize", observer.build)
-    _wrap(relay._build_module, "BindParamsByName", observer.bind)
-
-
-def _wrap(owner: "Any", name: str, around: "Callable[[partial[Any]], Any]") -> None:
-    plain = getattr(owner, name)
-
-    def wrapper(*positional: "Any", **named: "Any") -> "Any":
-        return around(partial(plain, *positional, **named))
-
-    setattr(owner, name, wraps(plain)(wrapper))
+        wrap(owner, method, observer.build)
+        wrap(owner, "optimize", observer.build)
+    wrap(relay._build_module, "BindParamsByName", observer.bind)
 
 
 def _partitions(compiler_pass: "Any") -> bool:

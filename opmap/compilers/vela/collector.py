@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from opmap.compilers.captured import Captured, kept
+from opmap.compilers.captured import Captured
 from opmap.compilers.session import read_text
 from opmap.compilers.vela import hook, records
 from opmap.compilers.vela.matching import match
@@ -25,25 +25,23 @@ _RECORDS = {
 
 
 def collect(capture: Captured) -> Mapping:
-    folder = capture.folder
-    run = json.loads(read_text(folder / hook.RUN))
-    if not (folder / hook.PARTITIONED).exists():
-        name = Path(run["model"]).name
-        raise OpmapError(f"{name}: Vela made no TFLite file of it; it failed, or was run with --output-format raw")
-    source = tflite.read(kept(folder / hook.SOURCE, run["model"]))
-    mapping = match(source, tflite.read(kept(folder / hook.PARTITIONED, "Vela's output")))
+    run = json.loads(capture.read(hook.RUN))
+    if hook.PARTITIONED not in capture.files:
+        raise OpmapError(f"{capture.name}: Vela made no TFLite file of it; was it run with --output-format raw?")
+    source = tflite.read(capture.open(hook.SOURCE))
+    mapping = match(source, tflite.read(capture.open(hook.PARTITIONED, "Vela's output")))
     if not mapping.partitioned.is_partitioned:
         mapping.notes = ["Vela offloaded nothing."]  # in place of a doubt that the file is its output
-    mapping.build.model, mapping.build.compiler = Path(run["model"]).stem, f"Vela {run['version']}"
+    mapping.build.model, mapping.build.compiler = Path(capture.name).stem, f"Vela {run['version']}"
     mapping.build.target, mapping.build.options = run["target"], run["options"]
     facts_of(mapping.partitioned).scratch.clear()  # the summary is of this build, whatever memory it gives
-    files = [(folder / name, title) for name, title in _RECORDS.items()]
+    files = [(capture.path(name), title) for name, title in _RECORDS.items()]
     given = [replace(open_input(path), name=title) for path, title in files if path.exists() and path.stat().st_size]
     try:
         records.apply(mapping, given)
     except OpmapError as error:  # the two models are enough for a report
         mapping.warnings.append(f"A record of the compiler's could not be used. {error}")
-    records.note_errors(mapping, read_text(folder / hook.LOG))
+    records.note_errors(mapping, read_text(capture.path(hook.LOG)))
     mapping.mismatches.clear()  # both models are of this run
     _explain_ignored(mapping, run["options"].get("ignore-ops", ""))
     return mapping

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from opmap.capture.startup.sitecustomize import Captures
+from opmap.capture.captures import Captures
 from opmap.compilers.job import Job
 from opmap.compilers.vela import hook
 from opmap.errors import OpmapError

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .logs import copied_log, default_entries_below, held_log
-from .options import replaced
+from ....capture.patching import replaced
+from ....capture.streams import STDERR, copied_output, held_output
+from .logs import VERBOSE, WARNING, default_entries_below
 
 QNN = "QNNExecutionProvider"
 TRACE = "qnn_op_trace.json"
 ENABLE_TRACE, TRACE_FOLDER = f"ep.{QNN.lower()}.enable_framework_op_trace", f"ep.{QNN.lower()}.framework_op_trace_dir"
-VERBOSE, WARNING = 0, 2
 
 
 class DefaultLogger:
@@ -28,7 +28,7 @@ class DefaultLogger:
     @contextmanager
     def verbose(self, log: Path, is_brief: bool = False) -> Iterator[None]:
         """Only the file gets the added entries. Around a brief call, it is not kept."""
-        with (held_log if is_brief else copied_log)(log, default_entries_below(self.severity)):
+        with (held_output if is_brief else copied_output)(STDERR, log, default_entries_below(self.severity)):
             self._set_severity(VERBOSE)
             try:
                 yield
@@ -37,7 +37,11 @@ class DefaultLogger:
 
     @contextmanager
     def verbose_for(self, options: Any, log: Path) -> Iterator[None]:
-        """Around building a session, which would inherit the severity."""
-        own = options.log_severity_level if options.log_severity_level >= 0 else self.severity
-        with self.verbose(log), replaced(options, log_severity_level=own):
+        """Around building a session."""
+        with self.verbose(log), self.not_inherited_by(options):
             yield
+
+    def not_inherited_by(self, options: Any) -> AbstractContextManager[None]:
+        """A session without a severity of its own takes the default logger's, and would stay verbose."""
+        own = options.log_severity_level if options.log_severity_level >= 0 else self.severity
+        return replaced(options, log_severity_level=own)

@@ -1,29 +1,23 @@
-"""Saving a model that was given as bytes, without the cost of writing its weights."""
+"""Where an ONNX model's weights lie, so that the hook need not copy them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ....capture.contents import Data, Span
 
 _WEIGHTS = (7, 5, 9)  # the way to them through onnx.proto's fields: graph, initializer, raw_data
 _LARGE = 2**16
 _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 
 
-def write_without_weights(path: Path, model: bytes) -> None:
-    """Each large weight becomes a hole in the file, which reads as zeros."""
-    try:
-        holes = list(_spans(model, 0, len(model), _WEIGHTS))
-    except (IndexError, KeyError):  # a model in another format
-        holes = []
-    with path.open("wb") as stream:
-        for start, end in [*holes, (len(model), len(model))]:
-            stream.write(memoryview(model)[stream.tell() : start])
-            stream.seek(end)
-        stream.truncate()
+def find_weights(model: Data) -> Iterator[Span]:
+    return _spans(model, 0, len(model), _WEIGHTS)
 
 
-def _spans(model: bytes, place: int, end: int, way: tuple[int, ...]) -> Iterator[tuple[int, int]]:
+def _spans(model: Data, place: int, end: int, way: tuple[int, ...]) -> Iterator[Span]:
     while place < end:
         tag, place = _varint(model, place)
         if tag & 7 == 0:
@@ -37,7 +31,7 @@ def _spans(model: bytes, place: int, end: int, way: tuple[int, ...]) -> Iterator
             place += _FIXED_BYTES[tag & 7]
 
 
-def _varint(model: bytes, place: int) -> tuple[int, int]:
+def _varint(model: Data, place: int) -> tuple[int, int]:
     value = shift = 0
     while model[place] & 0x80:
         value, shift, place = value | (model[place] & 0x7F) << shift, shift + 7, place + 1

@@ -1,0 +1,109 @@
+"""Keeping a copy of each distinct file, at little cost when the same one comes again.
+
+A copy is never a link to the user's file, which may be overwritten. A model's large weights, which no report reads, are
+left as holes that read as zeros and take no space.
+"""
+
+import mmap
+import os
+import threading
+import time
+from collections import deque
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+
+    Data = bytes | mmap.mmap
+    Span = tuple[int, int]  # a start and an end, in bytes
+    FindWeights = Callable[[Data], Iterable[Span]]  # it may raise anything for a damaged model
+
+_SMALL, _LARGE = 2**16, 2**24  # bytes. Between them, comparing with recent contents is faster than hashing.
+_RECENT = 4
+# A file's times advance in ticks, and a second write within one leaves them as they were.
+_TICK_SECONDS, _COARSE_TICK_SECONDS = 0.05, 2.0
+
+
+class Contents:
+    """A folder of files that are named by their digests. Any process may add to it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._stored: set[str] = set()
+        self._by_status: dict[tuple[int, ...], str] = {}
+        self._recent: deque[tuple[bytes, str]] = deque(maxlen=_RECENT)
+
+    def add_file(self, path: Path, find_weights: "FindWeights | None" = None) -> str:
+        """Store a file's present content, and return its digest. A file that has not changed is not read again."""
+        now, status = time.time(), path.stat()
+        key = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if key in self._by_status:
+            return self._by_status[key]
+        with opened(path) as data:
+            digest = self.add(data, find_weights)
+        tick = _TICK_SECONDS if status.st_ctime_ns % 10**9 else _COARSE_TICK_SECONDS
+        if status.st_ino and now - max(status.st_mtime, status.st_ctime) > tick:
+            self._by_status[key] = digest
+        return digest
+
+    def add(self, data: "Data", find_weights: "FindWeights | None" = None) -> str:
+        """Store some content, and return its digest."""
+        if not (isinstance(data, bytes) and _SMALL < len(data) <= _LARGE):
+            return self._store(data, find_weights)
+        for earlier, digest in tuple(self._recent):
+            if earlier == data:
+                return digest
+        digest = self._store(data, find_weights)
+        self._recent.append((data, digest))
+        return digest
+
+    def _store(self, data: "Data", find_weights: "FindWeights | None") -> str:
+        spans = kept_spans(data, find_weights)
+        hasher = sha256(str(spans).encode())
+        for start, end in spans:
+            hasher.update(data[start:end])
+        digest = hasher.hexdigest()
+        if digest not in self._stored and not (self._folder / digest).exists():
+            write(self._folder / digest, data, spans)
+        self._stored.add(digest)
+        return digest
+
+
+@contextmanager
+def opened(path: Path) -> "Iterator[Data]":
+    """A file's content. A large one is mapped, so that its weights are not read."""
+    with path.open("rb") as stream:
+        if os.fstat(stream.fileno()).st_size <= _LARGE:
+            yield stream.read()
+        else:
+            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                yield data
+
+
+def kept_spans(data: "Data", find_weights: "FindWeights | None") -> "list[Span]":
+    """The parts between a model's large weights. The last one ends where the data does."""
+    try:
+        weights = sorted(set(find_weights(data))) if find_weights else []
+    except Exception:  # a damaged model, or one in another format, is kept whole for its reader to judge
+        weights = []
+    spans, place = [], 0
+    for start, end in weights:
+        if place <= start and start + _SMALL < end <= len(data):
+            spans.append((place, start))
+            place = end
+    return [*spans, (place, len(data))]
+
+
+def write(path: Path, data: "Data", spans: "list[Span] | None" = None) -> None:
+    """Replace a file in one step, so that a crash leaves no half of it. With `spans`, the rest is left as holes."""
+    path.parent.mkdir(exist_ok=True)
+    temporary = path.with_name(f"{os.getpid()}-{threading.get_ident()}.tmp")
+    with temporary.open("wb") as stream:
+        for start, end in spans or [(0, len(data))]:
+            stream.seek(start)
+            stream.write(data[start:end])
+        stream.truncate(len(data))
+    temporary.replace(path)
