@@ -56,7 +56,8 @@ def assemble(mapping: Mapping) -> Report:
         call_sites=partitioned.call_sites,
     )
     report.operators = [_operator(node, mapping, tensors, report) for node in source.operators]
-    count_macs(report, source.rules.macs)
+    profiled = {tensors.index[node]: found.shape for node, found in (mapping.profiled_types or {}).items()}
+    count_macs(report, source.rules.macs, profiled)
     for operator in report.operators if source.calls else ():
         operator.calls = source.calls.get(operator.function, 1)
         operator.macs = operator.macs and operator.macs * operator.calls
@@ -142,12 +143,14 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
     return operator
 
 
-def count_macs(report: Report, costs: Costs) -> None:
-    tensors, known = report.tensors, dict[tuple[object, ...], int | None]()
+def count_macs(report: Report, costs: Costs, profiled: dict[int, tuple[int | None, ...] | None] | None = None) -> None:
+    """`profiled` has the shapes with which tensors ran, by their indices, in place of their symbolic ones."""
+    shapes = [(profiled or {}).get(index, tensor.shape) for index, tensor in enumerate(report.tensors)]
+    known = dict[tuple[object, ...], int | None]()
     free = set(filter(costs.is_free, {operator.op for operator in report.operators}))
     for operator in report.operators:
         if operator.op not in free:
-            inputs, outputs = (tuple([tensors[i].shape for i in side]) for side in (operator.inputs, operator.outputs))
+            inputs, outputs = (tuple([shapes[i] for i in side]) for side in (operator.inputs, operator.outputs))
             if (key := (operator.op, id(operator.attrs), inputs, outputs)) not in known:
                 known[key] = costs.count(operator.op, Call(operator.attrs, inputs, outputs))
             operator.macs = known[key]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from opmap.errors import OpmapError, OtherBuildError
-from opmap.graph import Evidence, Node, Placement, Step
+from opmap.graph import Evidence, Node, Placement, Step, TensorType
 from opmap.reports.model import Build, Estimate, Finding, RefusalKind, Report
 
 if TYPE_CHECKING:
@@ -93,6 +93,9 @@ class Mapping:
     memory: dict[str, int] = field(default_factory=dict)
     measurements: list[Measurement] = field(default_factory=list)
     runs: int | None = None  # behind the measurements
+    profiled_types: dict[Node, TensorType] | None = (
+        None  # of source values as they ran; only MACs are counted from them
+    )
     preferred: list[str] = field(default_factory=list)  # back ends in the order that the user asked for, if known
     host: str | None = None  # what runs the operators that are not offloaded
     launcher: str | None = None  # the processor that launches the host's kernels, where a compiler names one

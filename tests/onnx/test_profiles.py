@@ -198,3 +198,52 @@ def test_a_blocked_kernel_shows_that_its_activation_was_changed(tmp_path):
         opmap.report(convolution("Sigmoid", exported), profiles=[profile])
     profile = profiled(convolution("Relu", other), tmp_path)
     assert "'after_Relu'" in opmap.report(convolution("Sigmoid", other), profiles=[profile]).warnings[0]
+
+
+SIZED = """<ir_version: 9, opset_import: ["": 18]> main (float[{}] x, float[N, 8] q, float[M, 8] k)
+    => (float[?, ?, ?, ?] y, float[?, ?] z) {{
+        weights = Constant<value = int64[4] {{5, 3, 3, 3}}>() w = ConstantOfShape<value = float[1] {{2}}>(weights)
+        [conv] c = Conv(x, w) [relu] y = Relu(c) [turn] t = Transpose(k) [product] z = MatMul(q, t)
+    }}"""
+
+
+def sized_profile(folder, model, *runs):
+    import numpy as np
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(folder / "run")
+    session = ort.InferenceSession(model, options)
+    for shapes in runs:
+        session.run(None, {name: np.ones(shape, "float32") for name, shape in shapes.items()})
+    return Path(session.end_profiling()).read_bytes()
+
+
+def macs(report):
+    return [operator.macs for operator in report.operators if operator.op in ("Conv", "MatMul")]
+
+
+@pytest.mark.parametrize("axes", ["batch, 3, height, width", "?, 3, ?, ?"])
+def test_symbolic_sizes_are_taken_from_the_profile_unless_they_vary(tmp_path, axes):
+    import onnx.parser
+
+    model = onnx.parser.parse_model(SIZED.format(axes)).SerializeToString()
+    small = {"x": (2, 3, 10, 12), "q": (4, 8), "k": (6, 8)}
+    large = {**small, "x": (2, 3, 20, 12)}
+    profile = sized_profile(tmp_path, model, large, small, small)
+    report = opmap.report(model, profiles=[profile])
+    assert macs(report) == [2 * 5 * 8 * 10 * 27, 4 * 6 * 8]
+    assert "MACs are for the sizes in the profile: x [2, 3, 10, 12], q [4, 8], k [6, 8]." in report.notes
+    assert report.tensors[0].shape == (None, 3, None, None)
+    assert macs(opmap.report(model, profiles=[sized_profile(tmp_path, model, small, small, large)]))[0] is None
+    assert macs(opmap.report(model, profiles=[profile, sized_profile(tmp_path, model, large, large)]))[0] is None
+
+
+def test_a_size_that_depends_on_data_is_taken_from_the_product(tmp_path):
+    import onnx.parser
+
+    text = """<ir_version: 9, opset_import: ["": 18]> main (float[N] x) => (float[?, ?] y) {
+        [find] i = NonZero(x) [cast] f = Cast<to = 1>(i) w = Constant<value = float[2, 1] {1, 2}>()
+        [product] y = MatMul(w, f) }"""
+    model = onnx.parser.parse_model(text).SerializeToString()
+    assert macs(opmap.report(model, profiles=[sized_profile(tmp_path, model, *[{"x": (7,)}] * 2)])) == [14]

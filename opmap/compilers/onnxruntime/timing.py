@@ -1,7 +1,5 @@
 """Giving each kernel of a profile its source operators, and refusing a profile of another build."""
 
-from math import prod
-
 from opmap.compilers.onnxruntime import profile
 from opmap.compilers.onnxruntime.agreement import misplaced
 from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names
@@ -17,15 +15,15 @@ from opmap.compilers.onnxruntime.kernels import (
 )
 from opmap.compilers.onnxruntime.placing import describe
 from opmap.compilers.onnxruntime.profile import Profile, Timed
+from opmap.compilers.onnxruntime.profile_sizes import can_hold, take_sizes
 from opmap.formats.onnx.graph import MAIN
-from opmap.graph import Node, TensorType
+from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Measurement
 from opmap.matching.measurements import record_times
 from opmap.matching.members import kernel_members, region_members
 from opmap.wording import count, shorten
 
-_BLOCK = 16  # the most channels in a block
 # DirectML's profile never has the GPU's times.
 # Where recording the kernels is this share of an inference, it is their cost.
 _DIRECTML, _HOST_BOUND = "DmlExecutionProvider", 0.75
@@ -52,6 +50,7 @@ def measure(mapping: Mapping, given: Input) -> None:
     mapping.notes += found.notes
     mapping.warnings += found.warnings
     _check_executions(mapping, given, found, members)
+    take_sizes(mapping, [(each, members.get(at, [])) for at, each in enumerate(found.kernels)])
     times, rest = _kernel_times(found, mapping.notes)
     measurements = [
         Measurement(kernels[at].name, kernels[at].placement.target, time, tuple(members.get(at, ())))
@@ -148,14 +147,6 @@ def _check_members(mapping: Mapping, timed: Timed, members: list[Node]) -> None:
     if cause := misplaced(mapping, kernel, members):
         raise _OtherBuildError(cause)
     for node in [node for node in members if (node.name, node.op) == (kernel.name, kernel.op)]:
-        if node.type and timed.outputs and timed.outputs[0] and len(members) == 1 and node.op not in CONVERSIONS:
-            _check_size(node, node.type, timed.outputs[0])
-
-
-def _check_size(node: Node, wanted: TensorType, shape: tuple[int, ...]) -> None:
-    """A layout may change the order of the axes, and the blocked one pads the channels."""
-    own = sorted(size or 0 for size in wanted.shape or ())
-    paddings = range(_BLOCK) if len(shape) == 4 and shape[1] % (_BLOCK // 2) == 0 else ()
-    is_padded = any(sorted([shape[0], shape[1] - padding, *shape[2:]]) == own for padding in paddings)
-    if wanted.elements not in (None, prod(shape)) and not is_padded:
-        raise _OtherBuildError(f"its {describe(node)} has a result of shape {list(shape)}")
+        shape = timed.outputs[0] if timed.outputs and len(members) == 1 and node.op not in CONVERSIONS else ()
+        if node.type and shape and not can_hold(node.type, shape):
+            raise _OtherBuildError(f"its {describe(node)} has a result of shape {list(shape)}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from opmap.errors import OpmapError
 from opmap.formats.onnx import read
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
-from opmap.graph import Graph
+from opmap.graph import Graph, Node
 
 
 def symbolic_dimensions(graph: Graph) -> list[str]:
@@ -22,6 +22,16 @@ def fix_dimensions(graph: Graph, sizes: Mapping[str, int]) -> Graph:
     if not sizes or not isinstance(graph, OnnxGraph) or not graph.given:
         return graph
     return read(graph.given, {**graph.dimensions, **sizes})
+
+
+def fix_inputs(graph: Graph, shapes: Mapping[Node, tuple[int, ...]]) -> Graph:
+    """A new graph of the same file, in which these inputs have these shapes, whether or not their axes have names."""
+    assert isinstance(graph, OnnxGraph) and graph.given
+    sizes = dict(graph.dimensions)
+    for value, shape in shapes.items():
+        sizes.update({name: size for name, size in zip(value.symbols, shape, strict=False) if name})
+        sizes.update({f"{value.op}[{axis}]": size for axis, size in enumerate(shape)})
+    return read(graph.given, sizes)
 
 
 def fixed_sizes(source: Graph, compiled: Graph) -> dict[str, int]:

@@ -24,6 +24,12 @@ class Tensors(dict[Hashable, Value]):
         names = {size.dim_param for value in inputs for size in value.type.tensor_type.shape.dim} - {""}
         # Any other name in the file is an exporter's placeholder for a size that it did not know.
         self._sizes: dict[str, Size] = {name: fixed.get(name, sizes.dimension(text(name))) for name in names}
+        # An input's axis can also be fixed by its position, as `x[0]`.
+        self._inputs: dict[Hashable, Value] = {
+            value.name: Value(shape=tuple([fixed.get(f"{value.name}[{axis}]") for axis in range(rank)]))
+            for value in inputs
+            if (rank := len(value.type.tensor_type.shape.dim))
+        }
         self._weights: set[Hashable] = set()
 
     def declare(self, scope: Scope, graph: Any) -> None:
@@ -40,6 +46,8 @@ class Tensors(dict[Hashable, Value]):
         if not _facts(inferred)[2]:
             if name in scope.declared:
                 inferred = refine(inferred, of_type(scope.declared[name], self._sizes.get))
+            if given := self._inputs.get(scope.key(name)):
+                inferred = refine(given._replace(dtype=inferred.dtype), inferred)
             inferred = complete(inferred)
         self[scope.key(name)] = inferred
 
