@@ -1,7 +1,7 @@
 """A folder with one report a model, in which no report outlives the model that it describes.
 
-An incremental build renews only some reports, and a build that escapes the hook renews none. So a hidden file beside
-each report holds the digests of what it was made from, and a report that was not renewed is held against those.
+An incremental build renews only some reports, and a build that escapes the hook renews none. So each report holds the
+digests of the files that it was made from, and one that was not renewed is held against them.
 """
 
 import hashlib
@@ -17,21 +17,20 @@ from opmap.compilers import COMPILERS
 from opmap.compilers.naming import Identity, Partitioning, name_reports
 from opmap.errors import OpmapError
 from opmap.inputs import open_input
-from opmap.outputs import rename, write_file
+from opmap.outputs import make_folder, rename, write_file
 from opmap.replacing import check_result
-from opmap.reports.codec import STALE, from_json, to_json
+from opmap.reports.codec import STALE, to_json
+from opmap.reports.model import Build, Provenance
 
 _RETIRED = ".old"  # after the name of a report whose model is gone
+_OUTSIDE = "outside:"  # before the key of a path
 
 
-class _Provenance(msgspec.Struct):
-    """What a report was made from. Paths are relative to the folder, so that a checkout can move."""
+class _Header(msgspec.Struct):
+    """The part of a saved report that says what it is of."""
 
-    model: str
-    source: str
-    target: str | None
-    options: str  # a digest
-    files: dict[str, str]  # the digest of each
+    build: Build | None = None
+    provenance: Provenance | None = None
 
 
 @dataclass
@@ -53,62 +52,52 @@ class ReportFolder:
     def update(self, made: Iterable[Partitioning]) -> Update:
         """Save these reports, and set aside each earlier one whose model has changed or gone."""
         done = Update()
-        for name in self._names():
-            if (known := self._provenance(name)) and known.files and not any(map(self._exists, known.files)):
-                self._retire(name, next(iter(known.files)), done)
-        done.named = name_reports(made, {name: self._identity(name) for name in self._names()})
+        earlier = {name: header for name in self._names() if not self._retire(name, header := self._header(name), done)}
+        done.named = name_reports(made, {name: self._identity(header) for name, header in earlier.items()})
         for name, partitioning in done.named.items():
+            if partitioning.is_load and name in earlier and _is_by_a_compiler(earlier[name].build):
+                done.warnings.append(f"{self._report(name)} is kept: it is a compiler's, and {name} was only loaded")
+                continue
             try:
-                self._save(name, partitioning, done)
+                done.written.append(self._save(name, partitioning))
             except OpmapError as error:
                 done.errors.append(str(error))
-        for name in self._names():
+        for name, header in earlier.items():
             if self._report(name) not in done.written:
-                self._audit(name, done)
+                self._audit(name, header, done)
         return done
 
-    def _save(self, name: str, made: Partitioning, done: Update) -> None:
-        path = self._report(name)
-        check_result(path, made.files, is_report=True)
-        if made.is_load and _is_by_a_compiler(path):
-            done.warnings.append(f"{path} is kept: it is a compiler's, and {name} was only loaded")
-            return
-        model, source, target, options = made.identity
-        files = {self._relative(file): digest for file in made.files if (digest := _digest(file))}
-        known = _Provenance(model, self._relative(source), target, options, files)
-        write_file(self._record(name), msgspec.json.encode(known) + b"\n")
-        write_file(path, to_json(made.report))
+    def _save(self, name: str, made: Partitioning) -> Path:
+        check_result(path := self._report(name), made.files, is_report=True)
+        files = {self._shareable(file): digest for file in made.files if (digest := _digest(file))}
+        provenance = Provenance(made.model, self._shareable(made.identity.source), files)
+        write_file(path, to_json(msgspec.structs.replace(made.report, provenance=provenance)))
         self._report(name, STALE).unlink(missing_ok=True)
-        done.written.append(path)
+        return path
 
-    def _audit(self, name: str, done: Update) -> None:
+    def _audit(self, name: str, header: _Header, done: Update) -> None:
         """Set an earlier report aside if its model has changed, and bring it back if the change was undone."""
         path, stale = self._report(name), self._report(name, STALE)
-        known = self._provenance(name)
-        if known is None:
-            (done.kept if path.exists() else done.stale).append(name)
-            return
-        changed = [file for file, digest in known.files.items() if _digest(self._at(file)) not in (digest, None)]
-        if self._provenance(name) != known:  # a parallel job has just renewed it
-            return
-        if changed:
+        changed = [file for file, digest in self._files(header).items() if _digest(file) not in (digest, None)]
+        if changed and self._header(name) == header:  # or a parallel job has just renewed it
             rename(path, stale)
-            done.stale.append(name)
             done.warnings.append(
-                f"{self._shown(changed[0])} has changed, and opmap did not see it built: its report is out of date, "
+                f"{_shown(changed[0])} has changed, and opmap did not see it built: its report is out of date, "
                 f"and is now {stale}, which fails every gate"
             )
-        else:
-            if not path.exists():
-                rename(stale, path)
-            done.kept.append(name)
+        elif self._files(header) and not path.exists():
+            rename(stale, path)
+        (done.stale if stale.exists() else done.kept).append(name)
 
-    def _retire(self, name: str, file: str, done: Update) -> None:
-        retired = self._report(name, _RETIRED)
+    def _retire(self, name: str, header: _Header, done: Update) -> bool:
+        """Set a report aside if its model is gone, and say whether it was."""
+        files, retired = self._files(header), self._report(name, _RETIRED)
+        if not files or any(file.exists() for file in files):
+            return False
         for path in (self._report(name, STALE), self._report(name)):
             rename(path, retired)
-        self._record(name).unlink(missing_ok=True)
-        done.warnings.append(f"{self._shown(file)} is gone, so its report is set aside as {retired}")
+        done.warnings.append(f"{_shown(next(iter(files)))} is gone, so its report is set aside as {retired}")
+        return True
 
     def _names(self) -> list[str]:
         found = [*self._path.glob("[!.]*.json"), *self._path.glob(f"[!.]*.json{STALE}")]
@@ -117,36 +106,56 @@ class ReportFolder:
     def _report(self, name: str, ending: str = "") -> Path:
         return self._path / f"{name}.json{ending}"
 
-    def _record(self, name: str) -> Path:
-        return self._path / f".{name}.opmap"
+    def _header(self, name: str) -> _Header:
+        """Empty for a file that is no report."""
+        for path in (self._report(name), self._report(name, STALE)):
+            with suppress(OpmapError, msgspec.DecodeError, RecursionError):
+                return msgspec.json.decode(open_input(path).text, type=_Header)
+        return _Header()
 
-    def _provenance(self, name: str) -> _Provenance | None:
-        """None for a report that was put here in another way."""
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(self._record(name).read_bytes(), type=_Provenance)
+    def _identity(self, header: _Header) -> Identity | None:
+        known, build = header.provenance, header.build or Build()
+        source = known and self._locate(known.source)
+        return Identity(known.model, source, build.target, build.options) if known and source else None
+
+    def _files(self, header: _Header) -> dict[Path, str]:
+        files = header.provenance.files if header.provenance else {}
+        return {path: digest for name, digest in files.items() if (path := self._locate(name))}
+
+    def _shareable(self, path: Path) -> str:
+        """A path that tells nothing of this machine. One outside the project is looked up in the user's cache."""
+        project, folder = Path.cwd(), self._path.resolve()
+        if project.name and path.is_relative_to(project) and folder.is_relative_to(project):
+            relative = Path(os.path.relpath(path, folder)).as_posix()
+            if relative.isprintable():
+                return relative
+        key = hashlib.sha256(bytes(path)).hexdigest()
+        with suppress(OpmapError, RuntimeError):  # a user without a home
+            make_folder(_cache())
+            write_file(_cache() / key, bytes(path))
+        return _OUTSIDE + key
+
+    def _locate(self, shareable: str) -> Path | None:
+        """None for a file outside the project, in a report from another machine."""
+        if not shareable.startswith(_OUTSIDE):
+            return Path(os.path.normpath(self._path.resolve() / shareable))
+        with suppress(OSError, RuntimeError, ValueError):
+            return Path(os.fsdecode((_cache() / Path(shareable.removeprefix(_OUTSIDE)).name).read_bytes()))
         return None
 
-    def _identity(self, name: str) -> Identity | None:
-        known = self._provenance(name)
-        return Identity(known.model, self._at(known.source), known.target, known.options) if known else None
 
-    def _relative(self, path: Path) -> str:
-        with suppress(ValueError):  # on Windows, it may be on another drive
-            path = Path(os.path.relpath(path, self._path))
-        return path.as_posix().encode(errors="backslashreplace").decode()
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "opmap", "paths")
 
-    def _at(self, relative: str) -> Path:
-        return Path(os.path.normpath(self._path.absolute() / relative))
 
-    def _exists(self, relative: str) -> bool:
-        return self._at(relative).exists()
-
-    def _shown(self, relative: str) -> str:
-        return os.path.normpath(self._path / relative)
+def _shown(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _digest(path: Path) -> str | None:
     """None for a file that is gone."""
+    if not os.path.isfile(path):  # noqa: PTH113  which raises for no name
+        return None
     digest = hashlib.sha256()
     try:
         with path.open("rb") as stream:
@@ -157,11 +166,7 @@ def _digest(path: Path) -> str | None:
     return digest.hexdigest()
 
 
-def _is_by_a_compiler(path: Path) -> bool:
-    """Whether the saved report is of a compiler's work, and not of a runtime's load."""
-    try:
-        build = from_json(open_input(path)).build
-    except OpmapError:
-        return False
+def _is_by_a_compiler(build: Build | None) -> bool:
+    """Whether a report is of a compiler's work, and not of a runtime's load."""
     runtimes = tuple(compiler.title for compiler in COMPILERS if compiler.hook and compiler.hook.is_runtime)
     return bool(build and build.compiler and not build.compiler.startswith(runtimes))

@@ -1,6 +1,5 @@
 """A name for each model's report that is the same from build to build, in whatever order a parallel make works."""
 
-import hashlib
 import os
 import re
 from collections import Counter, defaultdict
@@ -21,7 +20,7 @@ class Identity(NamedTuple):
     model: str
     source: Path
     target: str | None
-    options: str  # a digest
+    options: dict[str, str]
 
 
 class Partitioning(NamedTuple):
@@ -56,8 +55,7 @@ class Partitioning(NamedTuple):
 
     @property
     def identity(self) -> Identity:
-        options = hashlib.sha256(repr(sorted(self.build.options.items())).encode()).hexdigest()
-        return Identity(self.model, self.file or self.directory, self.build.target, options)
+        return Identity(self.model, self.file or self.directory, self.build.target, self.build.options)
 
 
 def script_input(directory: Path, arguments: Sequence[str]) -> str | None:
@@ -87,7 +85,7 @@ def name_reports(made: Iterable[Partitioning], saved: Mapping[str, Identity | No
     for each in made:
         by_model[each.model].append(each)
     named: dict[str, Partitioning] = {}
-    for model, builds in sorted(by_model.items()):
+    for model, builds in by_model.items():
         builds = sorted(_distinct(builds), key=lambda each: (each.folder, each.arguments))
         earlier = {name: known for name, known in saved.items() if known and known.model == model}
         new = _keep_names(builds, earlier, named)
@@ -101,7 +99,7 @@ def name_reports(made: Iterable[Partitioning], saved: Mapping[str, Identity | No
             while name in named or saved.get(name):
                 name = f"{first}.{(number := number + 1)}"
             named[name] = each
-    return dict(sorted(named.items()))
+    return named
 
 
 def _keep_names(

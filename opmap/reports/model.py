@@ -102,6 +102,17 @@ class Build(Struct, omit_defaults=True):
     all_options: bool = False  # if not, ONNX Runtime's options with a `/` in their value may be missing
 
 
+class Provenance(Struct):
+    """The files that a report in a folder was made from, by which a later build tells whether it is out of date.
+
+    A path is relative to the folder. A file outside the project has a key in place of its path.
+    """
+
+    model: str  # its name
+    source: str  # the model's file, or the folder in which a script made it
+    files: dict[str, str]  # the SHA-256 of each
+
+
 class Estimate(Struct, omit_defaults=True):
     """The compiler's estimate for one inference. It covers only what the compiler offloaded."""
 
@@ -155,6 +166,7 @@ class Report(Struct, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     format: str
     build: Build | None = None
+    provenance: Provenance | None = None
     opsets: dict[str, int] = {}  # the version of each operator set that the source imports
     host: str | None = None  # what the host is, if known
     launcher: str | None = None  # the processor that launches the host's kernels, if known

@@ -54,22 +54,26 @@ def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill, stat
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: [
-            signal.signal(each, signal.SIG_DFL) for each in (2, 3)
-        ],  # a shell's background job ignores Ctrl-C
+        preexec_fn=_hear_the_keyboard,
     ) as process:
         while not ready():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.005)
         send(process.pid, number)
         _, errors = process.communicate()
-    assert process.returncode == (status or 128 + number)
+    assert process.returncode == (128 + number if status is None else status)
     assert "Traceback" not in errors
     assert number == signal.SIGKILL or not list((folder / "tmp").iterdir())
     deadline = time.monotonic() + 60
     while _is_alive(session=process.pid):
         assert time.monotonic() < deadline, "a child of opmap is still running"
         time.sleep(0.01)
+
+
+def _hear_the_keyboard():
+    """A shell's background job ignores these."""
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _is_alive(session):

@@ -88,3 +88,12 @@ def test_a_model_that_was_never_a_file_is_out_of_date_with_the_scripts_input(cli
     shutil.copy(GESTURE, tmp_path / "weights.bin")
     cli("run", "--report", "r/", "--", "true")
     assert reports(tmp_path / "r") == ["weights.json"]
+
+
+@pytest.mark.litert
+def test_a_model_outside_the_project_is_followed_but_not_named(cli, tmp_path, tmp_path_factory):
+    model = shutil.copy(GESTURE, tmp_path_factory.mktemp("private") / "m.tflite")
+    cli("run", "--report", "r/", "--", sys.executable, "-c", f"{LOAD}load({str(model)!r})")
+    assert "private" not in (tmp_path / "r/m.json").read_text()
+    model.write_bytes(b"retrained")
+    assert "m.tflite has changed" in cli("run", "--report", "r/", "--", "true", status=2).stderr
