@@ -92,12 +92,11 @@ def _collect(captures: list[Captured], host_target: str | None, outcome: Outcome
             outcome.messages.append(f"warning: no report on a partitioning by {title}: {error}")
             outcome.is_whole = False
             continue
-        if mapping:
-            mapping.host = mapping.host or host_target
-            mapping.build.compiler = mapping.build.compiler or title
-            model = Path(os.path.normpath(Path(capture.directory, mapping.source.origin)))
-            file = model if model.stem == mapping.build.model and model.is_file() else None
-            yield Partitioning(analyse(mapping), hook.is_runtime, Path(capture.directory), file, (*capture.arguments,))
+        mapping.host = mapping.host or host_target
+        mapping.build.compiler = mapping.build.compiler or title
+        model = Path(os.path.normpath(Path(capture.directory, capture.model or "")))
+        file = model if capture.model and model.is_file() else None
+        yield Partitioning(analyse(mapping), hook.is_runtime, Path(capture.directory), file, (*capture.arguments,))
 
 
 def _why_nothing(folder: Path, program: str, code: int) -> str:

@@ -65,7 +65,8 @@ def test_a_hook_that_does_not_fit_the_compiler_is_only_a_warning(cli, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_command_and_leaves_nothing(tmp_path, number):
     script = "import time\ntry: open('ready', 'w'); time.sleep(600)\nexcept KeyboardInterrupt: open('tidied', 'w')"
-    stop_when((tmp_path / "ready").exists, ["run", PRINT, "--", sys.executable, "-c", script], tmp_path, number)
+    command, status = ["run", PRINT, "--", sys.executable, "-c", script], 0 if number == signal.SIGINT else None
+    stop_when((tmp_path / "ready").exists, command, tmp_path, number, status=status)
     assert (tmp_path / "tidied").exists() == (number == signal.SIGINT)
 
 
