@@ -6,6 +6,7 @@ from collections import Counter
 from msgspec import Struct
 
 from opmap.compilers.onnxruntime.by_name import ListedGraph, match_names
+from opmap.compilers.onnxruntime.fusions import HELPERS
 from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.kernels import (
     Kernel,
@@ -97,6 +98,9 @@ def _refute(mapping: Mapping, record: list[Subgraph]) -> None:
     for mismatch in by_name.mismatches:
         if reported.isdisjoint(mismatch.operators) and all(map(is_hidden, mismatch.operators)):
             mapping.mismatches.append(mismatch)
+    for node, found in by_name.matches.items():  # it also shows what the optimiser removed inside a region
+        if node.name and not found.placements and is_hidden(node) and node not in reported:
+            matches[node] = found
     unlisted = list(filter(is_hidden, by_name.partitioned.unlisted))
     for node in unlisted:
         matches.pop(node, None)
@@ -115,6 +119,11 @@ def _regions(graph: Graph, record: list[Subgraph]) -> list[Node | None]:
 
 
 def _key(member: Member, graph: Graph) -> tuple[str, str]:
-    """A node keeps its name in a copy, and gets a token after it when its layout changes."""
+    """A node keeps its name in a copy, and gets a token after it when its layout changes.
+
+    The optimiser names a node of its own after its type, with a token if the model has that name already.
+    """
     name = original_name(member.name)
+    if member.op_type in HELPERS and name.startswith(f"{member.op_type}_token_"):
+        return member.op_type, name
     return member.op_type, name if member.op_type in graph.rules.insertable else _TOKEN.sub("", name)

@@ -125,10 +125,16 @@ class Holders:
     def _neighbours(self, node: Node, members: set[Node]) -> Iterator[tuple[Node, bool]]:
         """Each with whether it comes before. A value inside a kernel has no user outside it, unless it is copied."""
         for operand in self.operands[node]:
-            if operand in self.loose and (operand.op in QUANTISERS or self._is_inner(operand, members)):
+            if operand in self.loose and (self._is_shared(operand) or self._is_inner(operand, members)):
                 yield operand, True
         if self._is_inner(node, members):
             yield from ((user, False) for user in self.users[node] if user in self.loose)
+
+    def _is_shared(self, node: Node) -> bool:
+        """Whether each of an operator's users can absorb it. A Not goes if all are Wheres, which swap their arms."""
+        if node.op == "Not":
+            return node not in self.outputs and all(user.op == "Where" for user in self.users[node])
+        return node.op in QUANTISERS
 
     def _is_inner(self, node: Node, members: set[Node]) -> bool:
         return node not in self.outputs and all(user in self.loose or user in members for user in self.users[node])

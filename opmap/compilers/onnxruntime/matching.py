@@ -4,7 +4,7 @@ from functools import partial
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
 from opmap.compilers.onnxruntime.hook import CPU
-from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absent
+from opmap.compilers.onnxruntime.optimiser import fixed_reshapes, predict_rewrites, remove_absent
 from opmap.compilers.onnxruntime.partitioner import fill_greedily, recount_copies
 from opmap.compilers.onnxruntime.tracing import Traced, trace
 from opmap.errors import OpmapError
@@ -103,6 +103,7 @@ def _place_regions(traced: Traced, mapping: Mapping, anchors: Anchors) -> None:
         return operator in matches and any(place.region for place in matches[operator].placements)
 
     rewrites = predict_rewrites(source, {*anchors.on_host, *map(producer, mapping.twins)})
+    rewrites.data_only = fixed_reshapes(anchors, rewrites)
     barred = place_by_claims(mapping, anchors, rewrites)
     for operator in traced.skipped | traced.doubted:  # its claim says only that it lies before a host operator
         is_placed = operator in matches and matches[operator].placements

@@ -1,11 +1,13 @@
 """What ONNX Runtime removes before it partitions: constant expressions, duplicates, and operators with no effect."""
 
+from collections import Counter
 from collections.abc import Container, Hashable
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Node
 from opmap.graph.analyses import ValueNumbers, constant_values, expression, live_values, producer
+from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import Rewrites
 from opmap.matching.mapping import DEAD, FOLDED, Match
 
@@ -22,8 +24,11 @@ def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
         shape = node.type and node.type.shape
         if None not in shape if shape is not None else node.kind != "input" and sized.issuperset(node.operands):
             sized.add(node)
-    # ONNX Runtime infers fewer shapes. If it has left one Shape of a value, it has folded none.
-    sized.difference_update(value for node in kept if node.op in rules.shape_readers for value in node.operands)
+    # ONNX Runtime infers fewer shapes. If it has left one Shape of a value or its duplicate, it has folded none.
+    if unsized := {value for node in kept if node.op in rules.shape_readers for value in node.operands} & sized:
+        numbers = ValueNumbers().number(source, rules)
+        duplicates = {numbers[value] for value in unsized}
+        sized = {value for value in sized if numbers[value] not in duplicates}
     foldable = {n for n in source.operators if n not in kept and n.op not in COPIED and n.op not in rules.random}
     folded = {node for node in foldable if node.op in rules.shape_readers and sized.issuperset(node.operands)}
     found = Rewrites(constant_values(source, rules, folded), folded, copied=COPIED, keeps_unused=True)
@@ -36,10 +41,35 @@ def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
             continue
         if node.op in rules.shape_readers or all(o in found.constant or o in found.of_shapes for o in origins):
             found.of_shapes.add(node)
-        if node in foldable and (operand := _passed_on(node, source)):
+        if node in foldable and (operand := _passed_on(node, source, folded)):
             for value in (node, source.results(node)[0]):
                 found.identities[value] = found.identities.get(operand, operand)
     found.numbers = _number(source, found)
+    return found
+
+
+def fixed_reshapes(anchors: Anchors, rewrites: Rewrites) -> set[Node]:
+    """The Reshapes whose computed shape the optimiser has replaced by a constant, with 0 or -1 for the open sizes.
+
+    A host operator shows it. A region does not, so only the plain case counts there: one open size, in a Concat that
+    nothing else uses.
+    """
+    source, found = anchors.source, set()
+    shown = set(anchors.values.values())
+    uses = Counter(
+        rewrites.number(value) for node in source.operators for value in node.operands if value.op == "Concat"
+    )
+    for node in source.operators:
+        if node.op != "Reshape" or len(node.operands) != 2 or (shape := node.operands[1]) not in rewrites.of_shapes:
+            continue
+        if node in anchors.on_host:
+            kernels = anchors.hosts.get(node, [])
+            is_fixed = any(value.kind == "constant" for kernel in kernels for value in kernel.operands[1:])
+        else:
+            open_sizes = [value.type and value.type.shape for value in shape.operands if value not in rewrites.constant]
+            is_fixed = open_sizes == [(1,)] and uses[rewrites.number(shape)] == 1 and shape not in shown
+        if is_fixed:
+            found.add(node)
     return found
 
 
@@ -57,7 +87,7 @@ def remove_absent(
     placed = [node for node, found in matches.items() if found.placements]
     twins = {rewrites.number(node): node for node in placed if node not in rewrites.identities}
     unused = [node for node in source.operators if not source.users(node) and node not in source.inlined]
-    live = live_values([*source.outputs[MAIN], *placed, *unused])
+    live = live_values([*source.outputs[MAIN], *placed, *unused], rewrites.needs)
 
     def is_done_without(user: Node) -> bool:
         """A kernel shows all that it reads. A region or a name alone does not."""
@@ -100,9 +130,14 @@ def _need_no_data(users: list[Node], matches: dict[Node, Match]) -> bool:
     return all(user.op == "Shape" or not matches[user].placements for user in users)
 
 
-def _passed_on(node: Node, source: OnnxGraph) -> Node | None:
-    """The operand that an operator with no effect returns."""
-    data, contents = node.operands[0], source.contents
+def _passed_on(node: Node, source: OnnxGraph, folded: Container[Node]) -> Node | None:
+    """The operand that an operator with no effect returns.
+
+    Only values that the runtime has folded count. It does not know that one size of a partly known shape is 1.
+    """
+    data = node.operands[0]
+    known = [value for value in node.operands if value.kind == "constant" or producer(value) in folded]
+    contents = {value: source.contents[value] for value in known if value in source.contents}
     if node.op == "Dropout":
         masks = source.results(node)[1:]
         is_training = len(node.operands) > 2 and contents.get(node.operands[2]) != (False,)

@@ -3,7 +3,7 @@
 Each region and each host operator claims the source operators between its results and its operands.
 """
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from opmap.graph import Node
@@ -21,6 +21,7 @@ class Rewrites:
     of_shapes: set[Node] = field(default_factory=set)  # operators on constants and shapes only
     identities: dict[Node, Node] = field(default_factory=dict)  # operators with no effect, to the value passed on
     numbers: dict[Node, int] = field(default_factory=dict)  # value numbers, if it merges duplicates
+    data_only: set[Node] = field(default_factory=set)  # their operands after the first became constants
     copied: frozenset[str] = frozenset()  # operators that are copied for each user
     staged: frozenset[str] = frozenset()  # lowered to a step for each operand, so that a region can end inside one
     joins: frozenset[str] = frozenset()  # a region may write only a part of their result
@@ -29,6 +30,10 @@ class Rewrites:
 
     def number(self, value: Node) -> Hashable:
         return self.numbers.get(value, value)
+
+    def needs(self, node: Node) -> Sequence[Node]:
+        """The operands that must still be computed for a node. A folded Shape needs none."""
+        return () if node in self.folded else node.operands[:1] if node in self.data_only else node.operands
 
 
 def place_by_claims(mapping: Mapping, anchors: Anchors, rewrites: Rewrites | None = None) -> set[Node]:
@@ -70,7 +75,7 @@ class _Claims:
         kept = {rewrites.number(node): node for node in placed if node not in rewrites.identities}
         roots = [*placed, *source.all_outputs]
         roots += [node for node in source.operators if rewrites.keeps_unused and not source.users(node)]
-        live = live_values(roots, lambda node: () if node in rewrites.folded else node.operands)
+        live = live_values(roots, rewrites.needs)
         for node in [node for node in source.operators if node not in matches and node not in self.barred]:
             if node in rewrites.folded:
                 matches[node] = Match("inferred", note=FOLDED if node.operands else None)
@@ -112,7 +117,7 @@ class _Claims:
         exclusive: set[Node] = set()  # they need a value that only this unit has
         for operator in (order := self._walk(seeds, given, numbers)):
             is_whole = True
-            for operand in operator.operands:
+            for operand in operator.operands[: 1 if operator in self.rewrites.data_only else None]:
                 origin = producer(operand)
                 is_given = operand in given or (origin not in whole and self.rewrites.number(operand) in numbers)
                 if operand not in shared if is_given else origin in exclusive:
@@ -133,6 +138,8 @@ class _Claims:
             shared_out = {node for node in splits if not inside.issuperset(self.anchors.results(node))}
             claimed = [node for node in claimed if node not in shared_out]
         claimed = [node for node in claimed if not (hidden and node.op in self.rewrites.staged)]
+        # An operator may do without sizes that this unit cannot compute. A later unit may still need them.
+        self.visited -= self.rewrites.of_shapes.intersection(order).difference(claimed)
         return post_order(claimed, lambda node: self._unfolded_operands(node, given))
 
     def _walk(self, seeds: dict[Node, None], given: set[Node], numbers: set[Hashable]) -> list[Node]:
@@ -147,7 +154,7 @@ class _Claims:
             return is_own or not (is_taken or self.rewrites.number(value) in numbers)
 
         def needs(node: Node) -> list[Node]:
-            operands = [] if node.op in self.rules.shape_readers else node.operands
+            operands = [] if node.op in self.rules.shape_readers else self.rewrites.needs(node)
             return [producer(value) for value in reversed(operands) if is_inside(value)]
 
         order = post_order([node for node in reversed(seeds) if node.kind == "operator"], needs)
