@@ -51,8 +51,8 @@ def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
 def fixed_reshapes(anchors: Anchors, rewrites: Rewrites) -> set[Node]:
     """The Reshapes whose computed shape the optimiser has replaced by a constant, with 0 or -1 for the open sizes.
 
-    A host operator shows it. A region does not, so only the plain case counts there: one open size, in a Concat that
-    nothing else uses.
+    A host operator shows it. A region does not, so there the result must be static, or have one open size, from a
+    Concat that nothing else uses.
     """
     source, found = anchors.source, set()
     shown = set(anchors.values.values())
@@ -67,7 +67,9 @@ def fixed_reshapes(anchors: Anchors, rewrites: Rewrites) -> set[Node]:
             is_fixed = any(value.kind == "constant" for kernel in kernels for value in kernel.operands[1:])
         else:
             open_sizes = [value.type and value.type.shape for value in shape.operands if value not in rewrites.constant]
-            is_fixed = open_sizes == [(1,)] and uses[rewrites.number(shape)] == 1 and shape not in shown
+            is_static = node.type and node.type.shape is not None and None not in node.type.shape
+            is_plain = open_sizes == [(1,)] and uses[rewrites.number(shape)] == 1
+            is_fixed = bool(is_static or is_plain) and shape not in shown
         if is_fixed:
             found.add(node)
     return found
