@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from opmap.inputs import Input
+from opmap.errors import OpmapError
 from opmap.matching.mapping import Mapping, Measurement
 from opmap.reports.model import UNATTRIBUTED
 from opmap.wording import duration, quantity
@@ -13,7 +13,7 @@ _IMPOSSIBLE = 2  # times the inference's time
 
 def record_times(
     mapping: Mapping,
-    given: Input,
+    file: str,
     kernels: Sequence[Measurement],
     runs: int | None,
     total: float | None = None,
@@ -40,9 +40,9 @@ def record_times(
                 f"Some kernels ran at the same time: they add up to {parts} in an inference of {whole}."
             )
         elif excess > total * _IMPOSSIBLE:
-            raise given.error(f"{cause}; it is damaged, or mixes several runs")
+            raise OpmapError(f"{file}: {cause}; it is damaged, or mixes several runs")
         else:
-            mapping.warnings.append(f"{given.name}: {cause}, so some of their times are too long")
+            mapping.warnings.append(f"{file}: {cause}, so some of their times are too long")
     # Negative where the kernels exceed the total, so that the rows still sum to it when profiles are pooled.
     left = total - explained
     microseconds, ticks = (None, left) if in_ticks else (left, None)

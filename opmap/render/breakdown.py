@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
+from operator import sub
 from typing import NamedTuple
 
 from opmap.render.listing import explain, shared_reason
 from opmap.render.view import Shown
 from opmap.reports.layers import Layer, layer_tree
 from opmap.reports.measures import Measure
-from opmap.reports.model import Reason
+from opmap.reports.model import UNATTRIBUTED, Reason
 from opmap.reports.naming import has_functions, name_operator
 from opmap.wording import count, shorten
 
@@ -104,7 +105,12 @@ def _remainders(shown: Shown, entries: list[Entry], where: str) -> list[Entry]:
     ]
     everything = range(len(shown.report.operators))
     unexplained = [(measure.whole or 0) - (measure.of(everything) or 0) for measure in shown.measures]
-    rest = {f"(kernels and regions {where})": spread, "(of no source operator)": [] if shown.view.only else unexplained}
+    rest = {f"(kernels and regions {where})": spread}
+    if not shown.view.only:
+        rest["(of no source operator)"] = unexplained
+        for timing in [timing for timing in shown.report.timings if timing.target == UNATTRIBUTED]:
+            rest[f"({timing.name})"] = [timing.duration * (measure.title == "Time") for measure in shown.measures]
+            unexplained[:] = map(sub, unexplained, rest[f"({timing.name})"])
     rounded: dict[str, list[float | None]] = {name: [round(cost, 6) for cost in costs] for name, costs in rest.items()}
     return [Entry(name, 0, {}, costs) for name, costs in rounded.items() if any(costs)]
 

@@ -35,7 +35,7 @@ def recorded(total, **options):
     graph = formats.read(given)
     mapping = Mapping(graph, graph)
     kernels = [Measurement(f"k{at}", "host", 100 * (at + 1), (graph.operators[at],)) for at in range(2)]
-    record_times(mapping, given, kernels, 5, total, **options)
+    record_times(mapping, given.name, kernels, 5, total, **options)
     return analyse(mapping)
 
 
@@ -44,6 +44,8 @@ def test_time_that_no_kernel_explains_has_a_row_and_is_gated(cli, tmp_path):
     assert [(timing.target, timing.microseconds) for timing in report.timings[2:]] == [("unattributed", 4700)]
     opmap.save(report, tmp_path / "r.json")
     assert "5.00 ms: outside the kernels 4.70 ms (94%), host 300.0 us (6%)" in cli("report", "r.json").stdout
+    by_kind = cli("report", "r.json", "--by", "kind").stdout
+    assert "(outside the kernels)" in by_kind and "no source operator" not in by_kind
     assert "unattributed,unknown" in cli("report", "r.json", "--summary", "--format", "csv").stdout
     assert "4.70 ms (94%)" in cli("report", "r.json", "--format", "html").stdout
     assert "4.70 ms outside the kernels" in cli("check", "r.json", "--max-time", "2", status=1).stdout

@@ -69,7 +69,7 @@ def measure(mapping: Mapping, given: Input) -> None:
         inner = {target_name(table.rows[at].op) for at in itemised}
         outer = sum(row.microseconds for at, row in enumerate(table.rows) if table.kernels.get(at) not in inner)
         total = max(outer, sum(each.microseconds or 0 for each in measurements))
-    record_times(mapping, given, measurements, profile.runs, total)
+    record_times(mapping, given.name, measurements, profile.runs, total)
 
 
 class _Table:

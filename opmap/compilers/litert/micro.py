@@ -62,7 +62,7 @@ def measure(mapping: Mapping, given: Input) -> None:
     for node, mean in zip(plan.nodes, map(fmean, zip(*runs, strict=True)), strict=True):
         microseconds, ticks = (mean, None) if is_time else (None, mean)
         kernels.append(Measurement(node.op, node.placement.target, microseconds, tuple(members[node]), ticks))
-    record_times(mapping, given, kernels, len(runs))
+    record_times(mapping, given.name, kernels, len(runs))
 
 
 def _event(found: re.Match[str]) -> _Event:

@@ -88,8 +88,8 @@ def _infer(source: Graph, inputs: dict[Node, _Shape], kernels: _Kernels) -> dict
 
     Sizes that depend on data are taken from the kernels of products, whose axes no rewrite exchanges unseen.
     """
-    sized = {(node.function, node.tensor): node.type for node in fix_inputs(source, inputs) if node.tensor}
-    types = {node: found for node in source if (found := sized.get((node.function, node.tensor)))}
+    sized = {(node.function, node.tensor): node.type for node in fix_inputs(source, inputs)}
+    types = {node: found for node in source if node.tensor and (found := sized.get((node.function, node.tensor)))}
     for timed, members in kernels:
         op = "Conv" if timed.kernel.op == "FusedConv" else timed.kernel.op
         same = [node for node in members if node.op == op and op not in CONVERSIONS]

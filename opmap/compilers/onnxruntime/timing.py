@@ -56,7 +56,9 @@ def measure(mapping: Mapping, given: Input) -> None:
         Measurement(kernels[at].name, kernels[at].placement.target, time, tuple(members.get(at, ())))
         for at, time in times.items()
     ]
-    record_times(mapping, given, measurements, found.runs, found.microseconds, rest=rest, may_overlap=found.may_overlap)
+    record_times(
+        mapping, given.name, measurements, found.runs, found.microseconds, rest=rest, may_overlap=found.may_overlap
+    )
 
 
 def _kernel_times(found: Profile, notes: list[str]) -> tuple[dict[int, float], str]:
