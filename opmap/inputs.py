@@ -44,7 +44,7 @@ class Input:
     name: str
     data: Data
     module: int | None = None  # which module of a capture to read, from 1
-    role: str = "input"  # `source` or `partitioned`, for a graph
+    role: str = "input"  # `source` or `partitioned` for a graph, `log` or `profile` for a side file
 
     @cached_property
     def encoding(self) -> str | None:
@@ -73,6 +73,8 @@ class Input:
             # Invalid UTF-8 is most often a Windows code page, unless only the last character was cut.
             legacy = self.encoding == "utf-8-sig" and error.end < len(error.object)
             text = str(data, "cp1252" if legacy else self.encoding, "replace")
+        if self.role in ("log", "profile"):  # a browser or a mail program may have made the spaces non-breaking
+            text = text.replace("\xa0", " ").replace("\u202f", " ")
         if "\r" in text:
             text = re.sub(r"\r+\n?", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
         return _TERMINAL_CODE.sub("", text) if "\x1b" in text else text

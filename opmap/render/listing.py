@@ -138,7 +138,7 @@ def remarks(report: Report, operator: Operator, labels: Mapping[str, str]) -> li
     """What is known about an operator beside its text, its place and its reason."""
     found = []
     if operator.name and operator.name not in _WORD.findall(operator.text):
-        found.append(short_name(operator.name))
+        found.append(short_name(operator.name, operator.op))
     if operator.location:
         found.append(operator.location)
     if operator.folded_into:

@@ -70,7 +70,7 @@ def _scopes(name: str, op: str) -> tuple[str, ...]:
     """Front ends end a path with the operator's own name. A name that is no path is taken as a layer's,
     unless an exporter made it up from the operator's type, as `Add_5591`.
     """
-    steps = short_name(name).split("/")
+    steps = short_name(name, op).split("/")
     if not steps[1:] and (name.startswith("node_") or name.rstrip("_0123456789") == op != name):
         return ()
     return tuple(filter(None, steps[:-1] or steps))

@@ -1,4 +1,4 @@
-"""Our tables of TFLite's schema against the `tflite` package, since the tests' writer shares them with the reader."""
+"""Our tables of TFLite's schema against LiteRT's own, since the tests' writer shares them with the reader."""
 
 import re
 from importlib import import_module
@@ -8,13 +8,14 @@ import pytest
 
 from opmap.formats.tflite import schema
 
-pytestmark = pytest.mark.tflite
+pytestmark = pytest.mark.litert
 
+GENERATED = "ai_edge_litert.schema_py_generated"
 BUILDERS = {"b": "Int8", "i": "Int32", "I": "Uint32", "q": "Int64", "f": "Float32"}
 
 
 def enumeration(name):
-    members = vars(getattr(import_module(f"tflite.{name}"), name))
+    members = vars(getattr(import_module(GENERATED), name))
     return {number: word for word, number in members.items() if not word.startswith("_")}
 
 
@@ -30,14 +31,14 @@ class Spy:
 
 def test_operators_and_types_have_their_codes():
     for ours, name in ((schema.OPERATORS, "BuiltinOperator"), (schema.DTYPES, "TensorType")):
-        theirs = enumeration(name)
-        assert [word.upper() for word in ours[: len(theirs)]] == list(theirs.values())
+        assert [word.upper() for word in ours] == list(enumeration(name).values())
 
 
 @pytest.mark.parametrize("union", ["BuiltinOptions", "BuiltinOptions2"])
 def test_every_option_has_its_name_slot_type_and_default(union):
+    module = import_module(GENERATED)
     for tag, table in list(enumeration(union).items())[1:]:
-        module, fields, theirs = import_module(f"tflite.{table}"), schema.fields(tag, union.endswith("2")), {}
+        fields, theirs = schema.fields(tag, union.endswith("2")), {}
         for name in [name for name in dir(module) if name.startswith(f"{table}Add")]:
             getattr(module, name)(spy := Spy(), 0)
             theirs[re.sub("(?<=.)(?=[A-Z])", "_", name.removeprefix(f"{table}Add")).lower()] = spy.call

@@ -56,9 +56,10 @@ ATEN = Dialect(
     ),
     differs=_differs,
     wording={
+        "on purpose": r"skip_ops_for_coreml",
         "sizes": r"dynamic (?:shape|dim|size)|symbolic|symint|static shape",
         "type": r"float|data.?type|dtype|quanti[sz]|integer",
-        "no kernel": r"not included in|unsupported op|not (?:a )?supported op",
+        "no kernel": r"not included in|unsupported op|not (?:a )?supported op|it is not supported by CoreML",
         "attribute": r"stride|kernel|padding|dilation|\brank\b|\bdims?\b|alpha|\bmode\b|constant|static",
     },
 )

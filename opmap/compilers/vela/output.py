@@ -44,6 +44,8 @@ class Facts:
     core: Core | None = None
     target: str | None = None
     scratch: set[int] = field(default_factory=set)  # the sizes of the scratch tensors, in bytes
+    weights: int = 0  # the bytes of the regions' constants, which share one tensor in each subgraph
+    streams: list[int] = field(default_factory=list)  # the bytes of each region's command stream
     kernels: list[set[int]] = field(default_factory=list)  # for each region, where in its stream one starts, in bytes
 
 
@@ -68,6 +70,8 @@ class OutputReader(Reader):
             facts.scratch.update(size for tensor in own[2:] for size in self.file.vector(tensor, 0, most=1))
             statement.inputs = statement.inputs[_OWN_INPUTS:]
             stream = self.content(own[0]) if own else b""
+            facts.streams.append(len(stream))
+            facts.weights = max([facts.weights, *[self._data(tensor)[1] for tensor in own[1:2]]])
             if header := next(filter(None, (pattern.match(stream) for pattern in _HEADERS)), None):
                 kernels, copies = _operations(stream, header.end())
                 statement.attrs = {OPERATIONS: str(len(kernels) + copies)}

@@ -34,7 +34,7 @@ STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE
 BUILTINS = frozenset(OPERATORS)
 DTYPES = """
 float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 uint64 resource variant uint32
-uint16 int4 bfloat16 int2 uint4
+uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2
 """.split()  # noqa: SIM905
 
 _WINDOW = "padding:padding stride_w stride_h"
@@ -52,7 +52,7 @@ _OPTIONS = {
     5: f"{_WINDOW} filter_width filter_height {_FUSED}",
     6: f"rank {_FUSED} {_HYBRID}",
     7: f"{_FUSED} {_HYBRID}",
-    8: f"{_FUSED} weights_format:b keep_num_dims:? {_HYBRID} quantized_bias_type:b",
+    8: f"{_FUSED} weights_format:b keep_num_dims:? {_HYBRID} quantized_bias_type:b quant_spec:bytes",
     9: "beta:f",
     10: f"axis {_FUSED}",
     11: f"{_FUSED} pot_scale_int16:?=1",
@@ -135,6 +135,7 @@ _SECOND_OPTIONS = {  # the union `builtin_options_2`
     19: "algorithm:b",
     20: "reduce_function",
     21: "name:text decomposition_subgraph_index composite_attributes:bytes composite_attributes_format:b version",
+    23: "branch_subgraph_indices:[i",
 }
 _ENUMERATIONS = {
     "padding": ["SAME", "VALID"],

@@ -10,10 +10,13 @@ from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
-from opmap.wording import percent
+from opmap.wording import percent, shorten
 
 _HEADER = re.compile(r'^[^\n]{0,400}NNG.Operator[" ]*[,;\t]', re.IGNORECASE | re.MULTILINE)
 _LOG_HEADER = re.compile(r"NNG Operator +(?:Target +Staging|SRAM) Usage")
+_LOG_TITLE = "Performance for NPU"
+_CELL = re.compile(r"(?<!\S)\d[\d.,]*(?!\S)")
+_FEWEST_CELLS = 9  # of the numbers that make a line a row, and that no other output of Vela's has
 # An operator gets a note if it waits for memory for these shares of its own cycles, and of all.
 _WAITING, _NOTABLE = 1 / 3, 0.01
 _NUMBER = r" +(\d{1,18})(?:\.\d+)?"
@@ -53,13 +56,25 @@ def read_layers(given: Input) -> list[Layer]:
             before, exact = round(exact), exact + max(table.number(cycles), 0)
             layers.append(Layer(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in figures]))
     else:
-        runs = [run for run in given.text.split(RUN_END) if _LOG_HEADER.search(run)]
-        layers = [
-            Layer(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing))
-            for source, op, sram, cycles, computing, macs, name in _LOG_ROW.findall(runs[-1] if runs else "")
-        ]
+        layers = _from_log(given)
     layers = [layer._replace(source_op="") if layer.source_op == "N/A" else layer for layer in layers]
     return [layer for layer in layers if layer.op not in ("Passthrough", "")]  # a host operator, or a sum
+
+
+def _from_log(given: Input) -> list[Layer]:
+    """The rows of the last network's tables, of which each subgraph may have one."""
+    runs = [run for run in given.text.split(RUN_END) if _LOG_TITLE in run or _LOG_HEADER.search(run)]
+    if runs and not _LOG_HEADER.search(runs[-1]):
+        raise given.error("the header of its table of layers was not understood; give Vela's NAME_per-layer.csv")
+    layers = []
+    for table in _LOG_HEADER.split(runs[-1])[1:] if runs else ():
+        for line in table.split("\n")[1:]:
+            if found := _LOG_ROW.search(line):
+                source, op, sram, cycles, computing, macs, name = found.groups()
+                layers.append(Layer(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing)))
+            elif len(_CELL.findall(line)) >= _FEWEST_CELLS:
+                raise given.error(f"a row of its table of layers was not understood: {shorten(' '.join(line.split()))}")
+    return layers
 
 
 def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:

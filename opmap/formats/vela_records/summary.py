@@ -10,11 +10,20 @@ from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Estimate
+from opmap.wording import shorten
 
 _HEADER = re.compile(r'^[^\n]{0,2000}accelerator_configuration[" ]*[,;\t]', re.MULTILINE | re.IGNORECASE)
 _POOLS = {"sram": "sram", "dram": "dram", "on_chip_flash": "flash", "off_chip_flash": "flash"}
 _USED = re.compile(r"Total (SRAM|DRAM|On-chip Flash|Off-chip Flash) used +(\d{1,12}\.\d+) KiB")
-_ALIGNMENT = 16  # of every allocation, and coarser than the hundredth of a KiB that the log rounds to
+# Each line of a log's summary that has a figure which is read, and the form that it must have.
+_FIGURES = (
+    (re.compile(r"Total [\w -]{1,40} used\b.*"), _USED),
+    (re.compile(r"Total cycles\b.*"), re.compile(r"Total cycles +\d{1,18} cycles")),
+    (re.compile(r"Accelerator clock\b.*"), re.compile(r"Accelerator clock +\d{1,18} MHz")),
+)
+_ON_HOST = re.compile(r"CPU operators = (\d{1,9})")
+_SUMMARY_MARKS = ("Accelerator configuration", "Accelerator clock", "Design peak")
+ALIGNMENT = 16  # of every allocation, and coarser than the hundredth of a KiB that the log rounds to
 
 
 class Summary(NamedTuple):
@@ -26,6 +35,7 @@ class Summary(NamedTuple):
     memory: dict[str, int]  # bytes by pool, for the pools that are used, as Vela names them
     is_flash_sram: bool = False  # what Vela calls on-chip flash is a part of SRAM
     arena_pool: str = "sram"  # where the feature maps lie
+    on_host: int | None = None  # the operators that stay there; only a log counts them
 
 
 def has_summary(given: Input) -> bool:
@@ -37,7 +47,10 @@ def read_summaries(given: Input) -> list[Summary]:
     """One for each network in a summary table or a log; none for any other file."""
     if has_summary(given) and (header := _HEADER.search(given.text)):
         return _from_table(Table(given, given.text[header.start() :]))
-    return [found for run in given.text.split(f"{RUN_END} ")[1:] if (found := _from_log(run))]
+    summaries = [found for run in given.text.split(f"{RUN_END} ")[1:] if (found := _from_log(given, run))]
+    if not summaries and sum(mark in given.text for mark in _SUMMARY_MARKS) > 1:
+        raise given.error("its summary of the network was not understood; give Vela's NAME_summary_CONFIG.csv")
+    return summaries
 
 
 def add_summary(mapping: Mapping, summary: Summary) -> None:
@@ -68,23 +81,31 @@ def _from_table(table: Table) -> list[Summary]:
     return summaries
 
 
-def _from_log(run: str) -> Summary | None:
+def _from_log(given: Input, run: str) -> Summary | None:
     def value(label: str, pattern: str = r"\S+") -> str:
         found = re.search(f"{label} +({pattern})", run)
         return found[1] if found else ""
 
     if not (target := value("Accelerator configuration")):
         return None
+    for label, form in _FIGURES:
+        if line := next((line for line in label.findall(run) if not form.match(line)), None):
+            raise given.error(f"a line of Vela's summary was not understood: {shorten(' '.join(line.split()))}")
     sizes = {
-        re.sub("[- ]", "_", pool.lower()): round(float(kib) * 1024 / _ALIGNMENT) * _ALIGNMENT
+        re.sub("[- ]", "_", pool.lower()): round(float(kib) * 1024 / ALIGNMENT) * ALIGNMENT
         for pool, kib in _USED.findall(run)
     }
     megahertz, cycles = (int(value(label, r"\d{1,18}") or 0) for label in ("Accelerator clock", "Total cycles"))
+    if not sizes and re.search(r"(?:SRAM|DRAM|Flash)\b.{1,80}\d KiB", run):
+        raise given.error("the memory in Vela's summary was not understood; give its NAME_summary_CONFIG.csv")
+    if not cycles and "cycles/batch" in run:
+        raise given.error("the cycles in Vela's summary were not understood; give its NAME_summary_CONFIG.csv")
     model, system, mode = run[:256].partition("\n")[0].strip(), value("System configuration"), value("Memory mode")
     # Vela prints the bandwidth only of a memory that it has traffic for.
     is_as_fast = value("Design peak On-chip Flash bandwidth") in ("", value("Design peak SRAM bandwidth"))
     found = _summary(model, target, system, mode, megahertz * 1e6, cycles, sizes)
-    return found._replace(is_flash_sram=_is_flash_sram(mode, sizes, is_as_fast))
+    on_host = int(counted[1]) if (counted := _ON_HOST.search(run)) else None
+    return found._replace(is_flash_sram=_is_flash_sram(mode, sizes, is_as_fast), on_host=on_host)
 
 
 def _is_flash_sram(mode: str, sizes: dict[str, int], is_as_fast: bool) -> bool:

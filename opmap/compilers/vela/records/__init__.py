@@ -19,7 +19,9 @@ from opmap.graph import HOST
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
-_LOG = re.compile(rf"{RUN_END}|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op")
+_LOG = re.compile(
+    rf"{RUN_END}|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op|Accelerator configuration"
+)
 _MOST_ERRORS = 3
 
 
@@ -46,6 +48,7 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         mapping.integer_only = True
         reasons.explain(mapping, runs)
     for log in logs:
+        reasons.warn_of_unread(mapping, log)
         if log.text.count(RUN_END) == 1:  # otherwise nothing tells whose the errors are
             note_errors(mapping, log.text.partition(RUN_END)[0])
     _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
@@ -73,4 +76,6 @@ def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input],
     if rows:
         figures.add_rows(mapping, rows)
     if summary:
+        if rows:
+            figures.check_cycles(mapping, summary)
         add_summary(mapping, summary)

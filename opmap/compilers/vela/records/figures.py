@@ -5,17 +5,19 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from opmap.compilers.vela.operators import tflite_name
-from opmap.compilers.vela.output import Core, facts_of
+from opmap.compilers.vela.output import Core, Facts, facts_of
 from opmap.compilers.vela.records.naming import name_layers
 from opmap.compilers.vela.records.tracking import Tracker
 from opmap.formats.vela_records import Layer, Summary, add_figures, has_layers, read_layers
+from opmap.formats.vela_records.summary import ALIGNMENT
 from opmap.graph import ON_HOST, Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Estimate
-from opmap.wording import count
+from opmap.wording import count, size
 
 _NEVER_FUSED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SOFTMAX"}  # so each has a layer
+_CYCLES_ERROR = 0.02  # the share by which rounding may make the layers differ from the total
 
 Row = tuple[Layer, Node | None, Node | None]  # with its operator and its region, where those are known
 
@@ -29,6 +31,12 @@ def choose_summary(mapping: Mapping, given: Input, summaries: list[Summary]) -> 
             f"is of a build for {summaries[-1].target}, but {compiled.origin} is for {facts.target}"
         )
     named = [summary for summary in fitting if summary.model == PurePath(mapping.source.origin).stem]
+    # Vela's totals leave out some subgraphs, and those of 4.2 for the U85 are not established.
+    if len(compiled.outputs) == 1 and facts.core is not Core.EARLY_REGOR:
+        causes = [_contradiction(summary, facts, len(compiled.operators)) for summary in fitting]
+        if all(causes):
+            raise given.other_build(f"is of another build than {compiled.origin}: {causes[-1]}")
+        fitting = [summary for summary, cause in zip(fitting, causes, strict=True) if not cause]
     # One of the file's scratch tensors fills a pool, unless Vela adds up several subgraphs, or is 4.2 for the U85.
     if facts.scratch and len(compiled.outputs) == 1 and facts.core is not Core.EARLY_REGOR:
         fitting = [summary for summary in fitting if not facts.scratch.isdisjoint(summary.memory.values())]
@@ -39,6 +47,33 @@ def choose_summary(mapping: Mapping, given: Input, summaries: list[Summary]) -> 
     if len({summary.model for summary in fitting}) > 1:
         raise given.error(f"has the figures of several models, and none is named as {mapping.source.origin} is")
     return fitting[-1]
+
+
+def _contradiction(summary: Summary, facts: Facts, on_host: int) -> str | None:
+    """How a summary's totals differ from the compiled file, if they do."""
+    if summary.on_host not in (None, on_host):
+        return f"it leaves {count(summary.on_host or 0, 'operator')} on the CPU, and the file has {on_host:,}"
+    if not (facts.scratch and facts.target):
+        return None
+    # The Python core counts the command streams with the weights. Their pool may also hold a scratch tensor.
+    streams = facts.streams if facts.core is Core.PYTHON else []
+    constants, padding = facts.weights + sum(streams), ALIGNMENT * (len(streams) + 1)
+    spare = [used - constants - scratch for used in summary.memory.values() for scratch in (0, *facts.scratch)]
+    if constants and not any(0 <= each <= padding for each in spare):
+        pools = ", ".join(f"{pool} {size(used)}" for pool, used in summary.memory.items()) or "none"
+        return f"its memory ({pools}) does not fit the file's {size(constants)} of constants"
+    return None
+
+
+def check_cycles(mapping: Mapping, summary: Summary) -> None:
+    """Warn if the layers, whose sum is the estimate so far, do not add up to the summary's cycles."""
+    if mapping.estimate and summary.cycles and len(mapping.partitioned.outputs) == 1:
+        added, stated = mapping.estimate.cycles, summary.cycles
+        if abs(added - stated) > _CYCLES_ERROR * stated:
+            mapping.warnings.append(
+                f"Vela's layers add up to {count(added, 'cycle')}, but its summary has {stated:,}; "
+                "a table is cut short, or the records are of two builds"
+            )
 
 
 def rows_of_database(tracker: Tracker) -> list[Row]:

@@ -16,7 +16,7 @@ from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import depth_first, grouped, producer
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping, Refusal, Wording
-from opmap.wording import count
+from opmap.wording import count, shorten
 
 _REGOR, _SEMANTICS, _SUPPORT = "regor", "semantics", "support"  # the last two are the Python core's checks
 _START = re.compile(r"Warning \(supported operators\) operator:|(?:Warning|Info): (?:Unsupported TensorFlow |\w+ ')")
@@ -28,6 +28,7 @@ _HEADINGS = (
     (_SUPPORT, re.compile(r"Info: (\w+) '(.*)' is a (CPU only op)")),
 )
 _OTHER_OUTPUT = ("Warning", "Info:", "Error", "Traceback", "CPU performance", "Network summary", "#")
+_REFUSING = re.compile(r"warn|support|reason|placing|placed|fall(?:s|ing)? ?back|CPU only", re.IGNORECASE)
 _ERROR = re.compile(r"(?<!\S)Error: (.{1,300})")
 _WORDING: Wording = {
     "sizes": r"dynamic|\bstatic shape|(?:known|defined) shape",
@@ -117,6 +118,29 @@ def explain(mapping: Mapping, runs: list[tuple[Input, list[Message]]]) -> None:
                 mapping.notes.append(f"Unattributed reason for {subject} named '{key[1]}': {text}")
     for node in [node for node in mapping.reasons if node in mapping.matches and not mapping.matches[node].placements]:
         del mapping.reasons[node]  # refused, and then removed
+
+
+def warn_of_unread(mapping: Mapping, log: Input) -> None:
+    """Warn of lines that seem to refuse a host operator which has no reason, in words that are not known."""
+    unexplained = [node for node in mapping.matches if node not in mapping.reasons and _is_on_host(mapping, node)]
+    types = {node.op if node.op in BUILTINS else "CUSTOM" for node in unexplained}
+    unread, in_message = [], False
+    for line in log.text.split("\n") if types else ():
+        if any(heading.search(line) for _, heading in _HEADINGS):
+            in_message = True
+        elif not (in_message and re.search(r"Reason: |(?:^| ) [- ] ", line)) and _REFUSING.search(line):
+            in_message = False
+            if any(word in types or tflite_name(word) in types for word in re.findall(r"(?<![\w/])[A-Z]\w+", line)):
+                unread.append(line)
+    if unread:
+        mapping.warnings.append(
+            f"{log.name}: {count(len(unread), 'message')} of Vela's could not be read, so some reasons are missing; "
+            f"the first is: {shorten(unread[0].strip(), 96)}"
+        )
+
+
+def _is_on_host(mapping: Mapping, node: Node) -> bool:
+    return any(placement.target == HOST for placement in mapping.matches[node].placements)
 
 
 def _is_offloaded(mapping: Mapping, node: Node) -> bool:
