@@ -98,7 +98,7 @@ def _from_log(given: Input, run: str) -> Summary | None:
     megahertz, cycles = (int(value(label, r"\d{1,18}") or 0) for label in ("Accelerator clock", "Total cycles"))
     if not sizes and re.search(r"(?:SRAM|DRAM|Flash)\b.{1,80}\d KiB", run):
         raise given.error("the memory in Vela's summary was not understood; give its NAME_summary_CONFIG.csv")
-    if not cycles and "cycles/batch" in run:
+    if "cycles/batch" in run and "Total cycles" not in run:
         raise given.error("the cycles in Vela's summary were not understood; give its NAME_summary_CONFIG.csv")
     model, system, mode = run[:256].partition("\n")[0].strip(), value("System configuration"), value("Memory mode")
     # Vela prints the bandwidth only of a memory that it has traffic for.

@@ -37,12 +37,6 @@ def choose_summary(mapping: Mapping, given: Input, summaries: list[Summary]) -> 
         if all(causes):
             raise given.other_build(f"is of another build than {compiled.origin}: {causes[-1]}")
         fitting = [summary for summary, cause in zip(fitting, causes, strict=True) if not cause]
-    # One of the file's scratch tensors fills a pool, unless Vela adds up several subgraphs, or is 4.2 for the U85.
-    if facts.scratch and len(compiled.outputs) == 1 and facts.core is not Core.EARLY_REGOR:
-        fitting = [summary for summary in fitting if not facts.scratch.isdisjoint(summary.memory.values())]
-        if not fitting:
-            cause = f"is of another build than {compiled.origin}, which uses other amounts of memory"
-            raise given.error(cause) if named else given.other_build(cause)
     fitting = [summary for summary in fitting if summary in named] or fitting
     if len({summary.model for summary in fitting}) > 1:
         raise given.error(f"has the figures of several models, and none is named as {mapping.source.origin} is")
@@ -53,15 +47,18 @@ def _contradiction(summary: Summary, facts: Facts, on_host: int) -> str | None:
     """How a summary's totals differ from the compiled file, if they do."""
     if summary.on_host not in (None, on_host):
         return f"it leaves {count(summary.on_host or 0, 'operator')} on the CPU, and the file has {on_host:,}"
-    if not (facts.scratch and facts.target):
+    if not facts.scratch:
         return None
     # The Python core counts the command streams with the weights. Their pool may also hold a scratch tensor.
     streams = facts.streams if facts.core is Core.PYTHON else []
     constants, padding = facts.weights + sum(streams), ALIGNMENT * (len(streams) + 1)
-    spare = [used - constants - scratch for used in summary.memory.values() for scratch in (0, *facts.scratch)]
-    if constants and not any(0 <= each <= padding for each in spare):
-        pools = ", ".join(f"{pool} {size(used)}" for pool, used in summary.memory.items()) or "none"
+    used = summary.memory.values()
+    beside = {each for each in (0, *facts.scratch) if any(0 <= pool - constants - each <= padding for pool in used)}
+    pools = ", ".join(f"{name} {size(pool)}" for name, pool in summary.memory.items()) or "none"
+    if facts.target and constants and not beside:  # Vela 3.0 has no target, and its flash is not established
         return f"its memory ({pools}) does not fit the file's {size(constants)} of constants"
+    if any(facts.scratch) and not any(facts.scratch & {*used, *beside}):
+        return f"the file uses other amounts of memory than its {pools}"
     return None
 
 
