@@ -31,12 +31,6 @@ class Captured:
         """Where a file or an attachment is, if it exists."""
         return self.files.get(file, self.attachments / file)
 
-    __truediv__ = path
-
-    @property
-    def folder(self) -> "Captured":
-        return self
-
     def read(self, file: str) -> bytes:
         return self._needed(file).read_bytes()
 

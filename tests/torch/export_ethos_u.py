@@ -33,5 +33,6 @@ def lower(network, target, prefix=""):
     return edge
 
 
-lower(networks.Attention, "ethos-u85-256", "attention-")
+attention = lower(networks.Attention, "ethos-u85-256", "attention-").to_executorch()
+Path("attention-arena").write_text(str(attention.executorch_program.execution_plan[0].non_const_buffer_sizes[1]))
 Path("model.pte").write_bytes(lower(networks.Keyword, "ethos-u55-128").to_executorch().buffer)

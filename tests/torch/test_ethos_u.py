@@ -44,7 +44,9 @@ def test_the_figures_are_velas_own_and_its_files_are_as_without_opmap(built):
     (figures,) = csv.DictReader(summary.read_text().splitlines())
     assert attention.estimate.cycles == attention.regions[0].cycles == int(figures["cycles_total"])
     assert attention.estimate.microseconds == pytest.approx(float(figures["inference_time"]) * 1e6)
-    assert attention.memory["sram"] == float(figures["sram_memory_used"]) * 1024
+    assert figures["memory_mode"] == "Sram_Only"
+    delegate = 1024 * (float(figures["sram_memory_used"]) + float(figures["on_chip_flash_memory_used"]))
+    assert attention.memory == {"sram": delegate + int((folder / "attention-arena").read_text())}
     assert not list(folder.rglob("*.xml"))
 
     assert keyword.build.target == "ethos-u55-128"

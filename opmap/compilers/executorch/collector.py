@@ -10,18 +10,16 @@ from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 
 
-def collect(capture: Captured) -> Mapping | None:
-    folder = capture.folder
-    if not (folder / hook.PARTITIONED).exists():
-        return None
-    source = read_json(Input("the exported program", (folder / hook.SOURCE).read_bytes()))
-    mapping = match(source, read_json(Input("the edge program", (folder / hook.PARTITIONED).read_bytes())))
-    if (method := (folder / hook.METHOD).read_text("utf-8")) != MAIN:
+def collect(capture: Captured) -> Mapping:
+    source = read_json(Input("the exported program", capture.read(hook.SOURCE)))
+    mapping = match(source, read_json(Input("the edge program", capture.read(hook.PARTITIONED))))
+    if (method := capture.read(hook.METHOD).decode()) != MAIN:
         mapping.notes.append(f"This is the method {method}.")
-    mapping.build.compiler = f"ExecuTorch {(folder / hook.VERSION).read_text('utf-8')}"
+    mapping.build.compiler = f"ExecuTorch {capture.read(hook.VERSION).decode()}"
     mapping.build.target = (
         ",".join({node.placement.target: None for node in mapping.partitioned if node.placement.region}) or None
     )
+    arena = int(capture.read(hook.ARENA)) if capture.path(hook.ARENA).exists() else None
     with mapping.side_file():
-        add_vela_figures(mapping, (folder / hook.DELEGATES).read_bytes().splitlines())
+        add_vela_figures(mapping, capture.read(hook.DELEGATES).splitlines(), arena)
     return mapping

@@ -26,12 +26,17 @@ def build(job: Job) -> None:
         for module in ("executorch.exir", *([] if job.target == "xnnpack" else [BACKEND])):
             hook.install(import_module(module), Captures(job.folder, "ExecuTorch"))
     edge = exir.to_edge_transform_and_lower(program, partitioner=[partitioner])
-    for capture in read_captures(job.folder):
-        if mapping := collector.collect(capture):
-            mapping.build.target, mapping.integer_only = job.target, job.target != "xnnpack"
-            job.publish(mapping)
+    _publish(job)
     with job.artifact.open("wb") as stream:
         edge.to_executorch().write_to_file(stream)
+    if job.target != "xnnpack":
+        _publish(job)  # now with the planned arena
+
+
+def _publish(job: Job) -> None:
+    for mapping in map(collector.collect, read_captures(job.folder)):
+        mapping.build.target, mapping.integer_only = job.target, job.target != "xnnpack"
+        job.publish(mapping)
 
 
 def _xnnpack() -> Any:

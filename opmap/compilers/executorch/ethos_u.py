@@ -12,6 +12,7 @@ from opmap.formats.vela_records import Database, Layer, Summary, add_figures, ad
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
+from opmap.wording import size
 
 
 class Delegate(msgspec.Struct):
@@ -24,8 +25,11 @@ class Delegate(msgspec.Struct):
     summary: str
 
 
-def add_vela_figures(mapping: Mapping, captured: list[bytes]) -> None:
-    """Nothing is added unless each region has its delegate, since a part of the total would mislead."""
+def add_vela_figures(mapping: Mapping, captured: list[bytes], arena: int | None) -> None:
+    """Nothing is added unless each region has its delegate, since a part of the total would mislead.
+
+    `arena` is the bytes that ExecuTorch planned beside the delegates' own memory, if it got that far.
+    """
     parts = [part for part in mapping.partitioned.operators if part.placement.target == ETHOS_U]
     # What the back end's passes make of an edge operator inherits that operator's own record of where it came from.
     parents = Counter(key for part in parts for key in part.origins[1:2])
@@ -50,7 +54,13 @@ def add_vela_figures(mapping: Mapping, captured: list[bytes]) -> None:
         mapping.region_cycles[region or ""] = summaries[-1].cycles or 0
         layers += [(owners[part], layer) for part, layer in _layers(delegate, origins) if part in owners]
     model = mapping.build.model
-    add_summary(mapping, _together(summaries))
+    add_summary(mapping, summary := _together(summaries))
+    if arena is None:
+        pools = ", ".join(f"{pool} {size(used)}" for pool, used in mapping.memory.items())
+        mapping.notes.append(f"Memory is unknown until to_executorch plans the arena. The delegates need {pools}.")
+        mapping.memory = {}
+    else:
+        mapping.memory[summary.arena_pool] = mapping.memory.get(summary.arena_pool, 0) + arena
     mapping.build.model, mapping.build.compiler = model, f"{mapping.build.compiler} with Vela {delegate.vela}"
     add_figures(mapping, layers)
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SOURCE, PARTITIONED, METHOD, VERSION = "source.json", "partitioned.json", "method", "version"
 DELEGATES = "delegates"  # a line of JSON for each run of Vela
+ARENA = "arena"  # the bytes that memory planning gave the tensors outside the delegates
 
 _Refusals = dict[tuple[object, ...], dict[str, None]]
 
@@ -95,6 +96,17 @@ class _Observer:
         capture.add(PARTITIONED, snapshot(program, descent.refusal))
         capture.save()
 
+    def plan(self, call: "partial[Any]") -> Any:
+        """Run `to_executorch`, and add each method's planned arena to its capture."""
+        result = call()
+        with self.captures.guard():
+            plans = {plan.name: plan for plan in result.executorch_program.execution_plan}
+            for method, program in _programs(call.args[0]).items():
+                if (descent := self.descents.get(program)) and descent.capture:
+                    descent.capture.add(ARENA, str(sum(plans[method].non_const_buffer_sizes[1:])))  # 0 is reserved
+                    descent.capture.save()
+        return result
+
     def refuse(self, first_only: bool, call: "partial[Any]") -> Any:
         if self.state.refusals is not None:
             with self.captures.guard():
@@ -126,6 +138,7 @@ def _watch_lowering(exir: Any, observer: _Observer) -> None:
     patch(exir.EdgeProgramManager, "transform", converts)
     patch(exir, "to_edge_transform_and_lower", partitions)
     patch(exir.EdgeProgramManager, "to_backend", partitions)
+    patch(exir.EdgeProgramManager, "to_executorch", observer.plan)
     patch(backend_api, "to_backend", partitions)
     patch(utils.WhyNoPartition, "__call__", partial(observer.refuse, False))
     patch(utils.WhyNoPartitionReporter, "report_reject", partial(observer.refuse, True))
