@@ -1,7 +1,7 @@
 """What watching an application costs, and reading a large profile: `python -m tests.benchmarks.runtimes [MEGABYTES]`.
 
-It measures whichever of ONNX Runtime, QNN and LiteRT are installed. The application loads one model and runs it. The
-cost of watching is that of the application with the hooks in it; the report is made after it has ended.
+It measures whichever of ONNX Runtime, QNN and LiteRT are installed. For an application that loads a large model once,
+only the hooks in it are counted. For one that loads a small model many times, so is opmap's own process.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from opmap.compilers import watching
+from opmap.compilers.captured import read_captures
 from tests.benchmarks.measuring import apart, compare, compare_closely, measure, opmap, python
 
 LAYERS, WIDTH = 100, 512  # 100 MiB of weights
@@ -35,6 +36,18 @@ interpreter = Interpreter(sys.argv[1])
 interpreter.allocate_tensors()
 interpreter.invoke()
 """
+SMALL_LAYERS, LOADS = 4, 1000  # 4 MiB of weights
+_RELOAD = "import sys\n{}\npath, how = sys.argv[1:]\nfor _ in range({}):\n    {}"
+RELOAD_SESSION = _RELOAD.format(
+    "from onnxruntime import InferenceSession",
+    LOADS,
+    "InferenceSession(open(path, 'rb').read() if how == 'bytes' else path)",
+)
+RELOAD_INTERPRETER = _RELOAD.format(
+    "from ai_edge_litert.interpreter import Interpreter",
+    LOADS,
+    "(Interpreter(model_content=open(path, 'rb').read()) if how == 'bytes' else Interpreter(path)).allocate_tensors()",
+)
 
 
 def write_onnx(path, layers, width):
@@ -47,12 +60,12 @@ def write_onnx(path, layers, width):
     path.write_bytes(made.bytes(x))
 
 
-def write_tflite(path):
+def write_tflite(path, layers):
     from tests.tflite.models import Model
 
     made = Model()
     x = made.input("x", (1, WIDTH), "float32")
-    for layer in range(LAYERS):
+    for layer in range(layers):
         weights = made.tensor("", (WIDTH, WIDTH), "float32", data=bytes(4 * WIDTH * WIDTH))
         x = made.add("FULLY_CONNECTED", [x, weights, -1], [made.tensor(f"t{layer}", (1, WIDTH), "float32")], (8, {}))
     made.outputs = [x]
@@ -76,7 +89,14 @@ def compare_watched(work, command, folder):
     captures.mkdir()
     added = watching._environment(captures, profile=False).items() - os.environ.items()
     compare_closely(f"watched: {work}", ["env", *map("=".join, added), *command], ["env", *command], 1.1)
-    assert any(captures.glob("*@*/*.json")), "the hook saw nothing"
+    assert read_captures(captures), "the hook saw nothing"
+
+
+def compare_reloading(runtime, script, model):
+    for how in ("path", "bytes"):
+        command = python("-c", script, model, how)
+        watched = opmap("run", "--report", model.with_suffix(".json"), "--", *command)
+        compare_closely(f"run: {runtime}, {LOADS:,} loads of 4 MiB as {how}", watched, command, 1.3, runs=10)
 
 
 def main(megabytes=100):
@@ -84,10 +104,14 @@ def main(megabytes=100):
     with TemporaryDirectory() as name:
         folder = Path(name)
         if find_spec("ai_edge_litert"):
-            apart(write_tflite, folder / "m.tflite")
+            apart(write_tflite, folder / "m.tflite", LAYERS)
             compare_watched("LiteRT, 100 MiB", python("-c", INTERPRETER, folder / "m.tflite"), folder)
+            apart(write_tflite, folder / "small.tflite", SMALL_LAYERS)
+            compare_reloading("LiteRT", RELOAD_INTERPRETER, folder / "small.tflite")
         if not find_spec("onnxruntime"):
             return
+        apart(write_onnx, folder / "reloaded.onnx", SMALL_LAYERS, WIDTH)
+        compare_reloading("ONNX Runtime", RELOAD_SESSION, folder / "reloaded.onnx")
         apart(write_onnx, folder / "m.onnx", LAYERS, WIDTH)
         for how in ("path", "bytes"):
             compare_watched(f"ONNX Runtime, 100 MiB as {how}", python("-c", SESSION, folder / "m.onnx", how), folder)

@@ -123,7 +123,7 @@ def test_a_truncated_or_compiled_model_is_refused(cli, tmp_path):
 
 def test_ctrl_c_stops_vela_and_leaves_nothing(tmp_path, corpus):
     arguments = ["compile", corpus / "models/vww_96_int8.tflite", *U55, "--report", "r.json"]
-    stop_when(lambda: any(tmp_path.glob("tmp/*/scratch/*@*")), arguments, tmp_path)
+    stop_when(lambda: any(tmp_path.glob("tmp/*/scratch/builds/*.json")), arguments, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["tmp"]
 
 
