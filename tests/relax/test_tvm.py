@@ -71,6 +71,21 @@ def lowerings(models, pipelines, call, pipeline, host="cuda"):
     return compiled, [(each.code, each.operators) for each in opmap.report(module, compiled, host_target=host).findings]
 
 
+def test_merged_operators_on_constants_are_not_called_folded_while_a_kernel_computes_them(pipelines):
+    relax = pipelines.relax
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((3,), "float32"))
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            first, second = (builder.emit(relax.op.exp(relax.const([1.0, 2.0, 3.0]))) for _ in range(2))
+            result = builder.emit_output(relax.op.multiply(builder.emit(relax.op.add(x, first)), second))
+        builder.emit_func_output(result)
+    source = builder.get()
+    merged = relax.transform.CanonicalizeBindings()(relax.transform.EliminateCommonSubexpr()(source))
+    for pipeline, is_folded in (("legalize fuse tir", False), ("legalize fold fuse tir", True)):
+        report = opmap.report(source.script(), pipelines.compiled(merged, pipeline).script())
+        assert [each.status == "removed" for each in report.operators] == [is_folded, is_folded, False, False]
+
+
 @pytest.mark.parametrize("name", ["cumsum", "cumprod"])
 def test_a_scan_dispatched_for_a_cpu_is_found_on_a_gpu(models, pipelines, name):
     def scan(x):

@@ -118,6 +118,8 @@ def _matches(walk: Walk) -> dict[Node, Match]:
     # A call that no source operator was found for may hold one that would otherwise count as folded or dead.
     calls = [c for c in (*walk.unexplained, *walk.inserted) if c in partitioned.constant or c not in partitioned.live]
     unmatched_words = {word for call in calls for word in vocabulary.readings(call)[0]}
+    if any(node.kind == "operator" and node not in walk.holders for node in source.constant):
+        unmatched_words |= {word for call in walk.fits for word in _spare_words(walk, call)} - vocabulary.insertable
 
     def is_gone(node: Node) -> bool:
         return not unmatched_words or unmatched_words.isdisjoint(walk.links.words(node, lenient=True))
@@ -151,6 +153,12 @@ def _matches(walk: Walk) -> dict[Node, Match]:
             matches[node] = Match("inferred", note=note)
             settled.add(node)
     return matches
+
+
+def _spare_words(walk: Walk, call: Node) -> Counter[str]:
+    """The operators that a kernel's name lists and its members do not explain, such as one of two merged duplicates."""
+    explained = Counter(word for node in walk.fits[call].members for word in walk.links.words(node, lenient=True))
+    return Counter(walk.links.vocabulary.readings(call)[0]) - explained
 
 
 def _evidence(walk: Walk, call: Node) -> Evidence:
