@@ -22,6 +22,8 @@ F.embedding_bag(i, x); F.embedding_bag(i, x, mode="sum"); F.embedding_bag(i, x, 
 F.one_hot(i, 3); x.sum().item(); torch.where(x > 0, 1.0, 0.0); torch.qr(x).R
 (x > 0) & (y > 0); i | 1; aten._weight_norm(x, y[:, :1])
 aten._native_batch_norm_legit_no_training(x, y[0], y[0], y[0], y[0], 0.1, 0.1)[0]
+x.cumprod(0); i.cumprod(0); i.cumprod(0, dtype=torch.float32); x.cumprod(0, dtype=torch.int64); x.mvlgamma(1)
+x.multinomial(1); x.multinomial(2); x.multinomial(2, True); F.interpolate(vol, scale_factor=2, mode="trilinear")
 """
 
 

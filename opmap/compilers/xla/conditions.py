@@ -31,6 +31,12 @@ def refusal(lowering: str, node: Node) -> str | None:
         return "alpha or beta other than 1"
     if lowering.startswith("_embedding_bag") and (attrs.get("mode") == "1" or attrs.get("padding_idx", "-1") != "-1"):
         return "the mode mean, or a padding index"
+    if lowering == "cumprod" and types:
+        given = types[0].dtype  # integers are promoted to int64, unless the call names a type
+        if "int64" in (given, attrs.get("dtype", "int64" if "int" in given or given == "bool" else given)):
+            return "an operand or result of type int64"
+    if lowering == "multinomial" and attrs.get("replacement") != "True" and attrs.get("num_samples") != "1":
+        return "several samples without replacement"
     return None
 
 

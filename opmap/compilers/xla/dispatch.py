@@ -13,6 +13,10 @@ import msgspec
 
 from opmap.compilers.xla.lowerings import Lowerings
 
+# What torch_xla 2.9's yaml does not tell: lowerings that only call the composite kernel, and those made in Python.
+_CALL_COMPOSITE = {"mvlgamma"}
+_REGISTERED_IN_PYTHON = {"upsample_trilinear3d"}
+
 
 class _Expansion(msgspec.Struct, array_like=True):
     """One way in which a composite kernel was seen to run."""
@@ -80,6 +84,10 @@ class Dispatcher:
         fact = self._facts.get(name)
         if fact and fact.implicit and fact.expansions and name not in self._lowerings.autograd:
             return None
+        if name in _CALL_COMPOSITE:
+            return None
+        if name in _REGISTERED_IN_PYTHON and name not in self._lowerings:
+            return Route(decomposed=True, lowered=(name,))
         functional = (fact and fact.functional) or name
         for form in (name, functional, self._families.get(functional)):
             if form and form in self._lowerings:
