@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opmap.compilers.relax.record import CALLS, Record, Refusal, Value
+from opmap.compilers.relax.record import CALLS, FailedCheck, Record, Value
 from opmap.compilers.relax.relation import Fate, relate
 from opmap.formats.relax.rules import RULES
 from opmap.graph import Step
@@ -15,7 +15,7 @@ class Course:
 
     fate: Fate | None  # None once it is unknown
     trail: list[Step] = field(default_factory=list)
-    refusals: list[Refusal] = field(default_factory=list)
+    refusals: list[FailedCheck] = field(default_factory=list)
     was_fused: bool = False
     composites: list[tuple[str, int]] = field(default_factory=list)  # the last that held it; RunCodegen erases them
 
@@ -46,8 +46,8 @@ class History:
             self._attach(stage.refusals, outline.values)
         self.final = outline.values
 
-    def _attach(self, refusals: list[Refusal], values: list[Value]) -> None:
-        by_binding: dict[int, list[Refusal]] = {}
+    def _attach(self, refusals: list[FailedCheck], values: list[Value]) -> None:
+        by_binding: dict[int, list[FailedCheck]] = {}
         for refusal in refusals:
             for binding in refusal.bindings:
                 by_binding.setdefault(binding, []).append(refusal)

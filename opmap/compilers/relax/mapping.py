@@ -5,14 +5,13 @@ from contextlib import suppress
 
 from opmap.compilers.relax.history import Course, History
 from opmap.compilers.relax.matching import completed, match
-from opmap.compilers.relax.record import CALLS, Refusal, Target, Value
+from opmap.compilers.relax.record import CALLS, FailedCheck, Target, Value
 from opmap.errors import OpmapError
 from opmap.formats import relax
 from opmap.formats.relax.names import is_bookkeeping
 from opmap.graph import HOST, Graph, Node, Placement, TensorType
 from opmap.inputs import Input
-from opmap.matching import mapping as mappings
-from opmap.matching.mapping import Mapping, Match, Wording
+from opmap.matching.mapping import Mapping, Match, Refusal, Wording
 
 # A cause quotes the line of the pattern's check that refused.
 _WORDING: Wording = {
@@ -39,7 +38,7 @@ def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
         if found := _match(course, finals):
             mapping.matches[node] = found
             if refusals := [each for each in course.refusals if _explains(each, found.placements)]:
-                mapping.reasons[node] = mappings.Refusal.classify(_reason(refusals), _WORDING)
+                mapping.reasons[node] = Refusal.classify(_reason(refusals), _WORDING)
     mapping.inserted = final.operators
     if len(mapping.matches) < len(source.operators):
         mapping.inserted = []
@@ -94,15 +93,15 @@ def _match(course: Course, finals: dict[int, Node]) -> Match | None:
     return None if others or target == HOST else Match("inferred", (Placement(target, None, None, None),))
 
 
-def _explains(refusal: Refusal, placements: tuple[Placement, ...]) -> bool:
+def _explains(refusal: FailedCheck, placements: tuple[Placement, ...]) -> bool:
     """A refusal is no reason if another pattern of the same back end took the operator, or may have."""
     takers = {place.target for place in placements if place.region or "." in (place.composite or "")}
     return bool(placements) and (refusal.pattern.partition(".")[0] not in takers if refusal.pattern else not takers)
 
 
-def _reason(refusals: list[Refusal]) -> str:
+def _reason(refusals: list[FailedCheck]) -> str:
     """For each back end the smallest pattern, whose refusal is most nearly about this operator."""
-    by_back_end: dict[str, list[Refusal]] = defaultdict(list)
+    by_back_end: dict[str, list[FailedCheck]] = defaultdict(list)
     for refusal in refusals:
         by_back_end[(refusal.pattern or refusal.check).partition(".")[0]].append(refusal)
     smallest = [min(each, key=lambda refusal: len(refusal.bindings)) for each in by_back_end.values()]

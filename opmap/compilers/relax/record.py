@@ -32,7 +32,7 @@ class Outline(NamedTuple):
     outputs: dict[str, list[int]]
 
 
-class Refusal(NamedTuple):
+class FailedCheck(NamedTuple):
     """A pattern that matched some bindings, and whose check then said no."""
 
     pattern: str  # empty if it is not known
@@ -47,7 +47,7 @@ class Stage(NamedTuple):
     compiler_pass: str
     outline: Outline | None  # None if no Relax function changed
     kernels: dict[str, int]  # each PrimFunc's body
-    refusals: list[Refusal]
+    refusals: list[FailedCheck]
 
 
 class Target(NamedTuple):

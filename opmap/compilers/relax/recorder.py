@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .layers import Noted, watch_front_ends
-from .record import Layer, Refusal
+from .record import FailedCheck, Layer
 from .refusals import Listener, watched
 from .states import State
 
@@ -84,7 +84,7 @@ class _Run:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.last: State | None = None
-        self.refusals: list[Refusal] = []
+        self.refusals: list[FailedCheck] = []
         self._frames: list[tuple[str, list[State]]] = []  # a running pass, and its states; none if it is ignored
 
     def before(self, module: Any, name: str) -> None:
@@ -132,7 +132,7 @@ def _patch() -> None:
         for run in getattr(_running, "runs", ()):
             run.after(module, str(info.name))
 
-    def refused(refusal: Refusal) -> None:
+    def refused(refusal: FailedCheck) -> None:
         for run in getattr(_running, "runs", ()):
             run.refusals.append(refusal)
 

@@ -11,12 +11,12 @@ from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any
 
-from .record import Refusal
+from .record import FailedCheck
 
 _LONGEST_VALUE = 40
 
 
-def watched(pattern: Any, refused: Callable[[Refusal], None]) -> Any:
+def watched(pattern: Any, refused: Callable[[FailedCheck], None]) -> Any:
     """The same FusionPattern, which also tells `refused` about each match that its check turns down."""
     check, name = pattern.check, str(pattern.name)
     if check is None:
@@ -25,7 +25,7 @@ def watched(pattern: Any, refused: Callable[[Refusal], None]) -> Any:
     def checking(context: Any) -> Any:
         verdict, frame = _call_keeping_frame(check, context)
         if not verdict:
-            refused(Refusal(name, "", _bindings(context), _cause(frame)))
+            refused(FailedCheck(name, "", _bindings(context), _cause(frame)))
         return verdict
 
     return type(pattern)(name, pattern.pattern, pattern.annotation_patterns, checking, pattern.attrs_getter)
@@ -37,7 +37,7 @@ class Listener:
     It is a profiler for as long as the pass runs. It learns a check's name, but not its pattern's.
     """
 
-    def __init__(self, refused: Callable[[Refusal], None], starter: CodeType) -> None:
+    def __init__(self, refused: Callable[[FailedCheck], None], starter: CodeType) -> None:
         self._refused, self._starter = refused, starter
 
     def start(self) -> None:
@@ -57,7 +57,7 @@ class Listener:
             found = [local for local in frame.f_locals.values() if type(local).__name__ == "PatternCheckContext"]
             if found and not verdict:
                 check = f"{frame.f_globals['__name__'].rpartition('.')[2]}.{frame.f_code.co_name}"
-                self._refused(Refusal("", check, _bindings(found[0]), _cause(frame)))
+                self._refused(FailedCheck("", check, _bindings(found[0]), _cause(frame)))
 
 
 def _bindings(context: Any) -> list[int]:

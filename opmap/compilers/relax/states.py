@@ -7,7 +7,7 @@ from typing import Any
 
 from .layers import Noted, find_layers
 from .outline import Outliner
-from .record import Record, Refusal, Stage, Target
+from .record import FailedCheck, Record, Stage, Target
 
 # These decide where operators run.
 _PLACING = frozenset(["FuseOpsByPattern", "MergeCompositeFunctions", "RunCodegen", "LegalizeOps", "FuseOps", "FuseTIR"])
@@ -28,9 +28,9 @@ class State:
         self._candidates, self._given, self._hashes = candidates, given, hashes
         self._placings = 0
         self._target: Any = None
-        self._refusals: list[tuple[State | None, Refusal]] = []  # each with the state that it speaks of, if another
+        self._refusals: list[tuple[State | None, FailedCheck]] = []  # each with the state that it speaks of, if another
 
-    def passed(self, name: str, target: Any, given: State, refusals: list[Refusal]) -> None:
+    def passed(self, name: str, target: Any, given: State, refusals: list[FailedCheck]) -> None:
         """Note a pass that ended in this state, whether or not it changed anything."""
         self._placings += name in _PLACING
         self._target = self._target if target is None else target
@@ -106,7 +106,7 @@ class State:
         from tvm import __version__
 
         states, whole = self.dataflow_lineage(), self.lineage()
-        refusals: dict[State, list[Refusal]] = {}
+        refusals: dict[State, list[FailedCheck]] = {}
         for state in states:
             for about, refusal in state._refusals:
                 refusals.setdefault(about or state, []).append(refusal)
