@@ -14,6 +14,7 @@ from opmap.compilers.onnxruntime.by_name import as_compiled, match_names
 from opmap.compilers.onnxruntime.kernels import Listing, compiles
 from opmap.compilers.onnxruntime.matching import match, trust
 from opmap.compilers.onnxruntime.observing.profiling import PROFILE
+from opmap.compilers.onnxruntime.omissions import corrected_listing, merge_bodies
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build
 from opmap.compilers.onnxruntime.profile import NoRunError
 from opmap.errors import OpmapError
@@ -100,13 +101,15 @@ def _map(source: Graph, session: _Session, capture: Captured) -> Mapping:
     if saved and (is_on_host or saved.is_partitioned):
         mapping = match(source, saved)
         mapping.notes.clear()  # the second file is surely the session's
-        if session.assignment and not assignment.difference(saved, session.assignment):
-            assignment.track(mapping, session.assignment)
+        record = merge_bodies(source, session.assignment or [])
+        if record and not assignment.difference(saved, record):
+            assignment.track(mapping, record)
         return mapping
     if is_on_host:
         return match_names(source, Listing(everything_on=ON_HOST, is_optimised=is_optimised))
     if session.assignment is not None:
-        return match_names(source, assignment.listing(session.assignment, is_optimised))
+        listing = corrected_listing(source, session.assignment, is_optimised, session.providers, session.version)
+        return match_names(source, listing)
     if not (listings := log.sessions(capture.open(hook.LOG, f"the log of {capture.name}"))):
         raise OpmapError(f"{source.origin}: this build of ONNX Runtime does not log where it places nodes")
     return match_names(source, replace(listings[-1], is_optimised=is_optimised))

@@ -19,6 +19,7 @@ from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.kernels import Listing
 from opmap.compilers.onnxruntime.matching import match, trust
 from opmap.compilers.onnxruntime.observing import qnn
+from opmap.compilers.onnxruntime.omissions import corrected_listing, merge_bodies
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build, parse_options, short_name
 from opmap.errors import OpmapError
 from opmap.formats.onnx.dimensions import fix_dimensions
@@ -51,8 +52,9 @@ def build(job: Job) -> None:
     import onnxruntime as ort
 
     provider = find_provider(ort, job.target)
-    record = compile_model(ort, job, provider, chosen)
-    is_used = provider != CPU and any(subgraph.ep_name == provider for subgraph in record)
+    record = merge_bodies(source, compile_model(ort, job, provider, chosen))
+    listing = corrected_listing(source, record, chosen.optimization_level != "disable", [provider], ort.__version__)
+    is_used = listing.offloads
     if provider != CPU and not is_used:
         job.warn(f"{provider} took no node; --verbose shows ONNX Runtime's log")
     has_regions = job.artifact.exists()
@@ -64,7 +66,7 @@ def build(job: Job) -> None:
     if job.wants_report:
         mapping = _match_saved(ort, job, chosen, source)
         if is_used and not has_regions:
-            mapping = _from_record(mapping, assignment.listing(record, chosen.optimization_level != "disable"))
+            mapping = _from_record(mapping, listing)
         elif not assignment.difference(mapping.partitioned, record):
             assignment.track(mapping, record)
         trust(mapping, [provider])

@@ -1,7 +1,7 @@
 """Captures each InferenceSession and ModelCompiler: its model, its nodes' providers, QNN's reasons, and any profile.
 
 Standard library only. The application's own session is observed wherever ONNX Runtime allows it. A twin is built only
-for what it does not: the placements before release 1.24, and the optimised graph that a profile speaks of.
+for what it does not: placements before release 1.24 or on WebGPU, and the optimised graph that a profile speaks of.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 MODEL, SESSION, OPTIONS = "model.onnx", "session.json", "options"  # the files that tell one build from another
 SAVED, LOG, TRACE, PROFILE_PATH = "saved.onnx", "log", "trace.json", "profile-path"  # attachments
-CPU = "CPUExecutionProvider"
+CPU, WEBGPU = "CPUExecutionProvider", "WebGpuExecutionProvider"
 RECORD = "session.record_ep_graph_assignment_info"
 EXTERNAL_WEIGHTS = "session.optimized_model_external_initializers_file_name"
 _SAVES_REGIONS = "ep.context_enable"
@@ -229,7 +229,9 @@ class _Load(_Build):
         session, options, capture, watcher = self.session, self.options, self.capture, self.watcher
         watcher.additions.hide_in(session, options)
         is_on_host = session.get_providers() == [CPU]
-        can_record = not is_on_host and hasattr(session, "get_provider_graph_assignment_info")
+        # Only WebGPU's log has its reasons, and before release 1.31 the record lacks its nodes.
+        needs_log = WEBGPU in session.get_providers()
+        can_record = not (is_on_host or needs_log) and hasattr(session, "get_provider_graph_assignment_info")
         record = assignment(session) if can_record and entry(session._sess_options, RECORD) == "1" else None
         disabled_optimisers = [sorted(names or ()) for names in self.call.args[3:]]
         is_first = self.save_facts(

@@ -25,8 +25,10 @@ class Placer:
         self.mapping, self.listing, self.holders, self.rewrites, self.known = mapping, listing, holders, rewrites, known
         self.kernels, self.matches = list(mapping.partitioned), mapping.matches
         self.opaque = {kernel.placement for kernel in listing.kernels if kernel.is_opaque}
+        self.opaque.update(filter(None, [listing.omitted_provider]))  # its nodes are not listed either
         self.added = [at for at, kernel in enumerate(listing.kernels) if not holders.named[at] and is_helper(kernel)]
         self.helpers = {(self.kernels[at].op, self.kernels[at].placement) for at in self.added}
+        self.fallbacks = self._float16_fallbacks() if listing.omits_float16 else set()
         self.doubted: set[Node] = set()
         self.incomplete: set[int] = set()  # kernels that may hold more than they are given
 
@@ -51,15 +53,38 @@ class Placer:
         mapping.inserted = [self.kernels[at] for at in self.added if not self.kernels[at].placement.region]
         return unlisted
 
+    def _float16_fallbacks(self) -> set[Node]:
+        """The unlisted float16 operators that can be on the host: not those between two nodes of one region."""
+        source, loose = self.mapping.source, self.holders.loose
+        before, after = defaultdict[Node, set[Placement]](set), defaultdict[Node, set[Placement]](set)
+        for regions, order, neighbours in (
+            (before, source.operators, self.holders.operands),
+            (after, source.operators[::-1], self.holders.users),
+        ):
+            for node in order:
+                if node in loose:
+                    regions[node].update(*[regions[other] for other in neighbours[node]])
+                else:
+                    regions[node].update(place for place in self.matches[node].placements if place.region)
+        halves = [n for n in loose if any(value.type and value.type.dtype == "float16" for value in (n, *n.operands))]
+        return {node for node in halves if before[node].isdisjoint(after[node])}
+
     def _place(self, node: Node, may_vanish: bool) -> None:
         found = sorted(self.holders.possible.get(node, ()))
         places = {self.kernels[at].placement for at in found}
         if node not in self.holders.listed and not may_vanish:
             places |= self.opaque
+            if node in self.fallbacks and (self.listing.omitted_provider or not found):
+                places.add(ON_HOST)
         elif node not in self.holders.listed:
             after, around = self._around(node)
             places.update(placement for placement in around if (node.op, placement) in self.helpers)
             places |= self.opaque & (after if node in self.rewrites.of_shapes else around)
+            if node.op in self.mapping.source.rules.shape_readers and after:
+                places.update(filter(None, [self.listing.omitted_provider]))
+            if self._is_folded_size(node, places):
+                self.matches[node] = Match("inferred", note="no kernel needs the size that it computes")
+                return
             if node.op == "Transpose" and places == {ON_HOST} and not found:  # the host's may be for another layout
                 places = set()
             if not places and self.opaque:  # it is gone, or makes a region by itself
@@ -78,6 +103,13 @@ class Placer:
             self.matches[node] = Match("inferred", (placement,))
         elif targets:
             self.doubted.add(node)
+
+    def _is_folded_size(self, node: Node, places: set[Placement]) -> bool:
+        """A GPU provider leaves arithmetic on sizes to the CPU, whose nodes are listed. It runs only the Shape."""
+        omitted = self.listing.omitted_provider
+        if not omitted or node not in self.rewrites.of_shapes or places - {omitted}:
+            return False
+        return node.op not in self.mapping.source.rules.shape_readers or not places
 
     def _around(self, node: Node) -> tuple[set[Placement], set[Placement]]:
         """The placements of an operator's users, and those together with its operands'."""

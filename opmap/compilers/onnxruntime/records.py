@@ -7,20 +7,22 @@ import msgspec
 
 from opmap.compilers.onnxruntime import agreement, assignment, log, profile, reasons, timing
 from opmap.compilers.onnxruntime.by_name import ListedGraph, as_compiled, difference, match_names
-from opmap.compilers.onnxruntime.kernels import Listing, find_in_graph
+from opmap.compilers.onnxruntime.kernels import Listing, find_in_graph, in_region
 from opmap.compilers.onnxruntime.matching import match
 from opmap.compilers.onnxruntime.names import Names
+from opmap.compilers.onnxruntime.omissions import corrected_listing, merge_bodies
 from opmap.compilers.onnxruntime.options import short_name
 from opmap.errors import NoPlacementsError, OpmapError
 from opmap.formats.onnx.graph import MAIN
-from opmap.graph import HOST, Graph
+from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import producer
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build
 from opmap.wording import ranges
 
-_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
+_NO_PROVIDER = "EPContext"  # the target of such a node that lacks the attribute `source`
 
 
 def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
@@ -54,9 +56,20 @@ def read_profile(mapping: Mapping, given: Input) -> bool:
 
 
 def _best_listing(source: Graph, files: list[Input]) -> tuple[Input, Listing] | None:
-    """The record of the assignment lists the members of regions. A log may name no node at all."""
-    found = [(given, listing) for given in files if (listing := _listing(source, given))]
-    return min(found, key=lambda pair: (not pair[1].is_assignment, not pair[1].kernels), default=None)
+    """A whole record of the assignment lists the members of regions. A log may name no node at all."""
+    found, errors = [], []
+    for given in files:
+        try:
+            found += [(given, listing)] if (listing := _listing(source, given)) else []
+        except NoPlacementsError as error:
+            errors.append(error)
+    if errors and not found:
+        raise errors[0]
+    return min(found, key=lambda pair: _rank(pair[1]), default=None)
+
+
+def _rank(listing: Listing) -> tuple[bool, bool, bool]:
+    return bool(listing.omitted_provider), not listing.is_assignment, not listing.kernels
 
 
 def _listing(source: Graph, given: Input) -> Listing | None:
@@ -66,7 +79,19 @@ def _listing(source: Graph, given: Input) -> Listing | None:
         sessions = log.read(given)
         return agreement.own_session(source, sessions).listing if any(each.listing for each in sessions) else None
     found = _decode(given)
-    return None if isinstance(found, reasons.Trace) else assignment.listing(found)
+    return None if isinstance(found, reasons.Trace) else _assigned(source, given, found)
+
+
+def _assigned(source: Graph, given: Input, record: list[assignment.Subgraph]) -> Listing:
+    listing = corrected_listing(source, record)
+    if not listing.offloads and not source.is_partitioned and not difference(source, listing):
+        unplaced = len(source.operators) - len(match_names(source, listing).matches)
+        if unplaced > len(listing.kernels):
+            raise NoPlacementsError(
+                f"{given.name}: leaves out most nodes of {source.origin}, as ONNX Runtime before 1.31 can; "
+                "give the session's log, with log_severity_level=0"
+            )
+    return listing
 
 
 def _why_no_placements(given: Input) -> NoPlacementsError | None:
@@ -91,23 +116,45 @@ def _decode(given: Input) -> reasons.Trace | list[assignment.Subgraph]:
 
 
 def _correct_targets(mapping: Mapping, files: list[Input]) -> None:
-    """A second model without regions does not show where its nodes ran, so the runtime's word replaces it."""
+    """Take the runtime's word where the second model does not show which providers ran its nodes."""
     source, second = mapping.source, mapping.partitioned
-    if isinstance(second, ListedGraph) or second.is_partitioned or not (found := _best_listing(source, files)):
+    anonymous = [node for node in second if node.placement.target == _NO_PROVIDER]
+    if isinstance(second, ListedGraph) or (second.is_partitioned and not anonymous):
         return
-    given, listing = found
+    if not (found := _best_listing(source, files)):
+        return
+    placed = _name_provider(mapping, anonymous, found[1]) if anonymous else _place_kernels(mapping, *found)
+    if placed:
+        warnings = list(dict.fromkeys([*mapping.warnings, *placed.warnings]))
+        vars(mapping).update(vars(_with_build(placed)), host=mapping.host, warnings=warnings)
+
+
+def _name_provider(mapping: Mapping, regions: list[Node], listing: Listing) -> Mapping | None:
+    """TensorRT does not write its name into its EPContext nodes."""
+    source, second = mapping.source, mapping.partitioned
+    providers = {kernel.placement.target for kernel in listing.kernels if kernel.is_opaque or kernel.placement.region}
+    providers -= {node.placement.target for node in second}
+    if len(providers) != 1:
+        return None
+    (provider,) = providers
+    for number, node in enumerate(regions):
+        is_named = not (node.placement.region or "").startswith(_NO_PROVIDER)
+        node.placement = node.placement._replace(target=provider) if is_named else in_region(provider, number)
+    return as_compiled(source) if source is second else match(source, second)
+
+
+def _place_kernels(mapping: Mapping, given: Input, listing: Listing) -> Mapping | None:
+    """For a second model without regions: the optimised one, or the source again."""
+    source, second = mapping.source, mapping.partitioned
     nodes, is_source = find_in_graph(second, listing.kernels), second.lines == source.lines
     if not is_source and not listing.offloads:
-        return
-    if not is_source and (listing.everything_on or len(nodes) == len(listing.kernels) == len(second.operators)):
-        places = {node: listing.kernels[at].placement for at, node in nodes.items()}
-        for node in second.operators:
-            node.placement = listing.everything_on or places[node]
-        placed = match(source, second)
-    else:
-        placed = _match_listing(source, given, listing)
-    warnings = list(dict.fromkeys([*mapping.warnings, *placed.warnings]))
-    vars(mapping).update(vars(_with_build(placed)), host=mapping.host, warnings=warnings)
+        return None
+    if is_source or not (listing.everything_on or len(nodes) == len(listing.kernels) == len(second.operators)):
+        return _match_listing(source, given, listing)
+    places = {node: listing.kernels[at].placement for at, node in nodes.items()}
+    for node in second.operators:
+        node.placement = listing.everything_on or places[node]
+    return match(source, second)
 
 
 def _match_listing(source: Graph, given: Input, listing: Listing) -> Mapping:
@@ -153,6 +200,7 @@ def _read_record(mapping: Mapping, given: Input, back_end: dict[str, str]) -> No
         reasons.check(mapping, given, found.refusals)
         reasons.explain_trace(mapping, given, found, back_end)
     elif not isinstance(mapping.partitioned, ListedGraph):
+        found = merge_bodies(mapping.source, found)
         if cause := assignment.difference(mapping.partitioned, found):
             raise given.other_build(f"is the record of another build than {mapping.partitioned.origin}: {cause}")
         assignment.track(mapping, found)

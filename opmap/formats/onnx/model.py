@@ -179,7 +179,8 @@ class _Reader:
         values = [[self.tensors.get(key, Value()) for key in keys] for keys in returned.values()]
         self.is_steady &= control.was_steady(values)
         statement.inputs = [*statement.inputs, *[key for keys in returned.values() for key in keys]]
-        self.graph.bodies[self._add(scope, index, node, statement, control.results(values))] = self.operators[first:-1]
+        added = self._add(scope, index, node, statement, control.results(values))
+        self.graph.bodies[added] = self.operators[first:-1]
 
     def _inline(
         self, scope: Scope, index: int, node: Any, statement: Statement, returned: list[Hashable], first: int
