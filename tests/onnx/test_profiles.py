@@ -247,3 +247,18 @@ def test_a_size_that_depends_on_data_is_taken_from_the_product(tmp_path):
         [product] y = MatMul(w, f) }"""
     model = onnx.parser.parse_model(text).SerializeToString()
     assert macs(opmap.report(model, profiles=[sized_profile(tmp_path, model, *[{"x": (7,)}] * 2)])) == [14]
+
+
+def test_a_profile_with_another_input_size_or_without_a_product_is_refused(tmp_path):
+    import onnx.parser
+
+    def model(text):
+        return onnx.parser.parse_model(text).SerializeToString()
+
+    text = SIZED.format("batch, 3, 10, 12")
+    profile = sized_profile(tmp_path, model(text), {"x": (2, 3, 10, 12), "q": (4, 8), "k": (6, 8)})
+    with pytest.raises(opmap.OpmapError, match=r"another build.*the shape of the input 'x'"):
+        opmap.report(model(SIZED.format("batch, 3, 20, 12")), profiles=[profile])
+    longer = text.replace("z = MatMul(q, t)", "p = MatMul(q, t) [again] z = MatMul(p, k)")
+    with pytest.raises(opmap.OpmapError, match=r"another build.*no time for MatMul 'again'"):
+        opmap.report(model(longer), profiles=[profile])

@@ -16,7 +16,8 @@ from opmap.wording import count, shorten
 __all__ = ["NoRunError", "Profile", "Timed", "read", "recognises"]
 
 _RUN = "model_run"
-_FENCES = ("_fence_before", "_fence_after")  # events around a node's, in older releases
+_NODE_EVENTS = (KERNEL_TIME, "_fence_before", "_fence_after")  # older releases have the fences
+_OTHER_CATEGORIES = ("Session", "Kernel", "Api", "")  # a viewer's own events have none
 _LONGEST = 10**15  # microseconds
 _JITTER = 100  # microseconds; the runs of a tiny model differ by more than their own length
 _FEWEST_RUNS = 3  # among which one can stand out
@@ -70,7 +71,7 @@ def read(given: Input) -> Profile:
     own = _own_times(nodes)
     timed = [_timed(each, counted, own, on_device, len(runs)) for each in executions.values()]
     is_parallel = any(len({node.tid for node in executed}) > 1 for executed in runs.values())
-    unread = [event for event in events if event.cat == "Node" and not event.name.endswith((KERNEL_TIME, *_FENCES))]
+    unread = [event for event in events if event.cat not in _OTHER_CATEGORIES and not event.name.endswith(_NODE_EVENTS)]
     warnings = [
         f"{given.name}: {count(len(found), 'event')} {problem}, such as '{shorten(found[0].name)}'"
         for found, problem in ((unread, "could not be read"), (strays, "of the GPU could not be matched to a node"))

@@ -11,7 +11,7 @@ from opmap.matching.mapping import Mapping
 from opmap.wording import shorten
 
 _BLOCK = 16  # the most channels in a block
-_PRODUCTS = ("Conv", "ConvInteger", "ConvTranspose", "Gemm", "MatMul", "MatMulInteger")
+PRODUCTS = ("Conv", "ConvInteger", "ConvTranspose", "Gemm", "MatMul", "MatMulInteger")
 
 _Shape = tuple[int, ...]
 _Kernels = list[tuple[Timed, list[Node]]]  # each with its source operators
@@ -37,6 +37,21 @@ def take_sizes(mapping: Mapping, kernels: _Kernels) -> None:
         mapping.notes.append(f"MACs are for the sizes in the profile: {shorten(listed, 200)}.")
     else:
         mapping.notes.append("The profile does not show one size for each input, so some MACs stay unknown.")
+
+
+def unseen_input(source: Graph, kernels: _Kernels) -> Node | None:
+    """An input that is read, but whose declared shape no kernel's operand has. The runtime accepts no other shape."""
+    seen = {shape for timed, _ in kernels for shape in timed.inputs}
+    read = {
+        operand
+        for timed, members in kernels
+        for node in members
+        if timed.inputs and (timed.kernel.is_opaque or performs(timed.kernel.op, node.op))
+        if node.op not in source.rules.shape_readers
+        for operand in node.operands[:1]
+    }
+    declared = [value for value in source.inputs[MAIN] if value in read and value.type and value.type.shape]
+    return next((value for value in declared if not any(_fits(value.type, shape) for shape in seen)), None)
 
 
 def can_hold(wanted: TensorType, shape: _Shape) -> bool:
@@ -97,7 +112,7 @@ def _infer(source: Graph, inputs: dict[Node, _Shape], kernels: _Kernels) -> dict
             continue
         if not can_hold(types[node], timed.outputs[0]):
             return {}
-        if timed.has_steady_shapes and op in _PRODUCTS:
+        if timed.has_steady_shapes and op in PRODUCTS:
             operands = node.operands if len(node.operands) == len(timed.inputs) else node.operands[:1]
             for value, shape in [(node, timed.outputs[0]), *zip(operands, timed.inputs, strict=False)]:
                 if _fits(types.get(value), shape):

@@ -15,7 +15,7 @@ from opmap.compilers.onnxruntime.kernels import (
 )
 from opmap.compilers.onnxruntime.placing import describe
 from opmap.compilers.onnxruntime.profile import Profile, Timed
-from opmap.compilers.onnxruntime.profile_sizes import can_hold, take_sizes
+from opmap.compilers.onnxruntime.profile_sizes import PRODUCTS, can_hold, take_sizes, unseen_input
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Node
 from opmap.inputs import Input
@@ -43,14 +43,19 @@ def measure(mapping: Mapping, given: Input) -> None:
     kernels = [each.kernel for each in found.kernels]
     try:
         members = _kernel_members(mapping, kernels) | _region_members(mapping, kernels)
-        for at, each in enumerate(found.kernels):
-            _check_members(mapping, each, members.get(at, []))
+        held = [(each, members.get(at, [])) for at, each in enumerate(found.kernels)]
+        for each, nodes in held:
+            _check_members(mapping, each, nodes)
+        if value := unseen_input(mapping.source, held):
+            raise _OtherBuildError(
+                f"none of its kernels reads a tensor of the shape of the input '{shorten(value.op)}'"
+            )
     except _OtherBuildError as cause:
         raise given.other_build(f"is of another build than {mapping.partitioned.origin}: {cause}") from None
     mapping.notes += found.notes
     mapping.warnings += found.warnings
     _check_executions(mapping, given, found, members)
-    take_sizes(mapping, [(each, members.get(at, [])) for at, each in enumerate(found.kernels)])
+    take_sizes(mapping, held)
     times, rest = _kernel_times(found, mapping.notes)
     measurements = [
         Measurement(kernels[at].name, kernels[at].placement.target, time, tuple(members.get(at, ())))
@@ -124,6 +129,9 @@ def _by_name(mapping: Mapping, listing: Listing) -> dict[int, list[Node]]:
     by_name = match_names(mapping.source, listing, placed)
     if by_name.mismatches:
         raise _OtherBuildError(by_name.mismatches[0].cause)
+    assert isinstance(by_name.partitioned, ListedGraph)
+    if idle := [node for node in by_name.partitioned.unlisted if node.op in PRODUCTS]:  # no rewrite does without one
+        raise _OtherBuildError(f"it has no time for {describe(idle[0])}")
     mapping.warnings += [warning for warning in by_name.warnings if warning not in mapping.warnings]
     members = kernel_members(by_name)
     return {at: members[node] for at, node in enumerate(by_name.partitioned) if node.kind == "operator"}
