@@ -68,7 +68,7 @@ def diff(
         raise opmap.OpmapError(f"{folder} is a folder, but {other} is not; give two reports or two folders")
     if folders and name == "html":
         raise opmap.OpmapError("a page shows one model; give two reports, or choose text, markdown or json")
-    check_output(output, [old, new])
+    check_output(output, _files([old, new]))
     slower, larger = _number("--max-slowdown", max_slowdown), _number("--max-memory-growth", max_memory_growth)
     one = partial(opmap.diff, prefer=prefer.split(","), max_slowdown=slower, max_memory_growth=larger, force=force)
     with progress("Comparing"):
@@ -124,7 +124,7 @@ def check(
     from opmap.render.diff_budgets import render_breaches
 
     name, breaches = choose_format(chosen, output, ("text", "markdown")), []
-    check_output(output, [report])
+    check_output(output, _files([report]))
     try:
         budgets.check(
             report,
