@@ -117,3 +117,9 @@ def test_events_that_are_missing_or_not_understood_are_said():
     del events[0]["args"]["provider"]
     with pytest.raises(opmap.OpmapError, match="'s_kernel_time' lacks its provider"):
         report_of(source, events)
+
+
+def test_tensorrt_waits_for_its_engine_so_a_region_keeps_the_hosts_time():
+    provider, engine = "TensorrtExecutionProvider", "TRTKernel_graph_g_123_0"
+    report = report_of(model("s", "c"), runs([(f"{provider}_{engine}_0", engine, provider, 500)]))
+    assert times(report) == [((0, 1), 500), ((), 499)]
