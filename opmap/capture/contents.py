@@ -12,6 +12,7 @@ from collections import deque
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from stat import S_ISREG
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,10 +22,20 @@ if TYPE_CHECKING:
     Span = tuple[int, int]  # a start and an end, in bytes
     FindWeights = Callable[[Data], Iterable[Span]]  # it may raise anything for a damaged model
 
-_SMALL, _LARGE = 2**16, 2**24  # bytes. Between them, comparing with recent contents is faster than hashing.
-_RECENT = 4
+_SMALL, _LARGE = 2**16, 2**24  # bytes: a weight that is worth a hole, and a file that is too large to hold in memory
+_RECENT = 4  # models, whose repeats are recognised without parsing or hashing them
 # A file's times advance in ticks, and a second write within one leaves them as they were.
 _TICK_SECONDS, _COARSE_TICK_SECONDS = 0.05, 2.0
+
+
+class _Stored:
+    """The parts of a model between its weights. Another model that has them all has its weights in the same places."""
+
+    def __init__(self, data: "Data", spans: "list[Span]", digest: str) -> None:
+        self.size, self.parts, self.digest = len(data), [(start, data[start:end]) for start, end in spans], digest
+
+    def equals(self, data: bytes) -> bool:
+        return len(data) == self.size and all(data.startswith(part, start) for start, part in self.parts)
 
 
 class Contents:
@@ -34,11 +45,16 @@ class Contents:
         self._folder = folder
         self._stored: set[str] = set()
         self._by_status: dict[tuple[int, ...], str] = {}
-        self._recent: deque[tuple[bytes, str]] = deque(maxlen=_RECENT)
+        self._recent: deque[_Stored] = deque(maxlen=_RECENT)
 
-    def add_file(self, path: Path, find_weights: "FindWeights | None" = None) -> str:
-        """Store a file's present content, and return its digest. A file that has not changed is not read again."""
-        now, status = time.time(), path.stat()
+    def add_file(self, path: Path, find_weights: "FindWeights | None" = None) -> "str | None":
+        """Store a regular file's content, and return its digest. A file that has not changed is not read again."""
+        try:
+            now, status = time.time(), path.stat()
+        except (OSError, ValueError):
+            return None
+        if not S_ISREG(status.st_mode):  # reading a pipe would take the model from the compiler
+            return None
         key = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if key in self._by_status:
             return self._by_status[key]
@@ -51,16 +67,9 @@ class Contents:
 
     def add(self, data: "Data", find_weights: "FindWeights | None" = None) -> str:
         """Store some content, and return its digest."""
-        if not (isinstance(data, bytes) and _SMALL < len(data) <= _LARGE):
-            return self._store(data, find_weights)
-        for earlier, digest in tuple(self._recent):
-            if earlier == data:
-                return digest
-        digest = self._store(data, find_weights)
-        self._recent.append((data, digest))
-        return digest
-
-    def _store(self, data: "Data", find_weights: "FindWeights | None") -> str:
+        for earlier in tuple(self._recent):
+            if isinstance(data, bytes) and earlier.equals(data):
+                return earlier.digest
         spans = kept_spans(data, find_weights)
         hasher = sha256(str(spans).encode())
         for start, end in spans:
@@ -69,6 +78,8 @@ class Contents:
         if digest not in self._stored and not (self._folder / digest).exists():
             write(self._folder / digest, data, spans)
         self._stored.add(digest)
+        if find_weights and sum(end - start for start, end in spans) <= _LARGE:
+            self._recent.append(_Stored(data, spans, digest))
         return digest
 
 

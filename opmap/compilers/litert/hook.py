@@ -29,33 +29,26 @@ _FLEX = "flex"  # the one that is applied at once, if the model has TensorFlow o
 
 def describe(native: Any, delegates: list[str]) -> dict[str, Any]:
     """The first subgraph, which is all that Python is shown. `delegates` says what added each node."""
-    nodes = [
-        {
-            "name": native.NodeName(index),
-            "inputs": native.NodeInputs(index).tolist(),
-            "outputs": native.NodeOutputs(index).tolist(),
-            "added_by": delegate,
-        }
-        for index, delegate in enumerate(delegates)
-    ]
+    nodes = [_describe_node(native, index, delegate) for index, delegate in enumerate(delegates)]
     return {"nodes": nodes, "outputs": native.OutputIndices().tolist()}
+
+
+def _describe_node(native: Any, index: int, delegate: str) -> dict[str, Any]:
+    return {
+        "name": native.NodeName(index),
+        "inputs": native.NodeInputs(index).tolist(),
+        "outputs": native.NodeOutputs(index).tolist(),
+        "added_by": delegate,
+    }
 
 
 class _Load:
     """One interpreter. It is no build until it applies a delegate or allocates its tensors."""
 
-    def __init__(self, capture: Capture, native: Any) -> None:
+    def __init__(self, capture: Capture, delegates: list[str]) -> None:
         self.capture, self.is_saved = capture, False
-        self.delegates = [_FLEX if native.NodeName(index) == DELEGATE else "" for index in range(native.NumNodes())]
-
-    def update(self, native: Any, delegate: str, release: dict[str, str]) -> None:
-        """Credit a delegate with the nodes that have appeared. This may run for each inference, so it must be cheap."""
-        total = native.NumNodes()
-        if total != len(self.delegates) or not self.is_saved:
-            self.delegates = (self.delegates + [delegate] * total)[:total]
-            self.capture.add(RECORD, json.dumps({**release, **describe(native, self.delegates)}))
-            self.capture.save()
-            self.is_saved = True
+        self.delegates = delegates  # what added each node
+        self.first_added = len(delegates)
 
 
 class _Watcher:
@@ -63,6 +56,9 @@ class _Watcher:
         self._package, self._captures = package, captures
         self._loads: WeakKeyDictionary[Any, _Load] = WeakKeyDictionary()
         self._libraries: dict[int, str] = {}  # by the address of the delegate
+        # Asking for each node can take as long as a load, so it is done once for each model and set of regions.
+        self._at_creation: dict[str | None, list[str]] = {}
+        self._records: dict[tuple[str | None, str], str] = {}
 
     def create(self, call: partial[Any]) -> Any:
         capture = None
@@ -76,7 +72,10 @@ class _Watcher:
             native = call()
         with self._captures.guard():
             capture.discard()
-            self._loads[native] = _Load(capture, native)
+            if (digest := capture.digest(MODEL)) not in self._at_creation:
+                names = map(native.NodeName, range(native.NumNodes()))
+                self._at_creation[digest] = [_FLEX if name == DELEGATE else "" for name in names]
+            self._loads[native] = _Load(capture, self._at_creation[digest])
         return native
 
     def load_delegate(self, call: partial[Any]) -> None:
@@ -99,10 +98,22 @@ class _Watcher:
             return call()
         with nullcontext() if load.is_saved else load.capture.attempt():
             result = call()
-        with self._captures.guard():
-            version = getattr(sys.modules[self._package], "__version__", "")
-            load.update(native, delegate, {"package": self._package, "version": version})
+        if not load.is_saved or native.NumNodes() != len(load.delegates):  # this may run for each inference
+            with self._captures.guard():
+                self._save(load, native, delegate)
         return result
+
+    def _save(self, load: _Load, native: Any, delegate: str) -> None:
+        """Credit a delegate with the nodes that have appeared."""
+        total = native.NumNodes()
+        load.delegates = (load.delegates + [delegate] * total)[:total]
+        added = [_describe_node(native, index, load.delegates[index]) for index in range(load.first_added, total)]
+        if (key := (load.capture.digest(MODEL), str(added))) not in self._records:
+            release = {"package": self._package, "version": getattr(sys.modules[self._package], "__version__", "")}
+            self._records[key] = json.dumps({**release, **describe(native, load.delegates)})
+        load.capture.add(RECORD, self._records[key])
+        load.capture.save()
+        load.is_saved = True
 
 
 def install(module: Any, captures: Captures) -> None:
