@@ -109,8 +109,9 @@ def test_back_ends_choose_in_the_order_given(job):
 
 @pytest.mark.parametrize("target", ["tensorrt", "nnapi", "openclml", "example_npu", "coreml"])
 def test_every_pattern_table_gives_a_whole_report(job, target):
-    with pytest.raises(BuildError, match="The partitioned module is saved"):
+    with pytest.raises(BuildError, match="No library was built"):
         build(made := job(target, *SHAPES))
+    assert "@I.ir_module" in made.beside(".partitioned.py").read_text()
     report = opmap.load(made.report)
     assert {report.target_of(operator) for operator in report.operators} - {"host", "removed"} == {target}
 
