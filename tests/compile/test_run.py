@@ -97,3 +97,9 @@ def test_what_relay_users_load_is_written_for_python_3_6(path):
     text = path.read_text()
     ast.parse(text, feature_version=(3, 6))
     assert "__future__" not in text
+
+
+@pytest.mark.parametrize("pattern", ["litert/hook.py", "litert/weights.py", "onnxruntime/hook.py", "*/observing/*.py"])
+def test_what_a_runtimes_users_load_is_written_for_python_3_7(pattern):
+    paths = list((ROOT / "opmap/compilers").glob(pattern))
+    assert paths and all(ast.parse(path.read_text(), feature_version=(3, 7)) for path in paths)

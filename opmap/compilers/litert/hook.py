@@ -72,7 +72,8 @@ class _Watcher:
             native = call()
         with self._captures.guard():
             capture.discard()
-            if (digest := capture.digest(MODEL)) not in self._at_creation:
+            digest = capture.digest(MODEL)
+            if digest not in self._at_creation:
                 names = map(native.NodeName, range(native.NumNodes()))
                 self._at_creation[digest] = [_FLEX if name == DELEGATE else "" for name in names]
             self._loads[native] = _Load(capture, self._at_creation[digest])
@@ -85,7 +86,8 @@ class _Watcher:
             self._libraries[delegate._get_native_delegate_pointer()] = Path(os.fsdecode(library)).name
 
     def apply_delegate(self, call: partial[Any]) -> Any:
-        if load := self._loads.get(call.args[0]):
+        load = self._loads.get(call.args[0])
+        if load:
             load.is_saved = False
         return self._partition(call, self._libraries.get(call.args[-1], "delegate"))
 
@@ -94,7 +96,8 @@ class _Watcher:
 
     def _partition(self, call: partial[Any], delegate: str) -> Any:
         native = call.args[0]
-        if not (load := self._loads.get(native)):
+        load = self._loads.get(native)
+        if not load:
             return call()
         with nullcontext() if load.is_saved else load.capture.attempt():
             result = call()
@@ -108,7 +111,8 @@ class _Watcher:
         total = native.NumNodes()
         load.delegates = (load.delegates + [delegate] * total)[:total]
         added = [_describe_node(native, index, load.delegates[index]) for index in range(load.first_added, total)]
-        if (key := (load.capture.digest(MODEL), str(added))) not in self._records:
+        key = load.capture.digest(MODEL), str(added)
+        if key not in self._records:
             release = {"package": self._package, "version": getattr(sys.modules[self._package], "__version__", "")}
             self._records[key] = json.dumps({**release, **describe(native, load.delegates)})
         load.capture.add(RECORD, self._records[key])

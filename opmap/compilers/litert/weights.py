@@ -14,15 +14,17 @@ _DATA, _OFFSET, _SIZE = 0, 1, 2  # the fields of the table Buffer. The last two 
 
 
 def find_weights(model: Data) -> Iterator[Span]:
-    if model[4:8] != b"TFL3" or not (field := _field(model, _follow(model, 0), _BUFFERS)):
+    field = _field(model, _follow(model, 0), _BUFFERS) if model[4:8] == b"TFL3" else None
+    if not field:
         return
     buffers = _follow(model, field)
     for index in range(_read(model, "<I", buffers)):
         buffer = _follow(model, buffers + 4 + 4 * index)
-        if field := _field(model, buffer, _DATA):
-            start = _follow(model, field) + 4
+        data, offset, size = (_field(model, buffer, number) for number in (_DATA, _OFFSET, _SIZE))
+        if data:
+            start = _follow(model, data) + 4
             yield start, start + _read(model, "<I", start - 4)
-        elif (offset := _field(model, buffer, _OFFSET)) and (size := _field(model, buffer, _SIZE)):
+        elif offset and size:
             start = _read(model, "<Q", offset)
             yield start, start + _read(model, "<Q", size)
 

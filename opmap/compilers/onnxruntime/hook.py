@@ -177,7 +177,8 @@ class _Build:
 
     def compiled_paths(self) -> list[Path]:
         """Where the model with its EPContext nodes may be saved. The default name changed in release 1.21."""
-        if named := entry(self.options, "ep.context_file_path"):
+        named = entry(self.options, "ep.context_file_path")
+        if named:
             return [Path(named)]
         return [Path(f"{stem}_ctx.onnx") for stem in (Path(self.path).with_suffix(""), self.path)] if self.path else []
 
@@ -318,7 +319,8 @@ class _Compilation(_Build):
                 stack.enter_context(capture.attempt())
                 if self.uses_qnn:
                     stack.enter_context(self.qnn_reasons())
-                if write := given.get("write_function"):
+                write = given.get("write_function")
+                if write:
                     copy = stack.enter_context(streamed.open("wb"))
                     call = partial(call.func, call.args[0], partial(self._write_twice, copy.write, write))
             result = call()

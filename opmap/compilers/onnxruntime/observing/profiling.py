@@ -43,7 +43,8 @@ class Profiles:
             profile.end()
 
     def end(self, session: Any) -> None:
-        if profile := self._sessions.pop(session, None):
+        profile = self._sessions.pop(session, None)
+        if profile:
             profile.end()
 
     def _run(self, call: partial[Any]) -> Any:
@@ -111,7 +112,8 @@ class _Profile:
             start = stream.seek(0, os.SEEK_END)
             native.end_profiling()
             stream.seek(start)
-            if self._runs >= self.attached_runs() and (profile := stream.read()):
+            profile = stream.read()
+            if profile and self._runs >= self.attached_runs():
                 self._capture.attach(PROFILE, profile)
                 self._capture.attach(_RUNS, str(self._runs))
         if self._process == os.getpid():
