@@ -118,6 +118,15 @@ def test_another_models_session_is_passed_over_or_refused(other):
         opmap.report(model(), logs=[other])
 
 
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [(["Conv (_token_1)", "Sigmoid ()"], "no Conv"), ([*ON_CUDA[CUDA], "QuantizeLinear (x_q)"], "not quantised")],
+)
+def test_the_log_of_an_unnamed_or_quantised_export_is_refused(nodes, cause):
+    with pytest.raises(opmap.OpmapError, match=f"another build.*{cause}"):
+        opmap.report(model("Selu"), logs=[log({CUDA: nodes, CPU: ["Det ()"]})])
+
+
 def test_a_session_that_shares_most_names_gives_neither_places_nor_reasons():
     similar = log({CUDA: ["FusedConv (/Conv_0)"], CPU: ["Det (/Det_3)", "Sigmoid (/Sigmoid_4)", "Erf (/Erf_5)"]})
     report = opmap.report(model(), logs=[BEGIN + log(ON_CUDA) + BEGIN + NO_KERNEL + similar])

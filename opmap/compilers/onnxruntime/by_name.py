@@ -15,6 +15,7 @@ from opmap.matching.mapping import Mapping, Match, Mismatch
 from opmap.wording import shorten
 
 _EXPORTED_TENSOR = re.compile(r"/.*_output_\d+")  # as PyTorch names one
+_QUANTISED = re.compile(r"[Qq]uantize|^Q[A-Z]|Integer|NBits")  # in an operator's type
 # The optimiser adds nodes of these types too, but never under such names as PyTorch gives them.
 _EXPORTED_HELPER = re.compile(r"(?:/[\w.]+)*/[A-Z][A-Za-z]+(?:_\d+)?|[A-Z][A-Za-z]+_\d+|node_\w+")
 
@@ -35,6 +36,9 @@ class ListedGraph(Graph):
 
 def difference(source: Graph, listing: Listing) -> str | None:
     """Why a listing cannot be of this model at all: most of the nodes that it has from an exporter are not here."""
+    quantiser = next((kernel.op for kernel in listing.kernels if kernel.op in QUANTISERS), None)
+    if quantiser and not any(_QUANTISED.search(node.op) for node in source.operators):
+        return f"it has a {quantiser}, and the model is not quantised"
     foreign, named = strangers(source, listing.kernels), named_after(source, listing.kernels)
     if len(foreign) <= sum(map(bool, named)):
         return None
@@ -45,14 +49,15 @@ def difference(source: Graph, listing: Listing) -> str | None:
 
 def strangers(source: Graph, kernels: list[Kernel]) -> list[Kernel]:
     """The kernels that the optimiser did not make, and that the model lacks: by name, or if they have none, by type."""
-    ops = {node.op for node in source.operators}
-    can_expand = any(map(is_function, ops))
+    unnamed = {node.op for node in source.operators if not node.name} - QUANTISERS
+    can_expand = any(map(is_function, {node.op for node in source.operators}))  # into unnamed nodes
 
     def is_stranger(kernel: Kernel) -> bool:
         if kernel.op in HELPERS:
             return bool(_EXPORTED_HELPER.fullmatch(stem(kernel.name)))
-        if not kernel.name:
-            return not can_expand and not any(may_hold(kernel.op, op) for op in ops - QUANTISERS)
+        if not stem(kernel.name):
+            is_part = can_expand and "Conv" not in kernel.op
+            return not is_part and not any(may_hold(kernel.op, op) for op in unnamed)
         return is_exported(kernel)
 
     pairs = zip(kernels, named_after(source, kernels), strict=True)
