@@ -59,12 +59,15 @@ def test_float16_nodes_that_the_record_lacks_are_on_the_host_unless_a_region_sur
     assert set(where(opmap.report(chain(*ops), logs=[record((WEBGPU, "Transpose"))]))) == {"unknown"}
 
 
-def test_a_region_without_a_provider_takes_it_from_the_record():
+@pytest.mark.parametrize(("name", "region"), [("EPContext", f"{TENSORRT}#0"), ("TRTKernel_g_0", "TRTKernel_g_0")])
+def test_a_region_without_a_provider_takes_it_from_the_record(name, region):
     compiled = Model()
-    compiled.nodes.append(compiled.onnx.helper.make_node("EPContext", [compiled.input()], ["t1_0"], "EPContext"))
+    compiled.nodes.append(compiled.onnx.helper.make_node("EPContext", [compiled.input()], ["t1_0"], name))
     taken = record((TENSORRT, "/Erf_0", "/Tanh_1"))
     report = opmap.report(chain("Erf", "Tanh", dtype=1), compiled.bytes("t1_0"), logs=[taken])
-    assert where(report) == [f"{TENSORRT}#0"] * 2
+    assert [(place.target, place.region) for op in report.operators for place in op.placements] == [
+        (TENSORRT, region)
+    ] * 2
 
 
 def test_a_body_that_is_claimed_node_by_node_is_in_its_loops_region():

@@ -58,6 +58,7 @@ def cut(text, width):
         lambda text: wrapped(text, 120).encode("utf-16"),
         lambda text: wrapped(text, 80),
         lambda text: cut(text, 100),
+        lambda text: b"\0boot\n" + text.encode(),  # from a serial console
         lambda text: text.replace(" ", "\xa0"),
     ],
 )

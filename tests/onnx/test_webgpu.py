@@ -79,12 +79,12 @@ def assert_timed(report, form):
 def test_the_log_places_every_operator(saved):
     report = opmap.report(saved / "m.onnx", logs=[saved / "verbose.log"])
     assert (targets(report), report.warnings) == (TARGETS, [])
+    assert report.operators[3].reason.refusal == "no kernel"
 
 
-def test_the_assignment_places_no_operator_wrongly_although_older_ones_are_incomplete(saved, form):
+def test_the_assignment_places_every_operator_although_older_ones_are_incomplete(saved):
     report = opmap.report(saved / "m.onnx", logs=[saved / "assignment.json"])
-    assert all(found in (wanted, "unknown") for found, wanted in zip(targets(report), TARGETS, strict=True))
-    assert form == "built-in" or targets(report) == TARGETS
+    assert targets(report) == TARGETS
     assert "mismatch" not in [finding.code for finding in report.findings]
 
 
@@ -105,5 +105,6 @@ def test_run_places_every_operator(cli, saved, form, tmp_path, flags):
     cli("run", *flags, "--report", tmp_path / "r.json", "--", *command, cwd=saved, env=ENVIRONMENT)
     report = opmap.load(tmp_path / "r.json")
     assert (targets(report), report.warnings) == (TARGETS, [])
+    assert report.operators[3].reason.refusal == "no kernel"
     if flags:
         assert_timed(report, form)

@@ -14,7 +14,7 @@ from opmap.compilers.onnxruntime.omissions import corrected_listing, merge_bodie
 from opmap.compilers.onnxruntime.options import short_name
 from opmap.errors import NoPlacementsError, OpmapError
 from opmap.formats.onnx.graph import MAIN
-from opmap.graph import HOST, Graph, Node
+from opmap.graph import HOST, Graph, Node, Placement
 from opmap.graph.analyses import producer
 from opmap.inputs import Input
 from opmap.matching.mapping import Mapping
@@ -138,8 +138,9 @@ def _name_provider(mapping: Mapping, regions: list[Node], listing: Listing) -> M
         return None
     (provider,) = providers
     for number, node in enumerate(regions):
-        is_named = not (node.placement.region or "").startswith(_NO_PROVIDER)
-        node.placement = node.placement._replace(target=provider) if is_named else in_region(provider, number)
+        name = node.placement.region or _NO_PROVIDER
+        is_named = not name.startswith(_NO_PROVIDER)
+        node.placement = Placement(provider, name, None, None) if is_named else in_region(provider, number)
     return as_compiled(source) if source is second else match(source, second)
 
 
