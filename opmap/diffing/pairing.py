@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from opmap.diffing.outline import Outline
 from opmap.diffing.subsequence import common_subsequence, rising
-from opmap.graph.vocabulary import base_name
+from opmap.reports.operator_names import base_name
 
 UNPAIRED = -1
 _COMMUTATIVE = {"add", "addn", "equal", "max", "maximum", "min", "minimum", "mul", "multiply", "sum"}

@@ -66,4 +66,4 @@ def weight_files(given: Input) -> list[str]:
 
 def read(given: Input) -> "Graph":
     graph: Graph = Deferred(__name__, f"{recognise(given).name}:read")(given)
-    return graph
+    return graph.freeze()

@@ -60,7 +60,7 @@ class Step(msgspec.Struct, frozen=True):
     became: tuple[str, ...]  # empty if the pass removed it
 
 
-class Kernel(NamedTuple):
+class KernelInfo(NamedTuple):
     """What a file tells of generated code that it calls."""
 
     label: str  # the part of its name that lists the operators in it
@@ -87,7 +87,7 @@ class Node:
     tensor: str | None = None  # what identifies the value, in formats that keep names through compilation
     symbols: tuple[str | None, ...] = ()  # by axis, the name of each symbolic dimension, if any has one
     location: str | None = None  # file and line in the model's own source code
-    kernel: Kernel | None = None
+    kernel: KernelInfo | None = None
     origins: tuple[str, ...] = ()  # each `tensor` that the compiler records it as made from, the latest first
     refusal: str | None = None  # why a partitioner left it, in the compiler's own words
     region_call: int = 0  # which call of its region it runs in, from 0, where that has several call sites

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import Literal, NamedTuple
 
-from opmap.graph.vocabulary import Shape, base_name, flag, product, word
+from opmap.graph.vocabulary import Shape, flag, product, word
 
 
 class Call(NamedTuple):
+    """The attributes and the shapes of one call of an operator."""
+
     attrs: Mapping[str, str]
     inputs: Sequence[Shape | None]
     outputs: Sequence[Shape | None]
@@ -23,6 +26,7 @@ class Call(NamedTuple):
 
 
 # A formula returns the factors of the count, so that one symbolic factor makes it unknown and an unused one does not.
+# It is no closure, because it is pickled with its graph.
 Formula = Callable[[Call], Sequence[int | None]]
 
 
@@ -37,15 +41,21 @@ class Costs:
 
     `free` matches the whole name of each operator that is known to have no multiply-accumulates. `sizes` are the
     attributes that vary from layer to layer, and seldom decide where an operator goes. `libraries` are the targets
-    that run on the host's own processor, by how their names begin in lower case.
+    that run on the host's own processor, by how their names begin in lower case. `base_name` shortens an operator's
+    full name to the one in the rows, for a format whose names have namespaces.
     """
 
     def __init__(
-        self, *rows: tuple[Formula | CostRole, str], free: str = "", sizes: str = "", libraries: str = ""
+        self,
+        *rows: tuple[Formula | CostRole, str],
+        free: str = "",
+        sizes: str = "",
+        libraries: str = "",
+        base_name: Callable[[str], str] = str,
     ) -> None:
         self._formulas = {name: formula for formula, names in rows if callable(formula) for name in names.split()}
         self._roles = {name: role for role, names in rows if not callable(role) for name in names.split()}
-        self._free, self._calls = free, frozenset[str]()
+        self._free, self._calls, self._base_name = free, frozenset[str](), base_name
         self.sizes, self.libraries = set(sizes.split()), tuple(libraries.split())
 
     def with_free(self, calls: Iterable[str]) -> "Costs":
@@ -55,14 +65,14 @@ class Costs:
         return extended
 
     def role(self, op: str) -> CostRole | None:
-        return self._roles.get(op) or self._roles.get(base_name(op))
+        return self._roles.get(op) or self._roles.get(self._base_name(op))
 
     def known(self, op: str) -> Formula | None:
         """The formula of an operator that is known to multiply and accumulate."""
         formulas = self._formulas
         if op in self._calls:
             return None
-        return formulas.get(op) or formulas.get(_OVERLOAD.sub("", op)) or formulas.get(base_name(op))
+        return formulas.get(op) or formulas.get(_OVERLOAD.sub("", op)) or formulas.get(self._base_name(op))
 
     def is_free(self, op: str) -> bool:
         return op in self._calls or (not self.known(op) and re.fullmatch(self._free, op) is not None)
@@ -88,29 +98,35 @@ def convolution(
 
     `unshown` works out the weights' shape where a dump leaves it out.
     """
+    return partial(_convolution, weight, data, transposed, channels_last, unshown)
 
-    def formula(call: Call) -> Sequence[int | None]:
-        layout = word(call.attrs, "data_layout")
-        if transposed or flag(call.attrs, "transposed"):
-            shape = call.shape(data)
-        else:
-            shape, layout = call.shape(), word(call.attrs, "out_layout", layout)
-        if layout:
-            axes = re.findall("[A-Za-z]", layout)
-            positions = [size for axis, size in zip(axes, shape, strict=True) if axis not in "Cc"]
-        else:
-            positions = list(shape)
-            # PyTorch allows a convolution with no batch axis.
-            del positions[-1 if channels_last else 1 - len(call.inputs[weight] or shape)]
-        return [*positions, *(call.inputs[weight] or (unshown(call) if unshown else [None]))]
 
-    return formula
+def _convolution(
+    weight: int, data: int, transposed: bool, channels_last: bool, unshown: Callable[[Call], Shape] | None, call: Call
+) -> Sequence[int | None]:
+    layout = word(call.attrs, "data_layout")
+    if transposed or flag(call.attrs, "transposed"):
+        shape = call.shape(data)
+    else:
+        shape, layout = call.shape(), word(call.attrs, "out_layout", layout)
+    if layout:
+        axes = re.findall("[A-Za-z]", layout)
+        positions = [size for axis, size in zip(axes, shape, strict=True) if axis not in "Cc"]
+    else:
+        positions = list(shape)
+        # PyTorch allows a convolution with no batch axis.
+        del positions[-1 if channels_last else 1 - len(call.inputs[weight] or shape)]
+    return [*positions, *(call.inputs[weight] or (unshown(call) if unshown else [None]))]
 
 
 def matmul(left: int = 0) -> Formula:
     """Each element of the result sums over the left operand's rows."""
-    transposes = ("transpose_a", "transA", "adj_x")
-    return lambda call: [*call.shape(), call.shape(left)[-2 if flag(call.attrs, *transposes) else -1]]
+    return partial(_matmul, left)
+
+
+def _matmul(left: int, call: Call) -> Sequence[int | None]:
+    is_transposed = flag(call.attrs, "transpose_a", "transA", "adj_x")
+    return [*call.shape(), call.shape(left)[-2 if is_transposed else -1]]
 
 
 def fully_connected(call: Call) -> Sequence[int | None]:
@@ -118,13 +134,13 @@ def fully_connected(call: Call) -> Sequence[int | None]:
 
 
 def attention(keys_axis: int) -> Formula:
-    """Queries by keys, then scores by values. A mask is not taken off."""
+    """Queries by keys, then scores by values. Masked positions are counted too."""
+    return partial(_attention, keys_axis)
 
-    def formula(call: Call) -> Sequence[int | None]:
-        query, key, value = call.shape(0), call.shape(1), call.shape(2)
-        return [*query[:-1], key[keys_axis], query[-1] and value[-1] and query[-1] + value[-1]]
 
-    return formula
+def _attention(keys_axis: int, call: Call) -> Sequence[int | None]:
+    query, key, value = call.shape(0), call.shape(1), call.shape(2)
+    return [*query[:-1], key[keys_axis], query[-1] and value[-1] and query[-1] + value[-1]]
 
 
 def einsum(call: Call) -> Sequence[int | None]:
@@ -147,10 +163,10 @@ def einsum(call: Call) -> Sequence[int | None]:
 
 def recurrent(*matrices: int) -> Formula:
     """Every weight is used once for each step of each sequence. An optional matrix that is left out has no type."""
+    return partial(_recurrent, matrices)
 
-    def formula(call: Call) -> Sequence[int | None]:
-        sizes = [product(shape) for index, shape in enumerate(call.inputs) if index in matrices and shape]
-        complete = len(sizes) > 1 and all(sizes)
-        return [*call.shape(0)[:-1], sum(filter(None, sizes)) if complete else None]
 
-    return formula
+def _recurrent(matrices: tuple[int, ...], call: Call) -> Sequence[int | None]:
+    sizes = [product(shape) for index, shape in enumerate(call.inputs) if index in matrices and shape]
+    complete = len(sizes) > 1 and all(sizes)
+    return [*call.shape(0)[:-1], sum(filter(None, sizes)) if complete else None]

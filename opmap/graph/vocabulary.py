@@ -1,23 +1,13 @@
-"""Operators, attributes and shapes, whichever format spells them."""
+"""Reading attributes' text, and arithmetic on sizes that may be unknown."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 
 Shape = tuple[int | None, ...]
 
-_NAMESPACES = {"aten", "contrib", "nn", "ops", "qnn", "quantized_decomposed", "relax", "torch"}
-
-
-@lru_cache(maxsize=4096)
-def base_name(op: str) -> str:
-    """`conv2d` for each of `qnn.conv2d`, `CONV_2D` and `aten.conv2d.default`."""
-    parts = (part for part in re.split(r"[.:]+", op) if part not in _NAMESPACES)
-    return next(parts, op).replace("_", "").lower()
-
 
 def name_set(names: str) -> frozenset[str]:
-    """For a table of operators or attributes, parted by white space."""
+    """The set of the names in a text, separated by white space."""
     return frozenset(names.split())
 
 
@@ -28,6 +18,7 @@ def word(attrs: Mapping[str, str], name: str, default: str = "") -> str:
 
 
 def flag(attrs: Mapping[str, str], *names: str) -> bool:
+    """Whether any of the named attributes is true."""
     return any(word(attrs, name).lower() in ("true", "1") for name in names)
 
 
@@ -38,7 +29,7 @@ def integers(attrs: Mapping[str, str], name: str, *default: int) -> tuple[int, .
 
 
 def product(sizes: Iterable[int | None] | None) -> int | None:
-    """None if a size is unknown, or so large that the file must be damaged."""
+    """The product of some sizes. None if one is unknown, or if it is so large that the file must be damaged."""
     if sizes is None:
         return None
     total = 1

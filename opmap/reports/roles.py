@@ -3,8 +3,8 @@
 from typing import Literal
 
 from opmap.graph.analyses import derived_values
-from opmap.graph.vocabulary import base_name
 from opmap.reports.model import Operator, Report
+from opmap.reports.operator_names import base_name
 
 Role = Literal["operator", "constant", "quantisation"]
 

@@ -7,10 +7,10 @@ from typing import get_args
 
 from opmap.errors import OpmapError
 from opmap.graph import HOST
-from opmap.graph.vocabulary import base_name
 from opmap.reports.layers import in_layer, layer_path
 from opmap.reports.model import Operator, Report, Status
 from opmap.reports.naming import find_operators
+from opmap.reports.operator_names import base_name
 
 
 def split_names(text: str) -> list[str]:

@@ -13,7 +13,7 @@ def read(given: Input, dimensions: Mapping[str, int] | None = None) -> OnnxGraph
         raise given.error("reading ONNX needs the package onnx; install it with: pip install 'opmap[onnx]'")
     from opmap.formats.onnx.model import read_model
 
-    return read_model(given, dimensions or {})
+    return read_model(given, dimensions or {}).freeze()
 
 
 def is_standard(op: str) -> bool:

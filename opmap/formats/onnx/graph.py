@@ -3,7 +3,8 @@
 from typing import Any
 
 from opmap.formats.onnx.rules import RULES
-from opmap.graph import Graph, Node
+from opmap.formats.rereadable import RereadableGraph
+from opmap.graph import Node
 from opmap.inputs import Input
 
 MAIN = "main"
@@ -11,7 +12,7 @@ MAIN = "main"
 SEPARATE_WEIGHTS = 4
 
 
-class OnnxGraph(Graph):
+class OnnxGraph(RereadableGraph):
     """The bodies of If, Loop and Scan are functions. They come before their operator, which reads their results.
 
     A call of the model's own function is inlined, and so is an If whose condition is constant: their users read the

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from opmap.graph.macs import Call, Costs, attention, convolution, einsum, matmul, recurrent
+from opmap.reports.operator_names import base_name
 
 # Libraries of operators whose names say whether they multiply and accumulate, and the words that say so.
 _LIBRARIES = r"aten|dim_order_ops|executorch_prim|prims|quant|quantized|quantized_decomposed|torchao|torchvision"
@@ -23,6 +24,14 @@ def _cell(call: Call) -> Sequence[int | None]:
     return recurrent(*[at for at, shape in enumerate(call.inputs) if shape and len(shape) == 2][-2:])(call)
 
 
+def _addbmm(call: Call) -> Sequence[int | None]:
+    return [*call.shape(1), call.shape(2)[-1]]
+
+
+def _bilinear(call: Call) -> Sequence[int | None]:
+    return [*call.shape(), *call.shape(2)[1:]]
+
+
 COSTS = Costs(
     (convolution(), "conv1d conv2d conv3d convolution torchvision.deform_conv2d"),
     (convolution(), "quantized.conv1d quantized.conv2d quantized.conv2d_relu quantized.conv3d"),
@@ -33,8 +42,8 @@ COSTS = Costs(
     ),
     (matmul(), "intmm mixedlinear mixedmm scaledmm weightint4packmm weightint4packmmforcpu weightint8packmm"),
     (matmul(left=1), "addmm addmv baddbmm"),
-    (lambda call: [*call.shape(1), call.shape(2)[-1]], "addbmm"),
-    (lambda call: [*call.shape(), *call.shape(2)[1:]], "bilinear"),
+    (_addbmm, "addbmm"),
+    (_bilinear, "bilinear"),
     (attention(keys_axis=-2), "scaleddotproductattention scaleddotproductflashattentionforcpu"),
     (einsum, "einsum"),
     (_recurrent, "gru lstm rnnrelu rnntanh"),
@@ -43,5 +52,6 @@ COSTS = Costs(
     ("dequantize", "dequantizeaffine dequantizeperchannel dequantizeperchannelgroup dequantizepertensor"),
     free=rf"(?:{_LIBRARIES})[.:]+(?!\w*(?:{_MULTIPLIES})).*",
     sizes="padding shape",
+    base_name=base_name,
     libraries="xnnpack",
 )

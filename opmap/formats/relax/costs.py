@@ -2,6 +2,7 @@
 
 from opmap.graph.macs import Call, Costs, attention, convolution, einsum, matmul
 from opmap.graph.vocabulary import Shape, integers, word
+from opmap.reports.operator_names import base_name
 
 
 def _weights(call: Call) -> Shape:
@@ -34,5 +35,6 @@ COSTS = Costs(
     # Relax's own operators, but for those that call a kernel by name, which can do anything.
     free=r"relax\.(?!.*(?:call_|invoke_|attention|conv\d|matmul|dense|linear|lstm|gru|rnn)).*",
     sizes="padding shape",
+    base_name=base_name,
     libraries="dnnl",
 )

@@ -5,7 +5,7 @@ from itertools import count
 from opmap.formats.relax import names
 from opmap.formats.relax.statements import Function, Module
 from opmap.formats.relax.values import type_constants
-from opmap.graph import HOST, ON_HOST, Graph, Kernel, Kind, Node, Placement
+from opmap.graph import HOST, ON_HOST, Graph, KernelInfo, Kind, Node, Placement
 from opmap.inputs import Input
 
 
@@ -45,15 +45,15 @@ class Placer:
             name = kernel.rpartition(".")[2]
             if name not in self.module.primfuncs and self.module.whole:
                 raise self.given.error(f"the module has no function {name}; the file is truncated", offset)
-            types, node.kernel = self.module.primfuncs.get(name) or ([], Kernel(name))
+            types, node.kernel = self.module.primfuncs.get(name) or ([], KernelInfo(name))
             type_constants([*node.operands], types)
             if node.placement == ON_HOST:
                 node.placement = Placement(HOST, None, name, next(self.groups))
         elif external := names.external(kernel):
-            name, node.kernel = kernel, Kernel(external.label)
+            name, node.kernel = kernel, KernelInfo(external.label)
             node.placement = self.region(external.target, name)
         else:
-            kind, name, node.kernel = "operator", node.op, Kernel(kernel)
+            kind, name, node.kernel = "operator", node.op, KernelInfo(kernel)
         if self.given.role == "source":  # where a front end wrote the kernel, its call is one of the model's operators
             kind, name = "operator", node.op
         node.kind, node.op, node.attrs = kind, name, {"func": f'"{kernel.removeprefix("cls.")}"', **node.attrs}

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from opmap.formats.relax.expressions import Type
-from opmap.graph import Kernel
+from opmap.graph import KernelInfo
 from opmap.graph.analyses import depth_first
 
 _ACCESS = re.compile(r"\b(\w+)\[")
@@ -16,7 +16,7 @@ _HOST = re.compile(r'"host": \{[^{}]*\}')
 
 class PrimFunc(NamedTuple):
     types: list[Type]
-    kernel: Kernel
+    kernel: KernelInfo
 
 
 def summarise(label: str, parameters: dict[str, Type], body: list[str]) -> PrimFunc:
@@ -36,7 +36,7 @@ def summarise(label: str, parameters: dict[str, Type], body: list[str]) -> PrimF
             indices[found[1]] = indices[found[2]]
     met = [buffer for buffer, is_done in depth_first(written, lambda name: sources.get(name, ())) if not is_done]
     reads = tuple(indices[buffer] for buffer in met if buffer in indices and buffer not in sources)
-    return PrimFunc(list(parameters.values()), Kernel(label, reads, parallel, device))
+    return PrimFunc(list(parameters.values()), KernelInfo(label, reads, parallel, device))
 
 
 def target_kind(text: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from opmap.graph.macs import Call, Costs, convolution, einsum, matmul
 from opmap.graph.vocabulary import Shape, integers, word
+from opmap.reports.operator_names import base_name
 
 _FREE_FAMILIES = r"(?:annotation|image|memory|random|vision)\.\w+|(?:bitwise|fast|logical|segment)_\w+|\w*pool\dd\w*"
 _FREE = """
@@ -44,5 +45,6 @@ COSTS = Costs(
     ("shape-reader", "ndarraysize shapeof"),
     free=rf"(?:(?:dyn|nn|op|qnn|relay|vm)\.)*(?:{_FREE_FAMILIES}|\w+(?<!without)_weight_transform|{'|'.join(_FREE.split())})",
     sizes="a_max a_min channels newshape padding shape units",
+    base_name=base_name,
     libraries="arm_compute_lib cmsis-nn dnnl",
 )

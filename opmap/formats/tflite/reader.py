@@ -9,11 +9,12 @@ from zlib import crc32
 import networkx as nx
 
 from opmap import limits
+from opmap.formats.rereadable import RereadableGraph
 from opmap.formats.statements import LITERAL_ELEMENTS, Builder, Statement, literal
 from opmap.formats.tflite import schema
 from opmap.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
 from opmap.formats.tflite.rules import RULES
-from opmap.graph import Graph, Node, Placement, TensorType
+from opmap.graph import Node, Placement, TensorType
 from opmap.inputs import Input
 
 _T = TypeVar("_T")
@@ -25,7 +26,7 @@ _MOST_CALLS = 2**31
 _CUSTOM = 32
 
 
-class Model(Graph):
+class Model(RereadableGraph):
     """A file does not say which of its custom operators are regions, so a compiler has it read again `with_regions`."""
 
     given: Input
@@ -59,7 +60,7 @@ class Reader:
         except DamagedError as error:
             raise self.graph.given.error(f"the TFLite model is truncated or damaged: {error}") from None
         self.builder.finish(schema.is_default)
-        return self.graph
+        return self.graph.freeze()
 
     def _subgraph(self, subgraph: Table) -> None:
         file, builder, function = self.file, self.builder, self.function

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import ValueNumbers, grouped
-from opmap.graph.vocabulary import base_name
 from opmap.matching.mapping import Mismatch
 from opmap.matching.verification.changes import shape_text
 from opmap.matching.verification.records import SIZE
 from opmap.matching.verification.traces import Traces
+from opmap.reports.operator_names import base_name
 from opmap.wording import count
 
 _MOST_NAMED = 3
