@@ -36,10 +36,14 @@ class Timed(NamedTuple):
     kernel: Kernel
     host_time: float  # without its body's, if it has one
     device_time: float | None
-    executions: int  # in all the runs that count
+    executions: list[Event]  # in the runs that count
     inputs: list[tuple[int, ...]]  # shapes, in its last execution
     outputs: list[tuple[int, ...]]
-    has_steady_shapes: bool  # whether they are the same in all the runs that count
+
+    @property
+    def has_steady_shapes(self) -> bool:
+        found = {(bytes(each.args.input_type_shape), bytes(each.args.output_type_shape)) for each in self.executions}
+        return len(found) <= 1
 
 
 class Profile(NamedTuple):
@@ -68,8 +72,8 @@ def read(given: Input) -> Profile:
     executions = defaultdict[tuple[str, str | int], list[Event]](list)
     for node in nodes:
         executions[node.name, node.args.node_index].append(node)
-    own = _own_times(nodes)
-    timed = [_timed(each, counted, own, on_device, len(runs)) for each in executions.values()]
+    _subtract_bodies(nodes)
+    timed = [_timed(each, counted, on_device, len(runs)) for each in executions.values()]
     is_parallel = any(len({node.tid for node in executed}) > 1 for executed in runs.values())
     unread = [event for event in events if event.cat not in _OTHER_CATEGORIES and not event.name.endswith(_NODE_EVENTS)]
     warnings = [
@@ -107,7 +111,7 @@ def _counted_runs(runs: _Runs) -> tuple[_Runs, list[str]]:
         runs = warm
     else:
         notes.append("The profile has no run after the first, so its times include the warm-up.")
-    if any(queues(node.args.provider) for nodes in runs.values() for node in nodes):
+    if any(map(queues, {node.args.provider for nodes in runs.values() for node in nodes})):
         runs = {run: nodes for run, nodes in runs.items() if not nodes} or runs
     if interrupted := _interrupted(runs):
         notes.append(
@@ -132,40 +136,29 @@ def _interrupted(runs: _Runs) -> set[Event]:
     return {run for run in runs if run.dur > 2 * median.dur + _JITTER and work(run) == usual}
 
 
-def _own_times(nodes: list[Event]) -> dict[Event, float]:
-    """The time of each execution without that of the ones inside it: the bodies of If, Loop and Scan."""
-    own = {node: node.dur for node in nodes}
-    open_by_thread = defaultdict[int, list[Event]](list)
-    for node in sorted(nodes, key=lambda node: (node.ts, -node.dur)):
-        around = open_by_thread[node.tid]
-        while around and around[-1].end <= node.ts:
-            around.pop()
-        if around:
-            own[around[-1]] = max(0, own[around[-1]] - node.dur)
-        around.append(node)
-    return own
+def _subtract_bodies(nodes: list[Event]) -> None:
+    """Leave each execution its own time. If, Loop and Scan enclose their bodies, and `nodes` is sorted by end."""
+    ended = defaultdict[int, list[tuple[float, float]]](list)  # by thread, the spans that no later one has enclosed
+    for node in nodes:
+        earlier, span = ended[node.tid], (node.ts, node.dur)
+        while earlier and earlier[-1][0] >= node.ts:
+            node.dur = max(0, node.dur - earlier.pop()[1])
+        earlier.append(span)
 
 
-def _timed(
-    executions: list[Event], counted: set[Event], own: dict[Event, float], on_device: dict[Event, float], runs: int
-) -> Timed:
+def _timed(executions: list[Event], counted: set[Event], on_device: dict[Event, float], runs: int) -> Timed:
     chosen = [node for node in executions if node in counted]
     last = (chosen or executions)[-1]
     arguments, index = last.args, str(last.args.node_index)
     kernel = listed(last.name.removesuffix(KERNEL_TIME), arguments.op_name, arguments.provider)
     if last.is_unnamed and index.isdecimal() and len(index) < 10:
         kernel = kernel._replace(position=int(index))
-    device = [on_device[node] for node in chosen if node in on_device]
+    device = [on_device[node] for node in chosen if node in on_device] if on_device else []
     return Timed(
         kernel,
-        sum(own[node] for node in chosen) / runs,
+        sum(node.dur for node in chosen) / runs,
         sum(device) / runs if device else None,
-        len(chosen),
+        chosen,
         shapes(arguments.input_type_shape),
         shapes(arguments.output_type_shape),
-        all(
-            node.args.input_type_shape == arguments.input_type_shape
-            and node.args.output_type_shape == arguments.output_type_shape
-            for node in chosen
-        ),
     )

@@ -99,10 +99,10 @@ def _check_executions(mapping: Mapping, given: Input, found: Profile, members: d
     """A node of the main graph runs once in each inference. The members of a region may include a body's."""
     for at, each in enumerate([] if found.is_replayed else found.kernels):
         is_main = any(node.function == MAIN for node in members.get(at, ()))
-        if is_main and each.executions < found.runs:
+        if is_main and len(each.executions) < found.runs:
             mapping.warnings.append(
                 f"{given.name}: '{shorten(each.kernel.name)}' is missing from "
-                f"{found.runs - each.executions:,} of {count(found.runs, 'run')}, so its mean time is too short"
+                f"{found.runs - len(each.executions):,} of {count(found.runs, 'run')}, so its mean time is too short"
             )
             return
 
