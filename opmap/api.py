@@ -8,8 +8,8 @@ from pathlib import Path
 from opmap import compilers, formats
 from opmap.errors import NoPlacementsError, OpmapError
 from opmap.inputs import Input, open_input
-from opmap.matching.mapping import Mapping
-from opmap.matching.measurements import are_alike, pooled
+from opmap.mapping import Mapping
+from opmap.mapping.measurements import are_alike, pooled
 from opmap.outputs import write_file
 from opmap.replacing import check_result
 from opmap.reports.codec import from_json, to_json
@@ -50,12 +50,12 @@ def report(
         second = first if is_same else open_input(partitioned, "partitioned")
         second = replace(second, module=partitioned_module, role="partitioned")
         mapping = _map_inputs(replace(first, module=source_module), second)
-    mapping.host = mapping.host or host_target
+    mapping.traits.host = mapping.traits.host or host_target
     for compiler in compilers.of_format(mapping.source.format):
         if records and compiler.read_records:
             records = compiler.read_records(mapping, records) or []
     for error in (*unread, *[log.error("is no record that opmap reads with this kind of model") for log in records]):
-        mapping.leave_out(error)
+        mapping.record.leave_out(error)
     _read_profiles(mapping, timed, tick_rate)
     return analyse(mapping)
 
@@ -112,24 +112,24 @@ def _map_inputs(source: Input, second: Input) -> Mapping:
 def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None) -> None:
     readers = [each.read_profile for each in compilers.of_format(mapping.source.format) if each.read_profile]
     for given in files:
-        earlier, earlier_runs = mapping.measurements, mapping.runs or 1
-        mapping.measurements = []
+        earlier, earlier_runs = mapping.record.measurements, mapping.record.runs or 1
+        mapping.record.measurements = []
         if not any(read(mapping, given) for read in readers):
             raise given.error(
                 "is no profile that opmap reads with this model: ONNX Runtime's for ONNX, "
                 "or the output of benchmark_model or of TFLite Micro's profiler for TFLite"
             )
         if earlier:
-            if not are_alike(earlier, mapping.measurements):
+            if not are_alike(earlier, mapping.record.measurements):
                 raise given.other_build(f"lists other kernels than {files[0].name}; give profiles of one build")
-            runs = mapping.runs or 1
-            mapping.runs = earlier_runs + runs
-            mapping.measurements = pooled(earlier, mapping.measurements, runs / mapping.runs)
-    mapping.notes = list(dict.fromkeys(mapping.notes))
+            runs = mapping.record.runs or 1
+            mapping.record.runs = earlier_runs + runs
+            mapping.record.measurements = pooled(earlier, mapping.record.measurements, runs / mapping.record.runs)
+    mapping.record.notes = list(dict.fromkeys(mapping.record.notes))
     if tick_rate:
-        mapping.measurements = [
+        mapping.record.measurements = [
             each if each.ticks is None else each._replace(microseconds=each.ticks * 1e6 / tick_rate)
-            for each in mapping.measurements
+            for each in mapping.record.measurements
         ]
 
 

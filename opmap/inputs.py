@@ -128,6 +128,11 @@ def open_input(given: object, role: str = "input") -> Input:
     return opened
 
 
+def read_text(path: Path) -> str:
+    """A file that a child process may have left."""
+    return path.read_text("utf-8", "replace") if path.exists() else ""
+
+
 def as_stream(data: Data) -> BinaryIO:
     """The content as a file, without a copy."""
     return io.BytesIO(data) if isinstance(data, bytes) else io.BufferedReader(_MappedFile(data))

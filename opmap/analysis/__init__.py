@@ -13,7 +13,7 @@ from opmap.analysis.problems import find_problems
 from opmap.analysis.reasons import give_reasons
 from opmap.analysis.regions import find_tiny_regions
 from opmap.analysis.sizes import UnknownSizes
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Report
 from opmap.reports.redaction import redact, redact_findings
 
@@ -21,16 +21,16 @@ from opmap.reports.redaction import redact, redact_findings
 def analyse(mapping: Mapping) -> Report:
     report = assemble(mapping)
     redact(report)  # before findings quote parts of it
-    flow = Flow(report, mapping.source.rules.macs, mapping.preferred)
+    flow = Flow(report, mapping.source.rules.macs, mapping.traits.preferred)
     tiny = find_tiny_regions(flow, Boundaries(flow, mapping))
     knock_ons, sizes = find_knock_ons(flow), UnknownSizes(flow)
     estimator = Estimator(flow, converted_outputs(flow, mapping))
-    give_reasons(flow, knock_ons, sizes, mapping.meant_for_host)
-    causes = find_causes(flow, knock_ons, sizes, mapping.integer_only, mapping.meant_for_host)
+    give_reasons(flow, knock_ons, sizes, mapping.traits.meant_for_host)
+    causes = find_causes(flow, knock_ons, sizes, mapping.traits.integer_only, mapping.traits.meant_for_host)
     problems = find_problems(flow, causes, estimator)
     report.findings = [
         *find_mismatch(mapping, report),
-        *mapping.findings(mapping, report),
+        *mapping.traits.findings(mapping, report),
         *rank(flow, problems, tiny, estimator, Writer(flow, mapping, sizes, estimator)),
     ]
     gather(report, mapping.source)

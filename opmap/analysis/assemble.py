@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from opmap.graph import Graph, Node
 from opmap.graph.macs import Call, Costs
 from opmap.graph.vocabulary import total
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import (
     UNATTRIBUTED,
     Build,
@@ -39,15 +39,15 @@ def assemble(mapping: Mapping) -> Report:
     report = Report(
         format=source.format,
         graph_names=source.graph_names,
-        host=partitioned.host or mapping.host,
-        launcher=mapping.launcher,
-        notes=list(mapping.notes),
-        warnings=list(mapping.warnings),
-        build=mapping.build if mapping.build != Build() else None,
+        host=partitioned.host or mapping.traits.host,
+        launcher=mapping.traits.launcher,
+        notes=list(mapping.record.notes),
+        warnings=list(mapping.record.warnings),
+        build=mapping.record.build if mapping.record.build != Build() else None,
         opsets=source.opsets,
-        estimate=mapping.estimate,
-        memory=mapping.memory,
-        runs=mapping.runs,
+        estimate=mapping.record.estimate,
+        memory=mapping.record.memory,
+        runs=mapping.record.runs,
         operators=[],
         inserted=[Inserted(node.op, node.placement.target, node.line) for node in mapping.inserted],
         tensors=tensors.table,
@@ -56,18 +56,18 @@ def assemble(mapping: Mapping) -> Report:
         call_sites=partitioned.call_sites,
     )
     report.operators = [_operator(node, mapping, tensors, report) for node in source.operators]
-    profiled = {tensors.index[node]: found.shape for node, found in (mapping.profiled_types or {}).items()}
+    profiled = {tensors.index[node]: found.shape for node, found in (mapping.record.profiled_types or {}).items()}
     count_macs(report, source.rules.macs, profiled)
     for operator in report.operators if source.calls else ():
         operator.calls = source.calls.get(operator.function, 1)
         operator.macs = operator.macs and operator.macs * operator.calls
-    for name, values in mapping.figures.items():
+    for name, values in mapping.record.figures.items():
         for node, operator in zip(source.operators, report.operators, strict=True):
             setattr(operator, name, values.get(node))
-    index = {node: at for at, node in enumerate(source.operators)} if mapping.measurements else {}
+    index = {node: at for at, node in enumerate(source.operators)} if mapping.record.measurements else {}
     report.timings = [
         Timing(name, target, microseconds, tuple(sorted({index[node] for node in members})), ticks)
-        for name, target, microseconds, members, ticks in mapping.measurements
+        for name, target, microseconds, members, ticks in mapping.record.measurements
     ]
     if report.timings and report.timings[-1].target == UNATTRIBUTED:
         report.inference_time = round(sum(timing.duration for timing in report.timings), 6)
@@ -77,7 +77,7 @@ def assemble(mapping: Mapping) -> Report:
     held = set(places)
     places.update({(node.placement.region, node.placement.target): None for node in partitioned.nodes})
     report.regions = [
-        Region(name, target, int((name, target) in held), cycles=mapping.region_cycles.get(name))
+        Region(name, target, int((name, target) in held), cycles=mapping.record.region_cycles.get(name))
         for name, target in places
         if name is not None
     ]
@@ -134,12 +134,12 @@ def _operator(node: Node, mapping: Mapping, tensors: _Tensors, report: Report) -
         operator.mostly_host = match.mostly_host
         _set_status(operator, report)
         operator.folded_into = match.folded_into.id if match.folded_into else None
-    if node in mapping.reasons:
-        operator.reason = Reason("compiler", *mapping.reasons[node])
-    elif node in mapping.knock_ons:
-        operator.reason = Reason("knock-on", mapping.knock_ons[node])
-    elif node in mapping.hints:
-        operator.reason = Reason("hint", mapping.hints[node])
+    if node in mapping.record.reasons:
+        operator.reason = Reason("compiler", *mapping.record.reasons[node])
+    elif node in mapping.record.knock_ons:
+        operator.reason = Reason("knock-on", mapping.record.knock_ons[node])
+    elif node in mapping.record.hints:
+        operator.reason = Reason("hint", mapping.record.hints[node])
     return operator
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from opmap.analysis.flow import Flow
 from opmap.graph import ON_HOST, Placement
 from opmap.graph.vocabulary import total
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 _Crossings = defaultdict[str, set[tuple[int, int]]]  # by region: a tensor, and the call that it enters or leaves
 

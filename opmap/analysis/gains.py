@@ -14,7 +14,7 @@ from opmap.analysis.partitions import RULES, Places, Regions, Rule
 from opmap.graph import HOST
 from opmap.graph.analyses import post_order
 from opmap.graph.vocabulary import total
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Gain
 from opmap.reports.roles import roles
 from opmap.reports.sizes import tensor_bytes

@@ -13,7 +13,7 @@ from opmap.analysis.regions import TinyRegion
 from opmap.analysis.sizes import UnknownSizes
 from opmap.graph.analyses import grouped
 from opmap.graph.vocabulary import total
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.labels import region_labels
 from opmap.reports.model import Gain
 from opmap.reports.naming import has_functions, name_operators
@@ -47,7 +47,7 @@ class Writer:
         if cause.kind in ("operator", "sizes") and len(reason := self._flow.compiler_reason(root)) > _LONGEST_ASIDE:
             return f"{message} The compiler says: {abridge(reason)}."
         is_guess = cause.kind == "operator" and (given := self._operators[root].reason) and given.kind == "hint"
-        return message + _PROBE if is_guess and self._mapping.can_probe else message
+        return message + _PROBE if is_guess and self._mapping.traits.can_probe else message
 
     def slow(self, index: int, cycles: int, whole: int) -> str:
         return (
@@ -104,8 +104,10 @@ class Writer:
         inputs = [node for node in declared if node.type and None in (node.type.shape or ())]
         names = list(dict.fromkeys(node.op for node in inputs))
         symbols = dict.fromkeys(symbol for node in inputs for symbol in node.symbols if symbol)
-        if mapping.fix_sizes and symbols:
-            cure = f"compile with `-- {' '.join(mapping.fix_sizes.format(name=shlex.quote(s)) for s in symbols)}`"
+        if mapping.traits.fix_sizes and symbols:
+            cure = (
+                f"compile with `-- {' '.join(mapping.traits.fix_sizes.format(name=shlex.quote(s)) for s in symbols)}`"
+            )
         else:
             cure = "export the model with fixed sizes"
         subject = f"The symbolic sizes of {_some(names) or 'the inputs'}"

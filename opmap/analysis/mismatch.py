@@ -1,6 +1,6 @@
 """The finding that the two files are not of one build."""
 
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Finding, Report
 from opmap.reports.naming import has_functions, name_operators
 from opmap.wording import shorten

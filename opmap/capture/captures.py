@@ -1,7 +1,7 @@
 """Where a hook leaves what it saw: one capture for each distinct build, however often that is repeated.
 
 A capture is saved as a manifest, which lists the digests of its files and is named by its own. So a build that comes
-again writes nothing, and only moves its manifest's time on. `opmap.compilers.captured` reads them.
+again writes nothing, and only moves its manifest's time on. `opmap.running.captured` reads them.
 """
 
 import json

@@ -64,9 +64,9 @@ def compile_models(
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the compiler's output beside a report too.")] = False,
 ) -> None:
     """Compile MODEL for a target, and say where its operators went."""
-    from opmap.compilers.building import build, file_name
-    from opmap.compilers.naming import safe_name
-    from opmap.compilers.session import Outcome
+    from opmap.running.building import build, file_name
+    from opmap.running.naming import safe_name
+    from opmap.running.session import Outcome
 
     models, options = _models_and_options(words or [], context.meta[_OPTIONS])
     if output == str(CONSOLE):
@@ -142,7 +142,7 @@ def run(
     ] = None,
 ) -> None:
     """Run your build or application, and say where operators went."""
-    from opmap.compilers.watching import watch
+    from opmap.running.watching import watch
 
     wanted = Destinations.of(printed, report, dump_offloads, [word for word in command if word != "-"])
     if wanted.folder and partitioning:

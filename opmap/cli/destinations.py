@@ -17,7 +17,7 @@ from opmap.reports.codec import STALE
 from opmap.wording import printable
 
 if TYPE_CHECKING:
-    from opmap.compilers.session import Outcome
+    from opmap.running.session import Outcome
 
 CONSOLE = Path("-")
 
@@ -117,7 +117,7 @@ def _save(outcome: "Outcome", path: Path) -> None:
 
 def _save_each(outcome: "Outcome", folder: Path, is_whole_build: bool) -> list[str]:
     """Return the reports' names. They are saved even after a failure: make does not build a finished model again."""
-    from opmap.compilers.folder import ReportFolder
+    from opmap.running.folder import ReportFolder
 
     done = ReportFolder(folder).update(outcome.made)
     outcome.made = list(done.named.values())

@@ -63,9 +63,9 @@ def probe(
     ] = None,
 ) -> None:
     """Ask the compiler what change would offload a refused operator."""
-    from opmap.compilers.job import BuildError
     from opmap.probing import session
     from opmap.probing.text import to_text
+    from opmap.running.job import BuildError
 
     choose_format(chosen, None, ("text", "json"))
     status = _StatusLine()

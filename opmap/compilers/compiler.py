@@ -11,9 +11,9 @@ from opmap.inputs import Input
 from opmap.reports.model import Report
 
 if TYPE_CHECKING:
-    from opmap.compilers.job import Job
     from opmap.graph import Graph
-    from opmap.matching.mapping import Mapping
+    from opmap.mapping import Mapping
+    from opmap.running.job import Job
 
 
 class Driver(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 
 from opmap import formats
 from opmap.compilers.export_archive import UnsafeError, check_name, copy_checked
-from opmap.compilers.job import Job
 from opmap.errors import OpmapError
 from opmap.graph import Graph
+from opmap.running.job import Job
 
 # Importing these registers the operators of quantised models, and lets torchao's kinds of tensor be loaded.
 _QUANTISERS = ("torch.ao.quantization.fx._decomposed", "torchao.quantization")

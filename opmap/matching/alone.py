@@ -3,7 +3,7 @@
 from copy import copy
 
 from opmap.graph import Graph, Node
-from opmap.matching.mapping import Mapping, Match
+from opmap.mapping import Mapping, Match
 
 
 def map_onto_itself(partitioned: Graph) -> Mapping:
@@ -21,7 +21,7 @@ def map_onto_itself(partitioned: Graph) -> Mapping:
     source.inputs = {name: [copies[node] for node in nodes] for name, nodes in partitioned.inputs.items()}
     source.outputs = {name: [copies[node] for node in nodes] for name, nodes in partitioned.outputs.items()}
     hidden = " A call of a kernel or external function counts as one operator."
-    mapping.notes.append(
+    mapping.record.notes.append(
         "Only the partitioned graph was given, so the operators and their numbers are its own, not the source model's."
         + hidden * any(node.kind == "opaque" for node in partitioned)
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from opmap.graph import Node
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 
 def region_members(mapping: Mapping) -> defaultdict[str | None, list[Node]]:

@@ -4,8 +4,8 @@ from collections import Counter
 
 from opmap.errors import OpmapError
 from opmap.graph import Graph, Node, TensorType
+from opmap.mapping import Mapping
 from opmap.matching.interface import pair_interfaces
-from opmap.matching.mapping import Mapping
 from opmap.wording import count
 
 NOT_PARTITIONED = "The second graph is not partitioned, so every operator runs on the host."
@@ -91,16 +91,20 @@ def check_operators(mapping: Mapping) -> None:
 def add_notes(mapping: Mapping) -> None:
     source, partitioned = mapping.source, mapping.partitioned
     if not partitioned.is_partitioned:
-        mapping.notes.append(NOT_PARTITIONED)
+        mapping.record.notes.append(NOT_PARTITIONED)
     if any(node.placement.region for node in source.operators):
-        mapping.notes.append("The first graph is already partitioned; numbers are its own, not the imported model's.")
+        mapping.record.notes.append(
+            "The first graph is already partitioned; numbers are its own, not the imported model's."
+        )
     if added := [node.op for node in mapping.inserted if node.op in source.rules.landmarks]:
-        mapping.notes.append(
+        mapping.record.notes.append(
             f"The second graph has {count(len(added), 'operator')} that compilers do not add ({added[0]}), "
             "and the first does not. Check that both come from one build."
         )
     elif 2 * len(mapping.matches) < len(source.operators):
-        mapping.notes.append("Most operators were not found in the second graph. Check that both come from one build.")
+        mapping.record.notes.append(
+            "Most operators were not found in the second graph. Check that both come from one build."
+        )
 
 
 def _weights(node: Node) -> int | None:

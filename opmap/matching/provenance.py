@@ -9,7 +9,7 @@ from opmap.errors import OpmapError
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import constant_values, live_values
 from opmap.graph.rules import Rules
-from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match, Mismatch, Refusal, Wording
+from opmap.mapping import DEAD, FOLDED, Mapping, Match, Mismatch, Refusal, Wording
 from opmap.matching.pairing import NOT_PARTITIONED, check_roles
 from opmap.matching.untraced import adopt
 from opmap.wording import count
@@ -53,7 +53,7 @@ def match_provenance(source: Graph, partitioned: Graph, dialect: Dialect) -> Map
         mapping.mismatches.append(Mismatch(cause, tuple(n for n in source.operators if n not in mapping.matches)))
     add_refusals(mapping, dialect)
     if not partitioned.is_partitioned:
-        mapping.notes.append(NOT_PARTITIONED)
+        mapping.record.notes.append(NOT_PARTITIONED)
     return mapping
 
 
@@ -69,7 +69,7 @@ def add_refusals(mapping: Mapping, dialect: Dialect) -> None:
             joined = "; ".join(
                 text if len(stems) == len(on_host) else f"{_some(stems)}: {text}" for text, stems in reasons.items()
             )
-            mapping.reasons[node] = Refusal.classify(joined, dialect.wording)
+            mapping.record.reasons[node] = Refusal.classify(joined, dialect.wording)
 
 
 def _trace(mapping: Mapping, dialect: Dialect) -> tuple[dict[Node, list[Node]], set[Node], set[Node]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from opmap.graph import Node, Placement
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 
 def settle_regions(mapping: Mapping, target: str, regions: int, is_greedy: bool = False) -> None:

@@ -13,8 +13,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opmap.compilers.session import confine, ending, new_process, signals_held
 from opmap.errors import OpmapError
+from opmap.running.session import confine, ending, new_process, signals_held
 
 # It gets a folder of its own. It may yield a result early, to stand if it gets no further.
 Task = Callable[[Path], Iterator[Any]]

@@ -10,14 +10,11 @@ from typing import NamedTuple, Protocol
 from opmap import compilers, formats
 from opmap.analysis import analyse
 from opmap.analysis.what_if import WhatIf
-from opmap.compilers.building import as_file, build, file_name
 from opmap.compilers.compiler import Compiler, Driver
-from opmap.compilers.job import BuildError, Job
-from opmap.compilers.session import workspace
 from opmap.deferred import Deferred
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.outputs import make_folder
 from opmap.probing.results import Probes
 from opmap.probing.trials import Setup, Trials
@@ -25,6 +22,9 @@ from opmap.reports.model import Report
 from opmap.reports.naming import find_operators, has_functions, name_operators
 from opmap.reports.options import secret_remover, secrets_in_arguments
 from opmap.reports.redaction import folder_remover
+from opmap.running.building import as_file, build, file_name
+from opmap.running.job import BuildError, Job
+from opmap.running.session import workspace
 from opmap.wording import count, shorten
 
 _MOST_PROBES = 25  # unless the operators are named

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple, Protocol, cast
 
 from msgspec.structs import replace
 
-from opmap.compilers.job import Job
 from opmap.deferred import Deferred
 from opmap.formats.operation import InvalidError, Operation, Place, UncutError, Variants
 from opmap.probing.processes import run_apart, silenced
+from opmap.running.job import Job
 
 _CUTTING_TIMEOUTS = 5  # cutting may load and run the whole model
 

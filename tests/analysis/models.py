@@ -6,7 +6,7 @@ from importlib import import_module
 from opmap.analysis import analyse
 from opmap.graph import ON_HOST, Graph, Node, Placement, TensorType
 from opmap.graph.rules import Rules
-from opmap.matching.mapping import Mapping, Match, Refusal
+from opmap.mapping import Mapping, Match, Refusal
 
 IMAGE = (1, 8, 8, 4)
 
@@ -66,7 +66,7 @@ def mapping_of(ops, names=None, first=0, shape=IMAGE, format="relay", dtype="int
             places = [_placement(place, group) for place in op.place.split("+") if place != "removed"]
             mapping.matches[node] = Match("structure", tuple(places))
         if op.reason:
-            mapping.reasons[node] = op.reason if isinstance(op.reason, Refusal) else Refusal(op.reason)
+            mapping.record.reasons[node] = op.reason if isinstance(op.reason, Refusal) else Refusal(op.reason)
     graph.outputs["main"] = [values[op.key] for op in ops[-1:]]
     return mapping
 

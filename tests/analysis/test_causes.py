@@ -9,7 +9,7 @@ import opmap
 from opmap.analysis import analyse
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.relay.costs import COSTS
-from opmap.matching.mapping import Refusal
+from opmap.mapping import Refusal
 from opmap.reports.codec import to_json
 from tests.analysis.models import IMAGE, Op, chain, conv, mapping_of, report_of
 from tests.support import pair
@@ -24,7 +24,7 @@ def batched(*steps, reason=""):
 
 def test_symbolic_inputs_are_one_finding_with_the_compilers_flags():
     mapping = mapping_of(batched("conv@host", "relu@host", "conv@host", reason=NO_SHAPE), **BATCHED)
-    mapping.fix_sizes = "--dimension {name}=N"
+    mapping.traits.fix_sizes = "--dimension {name}=N"
     (finding,) = analyse(mapping).findings
     assert (finding.code, finding.also) == ("dynamic-shape", ("heavy-host-operator",))
     assert (finding.causes, finding.indices) == ((0,), (0, 1, 2))
@@ -98,7 +98,7 @@ def test_an_unquantised_model_is_one_finding(corpus, logs):
 def test_one_float_layer_does_not_make_a_model_unquantised():
     ops = chain("conv", "conv", "qnn.dequantize@host", "conv@host")
     mapping = mapping_of([*ops[:2], *(replace(op, dtype="float32") for op in ops[2:])])
-    mapping.integer_only = True
+    mapping.traits.integer_only = True
     (finding,) = analyse(mapping).findings
     assert (finding.causes, "Quantise" in finding.message) == ((3,), False)
 

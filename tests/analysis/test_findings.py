@@ -10,7 +10,7 @@ from opmap.analysis.findings import CODES
 from opmap.analysis.messages import abridge
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.relay.costs import COSTS
-from opmap.matching.mapping import Measurement, Refusal
+from opmap.mapping import Measurement, Refusal
 from opmap.reports.model import Gain
 from tests.analysis.edits import layer
 from tests.analysis.models import Op, chain, conv, mapping_of, report_of
@@ -66,7 +66,7 @@ def test_the_compilers_word_comes_first():
 def test_a_split_operator_whose_work_stayed_behind_is_on_the_host_with_its_drivers_advice():
     mapping = mapping_of(chain("conv@npu+host"))
     (node,) = mapping.source.operators
-    mapping.matches[node].mostly_host, mapping.hints[node] = True, "add a lowering"
+    mapping.matches[node].mostly_host, mapping.record.hints[node] = True, "add a lowering"
     (operator,) = analyse(mapping).operators
     assert (operator.status, operator.reason.kind, operator.reason.text) == ("host", "hint", "add a lowering")
 
@@ -164,7 +164,7 @@ def test_a_profile_ranks_by_measured_time_and_finds_a_slow_operator_without_macs
     mapping = mapping_of(chain("conv", "conv@host", "conv@npu/1", "topk@host"))
     assert [finding.operators for finding in analyse(mapping).findings] == [("%1",)]
     times = zip(mapping.source.operators, ("npu", "host", "npu", "host"), (5, 20, 5, 70), strict=True)
-    mapping.measurements = [Measurement(node.id, target, time, (node,)) for node, target, time in times]
+    mapping.record.measurements = [Measurement(node.id, target, time, (node,)) for node, target, time in times]
     slow, island = analyse(mapping).findings
     assert (slow.code, slow.gain.microseconds, slow.minor, island.gain.microseconds) == (
         "heavy-host-operator",
@@ -188,7 +188,7 @@ def test_only_a_hint_leads_to_the_probe():
     ops = chain("conv", "erf@host", "conv@npu/1", "sin@host", "conv@npu/2")
     mapping = mapping_of([*ops[:3], replace(ops[3], reason="Unsupported."), ops[4]])
     assert not any("opmap probe" in finding.message for finding in analyse(mapping).findings)
-    mapping.can_probe = True
+    mapping.traits.can_probe = True
     assert {f.causes: "opmap probe" in f.message for f in analyse(mapping).findings} == {(1,): True, (3,): False}
 
 
@@ -225,9 +225,9 @@ def test_a_region_with_most_of_the_cycles_or_time_is_not_tiny(figure):
     mapping = mapping_of([*chain("conv", "erf@host"), Op("last", "argmax", ("1",), "npu/1")])
     first, _, last = mapping.source.operators
     if figure == "cycles":
-        mapping.region_cycles = {"npu_0": 24, "npu_1": 76}
+        mapping.record.region_cycles = {"npu_0": 24, "npu_1": 76}
     else:
-        mapping.measurements = [Measurement("0", "npu", 24, (first,)), Measurement("1", "npu", 76, (last,))]
+        mapping.record.measurements = [Measurement("0", "npu", 24, (first,)), Measurement("1", "npu", 76, (last,))]
     assert [finding.code for finding in analyse(mapping).findings] == ["host-island"]
 
 
@@ -241,7 +241,7 @@ def test_an_operator_over_many_regions_is_a_finding():
 @pytest.mark.parametrize(("cycles", "codes"), [(760_000, ["slow-operator"]), (200_000, [])])
 def test_an_operator_without_macs_that_takes_most_cycles_is_slow(cycles, codes):
     mapping = mapping_of(chain("conv", "argmax"))
-    mapping.figures["cycles"] = dict(zip(mapping.source.operators, (240_000, cycles), strict=True))
+    mapping.record.figures["cycles"] = dict(zip(mapping.source.operators, (240_000, cycles), strict=True))
     assert [finding.code for finding in analyse(mapping).findings] == codes
 
 
@@ -255,7 +255,7 @@ def test_a_long_reason_ends_the_message():
 
 def test_a_profile_of_the_host_alone_does_not_call_its_heavy_operators_minor():
     mapping = mapping_of(chain("conv@host", "relu@host"))
-    mapping.measurements = [Measurement(node.id, "host", 5, (node,)) for node in mapping.source.operators]
+    mapping.record.measurements = [Measurement(node.id, "host", 5, (node,)) for node in mapping.source.operators]
     (finding,) = analyse(mapping).findings
     assert (finding.minor, finding.causes) == (False, (0,))
     assert finding.message.startswith("nn.conv2d %0 takes 5.0 us on the host")
@@ -290,7 +290,7 @@ def test_a_refused_operator_beside_a_deliberate_one_is_blamed_alone():
 
 def test_a_build_for_the_cpu_gets_no_hint():
     mapping = mapping_of(chain("conv@host", "relu@host"))
-    mapping.meant_for_host = True
+    mapping.traits.meant_for_host = True
     report = analyse(mapping)
     assert (report.findings, [op.reason for op in report.operators]) == ([], [None, None])
 
@@ -306,7 +306,10 @@ def test_heavy_operators_take_the_time_of_their_fused_kernels(corpus):
 def test_a_refused_convolution_gains_the_time_of_its_fused_kernel():
     mapping = mapping_of(chain("relu", "conv@host", "relu@host"))
     first, *fused = mapping.source.operators
-    mapping.measurements = [Measurement("npu", "npu", 10, (first,)), Measurement("fused", "host", 90, tuple(fused))]
+    mapping.record.measurements = [
+        Measurement("npu", "npu", 10, (first,)),
+        Measurement("fused", "host", 90, tuple(fused)),
+    ]
     finding = analyse(mapping).findings[0]
     assert (finding.causes, finding.gain.microseconds) == ((1,), 90)
 

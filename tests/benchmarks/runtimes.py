@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from opmap.compilers import watching
-from opmap.compilers.captured import read_captures
+from opmap.running.captured import read_captures
 from tests.benchmarks.measuring import apart, compare, compare_closely, measure, opmap, python
 
 LAYERS, WIDTH = 100, 512  # 100 MiB of weights

@@ -5,7 +5,7 @@ import sys
 
 from opmap.analysis import analyse
 from opmap.compilers import watching
-from opmap.compilers.captured import read_captures
+from opmap.running.captured import read_captures
 
 
 def run_hooked(script, folder, profile=False):

@@ -10,8 +10,8 @@ import pytest
 
 from opmap.capture.captures import Captures
 from opmap.capture.streams import STDERR, copied_output
-from opmap.compilers.captured import read_captures
 from opmap.errors import OpmapError
+from opmap.running.captured import read_captures
 
 
 def build(captures, model):

@@ -19,8 +19,8 @@ from tests.support import EXAMPLES
 WITH_DRIVER = """
 import os, sys
 from opmap import OpmapError, cli, compilers, formats
-from opmap.compilers.job import BuildError
-from opmap.matching.mapping import Mapping
+from opmap.running.job import BuildError
+from opmap.mapping import Mapping
 
 def publish(job):
     graph = formats.read(job.source())

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from opmap.compilers.naming import Partitioning, name_reports, script_input
 from opmap.reports.model import Build, Report
+from opmap.running.naming import Partitioning, name_reports, script_input
 
 
 def made(model, folder="/repo", target="u55", is_load=False, arguments=("build.py",), **options):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from opmap.compilers.watching import HOOKS
+from opmap.running.watching import HOOKS
 from tests.compile.support import EARLIER, PRINT, stop_when
 from tests.support import ROOT
 

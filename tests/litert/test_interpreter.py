@@ -9,9 +9,9 @@ import pytest
 
 import opmap
 from opmap.capture.captures import Captures
-from opmap.compilers.captured import read_captures
 from opmap.compilers.litert import collector, driver, hook
 from opmap.compilers.litert.interpreter import placements
+from opmap.running.captured import read_captures
 from tests.litert.models import chain, random_model
 from tests.litert.test_profiles import kernel, phone, where
 from tests.truth import mutations

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from opmap.compilers.building import build
 from opmap.probing import session
+from opmap.running.building import build
 
 QNN_OPTIONS = ("soc_model=60", "htp_arch=73")
 

@@ -75,7 +75,7 @@ def test_a_compiler_s_option_before_the_dashes_is_explained():
 
 
 def test_a_compiler_or_a_command_is_started_before_networkx_is_imported():
-    modules = "opmap.cli, opmap.compilers.building, opmap.compilers.watching, opmap.compilers.vela.driver"
+    modules = "opmap.cli, opmap.running.building, opmap.running.watching, opmap.compilers.vela.driver"
     is_loaded = "print('networkx' in sys.modules)"
     script = f"import sys, {modules}; {is_loaded}; opmap.to_networkx; {is_loaded}"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]

@@ -6,8 +6,8 @@ import opmap
 from opmap import formats
 from opmap.analysis import analyse
 from opmap.inputs import open_input
-from opmap.matching.mapping import Mapping, Measurement
-from opmap.matching.measurements import record_times
+from opmap.mapping import Mapping, Measurement
+from opmap.mapping.measurements import record_times
 from tests.support import EXAMPLES
 
 MODEL = EXAMPLES / "gesture.tflite"

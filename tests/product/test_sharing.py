@@ -8,7 +8,7 @@ import opmap
 from opmap import formats
 from opmap.analysis import analyse
 from opmap.inputs import open_input
-from opmap.matching.mapping import Mapping, Refusal
+from opmap.mapping import BuildRecord, Mapping, Refusal
 from opmap.reports.codec import to_json
 from opmap.reports.model import Build
 from opmap.reports.options import secret_remover, secrets_in_arguments
@@ -24,7 +24,8 @@ def report_of(options=(), reason="", name=None):
     graph.operators[0].name = name
     build = Build(compiler="Acme 1", options=dict(options), all_options=True)
     reasons = {graph.operators[0]: Refusal(reason)} if reason else {}
-    return analyse(Mapping(graph, graph, build=build, reasons=reasons, notes=[reason], warnings=[reason]))
+    record = BuildRecord(build=build, reasons=reasons, notes=[reason], warnings=[reason])
+    return analyse(Mapping(graph, graph, record=record))
 
 
 def saved_in_the_clear(path, report, **options):

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 
 import opmap
-from opmap.compilers.watching import watch
+from opmap.running.watching import watch
 from tests.torch.support import HERE, by_id, on_host, targets
 from tests.torch.test_executorch import assert_agrees_with_executorch
 

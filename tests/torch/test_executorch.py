@@ -14,8 +14,8 @@ import pytest
 
 import opmap
 from opmap import formats
-from opmap.compilers.watching import watch
 from opmap.inputs import open_input
+from opmap.running.watching import watch
 from tests.torch.support import HERE, by_id, line_of, on_host, targets
 
 pytestmark = pytest.mark.executorch

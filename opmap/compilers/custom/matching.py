@@ -3,8 +3,8 @@
 from opmap.formats.tflite import Model, with_regions
 from opmap.graph import HOST
 from opmap.graph.analyses import grouped
+from opmap.mapping import Mapping, Match
 from opmap.matching.boundary import match_boundaries
-from opmap.matching.mapping import Mapping, Match
 
 
 def match(source: Model, compiled: Model) -> Mapping:

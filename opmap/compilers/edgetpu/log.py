@@ -8,7 +8,7 @@ from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import HOST, ON_HOST, Graph
 from opmap.graph.analyses import grouped
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Refusal, Wording
+from opmap.mapping import Mapping, Refusal, Wording
 from opmap.wording import count
 
 _HEADER = re.compile(r"Operator[ \t]+Count[ \t]+Status")
@@ -39,8 +39,11 @@ def apply(mapping: Mapping, logs: list[Input]) -> list[Input]:
             origin = mapping.partitioned.origin
             raise log.other_build(f"a log of the Edge TPU compiler, but {origin} was compiled for {min(targets)}")
         version = _VERSION.search(log.text)
-        mapping.build.compiler, mapping.integer_only = f"Edge TPU compiler{f' {version[1]}' if version else ''}", True
-        with mapping.side_file():
+        mapping.record.build.compiler, mapping.traits.integer_only = (
+            f"Edge TPU compiler{f' {version[1]}' if version else ''}",
+            True,
+        )
+        with mapping.record.side_file():
             _explain(mapping, _choose_table(mapping, log))
     return [log for log in logs if log not in ours]
 
@@ -58,7 +61,7 @@ def _choose_table(mapping: Mapping, log: Input) -> list[_Row]:
     table = tables[max(range(len(tables)), key=lambda at: (not causes[at], fitting[at], at))]
     # The compiler may have rewritten what it mapped, so other counts prove nothing.
     if cause := _difference(_counts(table), _types(mapping.source)):
-        mapping.warnings.append(f"{log.name}: may be cut short, or of another model: {cause}")
+        mapping.record.warnings.append(f"{log.name}: may be cut short, or of another model: {cause}")
     return table
 
 
@@ -98,9 +101,9 @@ def _explain(mapping: Mapping, table: list[_Row]) -> None:
     for op, counts in statuses.items():
         own = {status: number for status, number in counts.items() if status != _KNOCK_ON}
         nodes = on_host.get(op, [])
-        refused = nodes if own == counts else [node for node in nodes if node not in mapping.knock_ons]
+        refused = nodes if own == counts else [node for node in nodes if node not in mapping.record.knock_ons]
         if len(nodes) == sum(counts.values()) and list(own.values()) == [len(refused)]:
-            mapping.reasons.update(dict.fromkeys(refused, Refusal.classify(next(iter(own)), _WORDING)))
+            mapping.record.reasons.update(dict.fromkeys(refused, Refusal.classify(next(iter(own)), _WORDING)))
         else:
             for status, number in own.items():
-                mapping.notes.append(f"Unattributed reason for {count(number, f'{op} operator')}: {status}")
+                mapping.record.notes.append(f"Unattributed reason for {count(number, f'{op} operator')}: {status}")

@@ -3,8 +3,8 @@
 from opmap.formats.tflite import Model, computes_floats, with_regions
 from opmap.graph import HOST, Node
 from opmap.graph.analyses import producer
+from opmap.mapping import Mapping
 from opmap.matching.boundary import match_boundaries
-from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build
 
 
@@ -12,7 +12,7 @@ def match(source: Model, compiled: Model) -> Mapping:
     mapping = match_boundaries(
         *with_regions(source, compiled, {"edgetpu-custom-op": "edgetpu"}), impossible=_impossible
     )
-    mapping.build, mapping.integer_only = Build(compiler="Edge TPU compiler"), True
+    mapping.record.build, mapping.traits.integer_only = Build(compiler="Edge TPU compiler"), True
     _add_knock_ons(mapping)
     return mapping
 
@@ -29,7 +29,7 @@ def _add_knock_ons(mapping: Mapping) -> None:
         producers = [producer(operand) for operand in node.operands]
         if cause := next((causes[other] for other in producers if other in causes), None):
             causes[node] = cause
-            mapping.knock_ons[node] = (
+            mapping.record.knock_ons[node] = (
                 f"follows {cause.op} {cause.id} on the host, and the compiler offloads nothing after that"
             )
         elif any(placed.get(other, HOST) != HOST for other in producers):

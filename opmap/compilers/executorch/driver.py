@@ -5,12 +5,12 @@ from importlib import import_module
 from typing import Any
 
 from opmap.capture.captures import Captures
-from opmap.compilers.captured import read_captures
 from opmap.compilers.executorch import collector, hook
 from opmap.compilers.executorch.ethos_u_hook import BACKEND
 from opmap.compilers.exported import load_program, read_source, refuse_options
-from opmap.compilers.job import Job
 from opmap.errors import OpmapError
+from opmap.running.captured import read_captures
+from opmap.running.job import Job
 
 
 def build(job: Job) -> None:
@@ -35,7 +35,7 @@ def build(job: Job) -> None:
 
 def _publish(job: Job) -> None:
     for mapping in map(collector.collect, read_captures(job.folder)):
-        mapping.build.target, mapping.integer_only = job.target, job.target != "xnnpack"
+        mapping.record.build.target, mapping.traits.integer_only = job.target, job.target != "xnnpack"
         job.publish(mapping)
 
 

@@ -11,7 +11,7 @@ from opmap.formats.pt2.schema import Source
 from opmap.formats.vela_records import Database, Layer, Summary, add_figures, add_summary, read_summaries
 from opmap.graph import Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.wording import size
 
 
@@ -45,23 +45,30 @@ def add_vela_figures(mapping: Mapping, captured: list[bytes], arena: int | None)
             regions[held.pop()].append((delegate, origins))
     if not regions or any(len(delegates) != 1 for delegates in regions.values()):
         if captured and regions:
-            mapping.warnings.append("Vela's figures are left out: its runs could not be paired with the delegates")
+            mapping.record.warnings.append(
+                "Vela's figures are left out: its runs could not be paired with the delegates"
+            )
         return
     owners = {part: node for node, match in mapping.matches.items() for part in match.counterparts}
     summaries, layers = [], []
     for region, ((delegate, origins),) in regions.items():
         summaries += read_summaries(Input("Vela's summary", delegate.summary.encode()))
-        mapping.region_cycles[region or ""] = summaries[-1].cycles or 0
+        mapping.record.region_cycles[region or ""] = summaries[-1].cycles or 0
         layers += [(owners[part], layer) for part, layer in _layers(delegate, origins) if part in owners]
-    model = mapping.build.model
+    model = mapping.record.build.model
     add_summary(mapping, summary := _together(summaries))
     if arena is None:
-        pools = ", ".join(f"{pool} {size(used)}" for pool, used in mapping.memory.items())
-        mapping.notes.append(f"Memory is unknown until to_executorch plans the arena. The delegates need {pools}.")
-        mapping.memory = {}
+        pools = ", ".join(f"{pool} {size(used)}" for pool, used in mapping.record.memory.items())
+        mapping.record.notes.append(
+            f"Memory is unknown until to_executorch plans the arena. The delegates need {pools}."
+        )
+        mapping.record.memory = {}
     else:
-        mapping.memory[summary.arena_pool] = mapping.memory.get(summary.arena_pool, 0) + arena
-    mapping.build.model, mapping.build.compiler = model, f"{mapping.build.compiler} with Vela {delegate.vela}"
+        mapping.record.memory[summary.arena_pool] = mapping.record.memory.get(summary.arena_pool, 0) + arena
+    mapping.record.build.model, mapping.record.build.compiler = (
+        model,
+        f"{mapping.record.build.compiler} with Vela {delegate.vela}",
+    )
     add_figures(mapping, layers)
 
 

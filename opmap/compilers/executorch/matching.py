@@ -4,7 +4,7 @@ import re
 
 from opmap.graph import ON_HOST, Graph, Node
 from opmap.graph.analyses import producer
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.matching.provenance import Dialect, match_provenance
 
 ETHOS_U = "ethos-u"
@@ -69,7 +69,7 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     mapping = match_provenance(source, partitioned, ATEN)
     _explain_conversions(mapping)
     _note_quantised_crossings(mapping)
-    mapping.integer_only = {node.placement.target for node in partitioned if node.placement.region} == {ETHOS_U}
+    mapping.traits.integer_only = {node.placement.target for node in partitioned if node.placement.region} == {ETHOS_U}
     return mapping
 
 
@@ -79,9 +79,9 @@ def _explain_conversions(mapping: Mapping) -> None:
     for node, match in mapping.matches.items():
         if stem(node) in mapping.source.rules.insertable and match.placements == (ON_HOST,):
             if node in outputs:
-                mapping.hints[node] = "converts one of the model's own results"
+                mapping.record.hints[node] = "converts one of the model's own results"
             elif any(operand.kind == "input" for operand in node.operands):
-                mapping.hints[node] = "converts one of the model's own inputs"
+                mapping.record.hints[node] = "converts one of the model's own inputs"
 
 
 def _note_quantised_crossings(mapping: Mapping) -> None:

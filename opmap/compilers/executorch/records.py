@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from opmap.compilers.executorch.matching import ATEN
 from opmap.graph import Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.matching.provenance import add_refusals
 from opmap.wording import count, shorten
 
@@ -45,13 +45,15 @@ def apply(mapping: Mapping, logs: list[Input]) -> None:
             for part in next(iter(owners.values())):
                 reasons.setdefault(part, {})[" ".join(reason.split()).rstrip(".")] = None
         if lost:
-            mapping.notes.append(f"A log has reasons for {count(len(lost), 'node')} that no one operator accounts for.")
+            mapping.record.notes.append(
+                f"A log has reasons for {count(len(lost), 'node')} that no one operator accounts for."
+            )
         by_type = _core_ml_reasons(log.text)
         for part in mapping.partitioned.operators if by_type else ():
             if not part.placement.region and (text := by_type.get(_type_name(part.op))):
                 reasons.setdefault(part, {})[text] = None
         if not (found or by_type or "No nodes rejected" in log.text):
-            mapping.notes.append(_NO_REASONS)
+            mapping.record.notes.append(_NO_REASONS)
         _check(mapping, log)
     for part, texts in reasons.items():
         part.refusal = "; ".join(texts)
@@ -62,7 +64,9 @@ def _check(mapping: Mapping, log: Input) -> None:
     """Warn of a reason that was not understood, and of a count of regions that is not the edge program's."""
     for line in filter(_REFUSING.search, log.text.splitlines()):
         if not (_LINE.search(line) or _CORE_ML_LINE.search(line)):
-            mapping.warnings.append(f"{log.name}: a partitioner's reason was not understood: {shorten(line, 96)}")
+            mapping.record.warnings.append(
+                f"{log.name}: a partitioner's reason was not understood: {shorten(line, 96)}"
+            )
             break
     graph, stated = mapping.partitioned, list(map(int, _REGIONS.findall(log.text)))
     regions = len({node.placement.region for node in graph} - {None})

@@ -17,8 +17,8 @@ from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
 from opmap.graph.analyses import grouped, live_values
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Measurement
-from opmap.matching.measurements import record_times
+from opmap.mapping import Mapping, Measurement
+from opmap.mapping.measurements import record_times
 from opmap.matching.members import kernel_members, region_members
 from opmap.matching.regions import settle_regions
 from opmap.wording import count, shorten
@@ -38,7 +38,7 @@ def to_mapping(source: Graph, given: Input) -> Mapping:
         for target in tables[0].targets:
             settle_regions(mapping, target, tables[0].count_regions(target), is_greedy)
     if unplaced := sum(node not in mapping.matches for table in tables for node in table.nodes):
-        mapping.notes.append(
+        mapping.record.notes.append(
             f"The profile does not show which delegate took {count(unplaced, 'operator')}; "
             "benchmark_model's runtime information does."
         )

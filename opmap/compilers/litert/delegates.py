@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from opmap.graph import HOST, ON_HOST, Graph, Node, Placement
-from opmap.matching.mapping import Mapping, Match
+from opmap.mapping import Mapping, Match
 
 GPU = "gpu"
 GPUS = frozenset([GPU, "cl", "metal", "opengl", "webgpu"])  # the GPU delegate's names, by its back end

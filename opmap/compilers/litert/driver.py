@@ -3,9 +3,9 @@
 import msgspec
 
 from opmap import formats
-from opmap.compilers.job import BuildError, Job
 from opmap.compilers.litert import hook, interpreter
 from opmap.errors import OpmapError
+from opmap.running.job import BuildError, Job
 
 
 def build(job: Job) -> None:

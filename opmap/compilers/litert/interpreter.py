@@ -13,7 +13,7 @@ from opmap.compilers.litert.delegates import Regions, is_flex, on_nodes
 from opmap.compilers.litert.hook import DEFAULT, DELEGATE
 from opmap.compilers.litert.nodes import FIRST
 from opmap.graph import ON_HOST, Graph, Placement
-from opmap.matching.mapping import Mapping, Match
+from opmap.mapping import Mapping, Match
 from opmap.reports.model import Build
 from opmap.wording import count
 
@@ -45,14 +45,14 @@ def to_mapping(source: Graph, record: Record) -> Mapping:
         if node.function == FIRST and (places := found.get(int(node.id))):
             mapping.matches[node] = Match("boundary", places, (node,))
     if hidden := sum(node.function != FIRST for node in source.operators):
-        mapping.notes.append(
+        mapping.record.notes.append(
             f"Python's interpreter shows only the first subgraph, which leaves {count(hidden, 'operator')} unknown; "
             "benchmark_model's runtime information has all."
         )
     version = record.version if record.package == "ai_edge_litert" else f"({record.package} {record.version})"
     targets = dict.fromkeys(place.target for places in found.values() for place in places if place != ON_HOST)
-    mapping.build = Build(compiler=f"LiteRT {version}", target=",".join(targets) or None)
-    mapping.can_probe = targets.keys() <= {DEFAULT}
+    mapping.record.build = Build(compiler=f"LiteRT {version}", target=",".join(targets) or None)
+    mapping.traits.can_probe = targets.keys() <= {DEFAULT}
     return mapping
 
 

@@ -11,7 +11,7 @@ from opmap.compilers.litert.nodes import other_model, subgraphs
 from opmap.errors import NoPlacementsError
 from opmap.graph import HOST, Graph
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.wording import count
 
 _OWN = re.compile(r"(?:Initialized|Created) TensorFlow Lite|Inference timings in us|Creating LiteRT environment")
@@ -102,4 +102,6 @@ def _check_share(mapping: Mapping, given: Input, share: Share) -> None:
     cause = f"its log has {count(share.taken, 'node')} on {share.target}"
     if least:
         raise given.other_build(f"is of another run or model: {cause}, but the placements have {least:,}")
-    mapping.warnings.append(f"{given.name}: {cause}, but none ran there; the delegate failed, or this is another run")
+    mapping.record.warnings.append(
+        f"{given.name}: {cause}, but none ran there; the delegate failed, or this is another run"
+    )

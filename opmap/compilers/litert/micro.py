@@ -8,8 +8,8 @@ from opmap.compilers.litert.nodes import CALLS, FIRST, REGIONS, other_model, sub
 from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Measurement
-from opmap.matching.measurements import record_times
+from opmap.mapping import Mapping, Measurement
+from opmap.mapping.measurements import record_times
 from opmap.matching.members import kernel_members
 from opmap.wording import count
 

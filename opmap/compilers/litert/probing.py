@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from opmap.compilers.job import Job
 from opmap.compilers.litert import driver, interpreter
 from opmap.graph import ON_HOST
+from opmap.running.job import Job
 
 
 class Prober:

@@ -8,7 +8,7 @@ from opmap.compilers.litert.nodes import REGIONS
 from opmap.errors import OpmapError
 from opmap.graph import ON_HOST, Graph
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 
 def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
@@ -26,8 +26,8 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
     for node, match in mapping.matches.items():
         if node.op in REGIONS and match.placements == (ON_HOST,):
             raise OpmapError(f"{source.origin}: is compiled, as it holds {node.op}; give its source before it")
-    mapping.build.model = PurePath(source.origin.removesuffix(".gz")).stem if source.origin[0] != "<" else None
-    mapping.build.compiler = "LiteRT" if given else "TFLite Micro"
+    mapping.record.build.model = PurePath(source.origin.removesuffix(".gz")).stem if source.origin[0] != "<" else None
+    mapping.record.build.compiler = "LiteRT" if given else "TFLite Micro"
     return mapping
 
 
@@ -37,7 +37,7 @@ def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
     own = [
         each for each in logs if runtime_info.recognises(each) or benchmark_table.recognises(each) or is_runtimes(each)
     ]
-    with mapping.side_file():
+    with mapping.record.side_file():
         _place_if_given_twice(mapping, own)
         for given in own:
             log.apply(mapping, given)
@@ -60,4 +60,4 @@ def _place_if_given_twice(mapping: Mapping, files: list[Input]) -> None:
     """Two plain models say that all is on the host, which the runtime's record then corrects."""
     is_plain_pair = mapping.partitioned is not mapping.source and not mapping.partitioned.is_partitioned
     if is_plain_pair and (placed := map_alone(mapping.source, files)):
-        vars(mapping).update(vars(placed), host=mapping.host, warnings=mapping.warnings)
+        vars(mapping).update(vars(placed), host=mapping.traits.host, warnings=mapping.record.warnings)

@@ -11,7 +11,7 @@ from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import Node
 from opmap.graph.analyses import grouped, producer
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Refusal, Wording
+from opmap.mapping import Mapping, Refusal, Wording
 from opmap.wording import count, shorten
 
 # The GPU delegate lists each pair of a type and a reason once, between these two lines.
@@ -77,7 +77,7 @@ def explain(mapping: Mapping, given: Input, text: str) -> None:
         raise other_model(given, mapping.source, f"a delegate refuses {foreign[0][0]}, and the model has none")
     for listing in [listing for listing, absent in zip(listings, foreign, strict=True) if not absent]:
         for line in listing.unread[:1]:
-            mapping.warnings.append(
+            mapping.record.warnings.append(
                 f"{given.name}: a delegate's reason was not understood: {shorten(line.strip(), 96)}"
             )
         for op, lines in grouped(listing.reasons, lambda line: line[0]).items():
@@ -94,7 +94,7 @@ def _add_knock_ons(mapping: Mapping, listing: Listing) -> None:
     if any(_is_on(mapping, node, GPUS) for node in mapping.matches):
         for node in mapping.matches:
             if node.op in _NAMED_BY_TYPE and node.op not in refused and not _is_on(mapping, node, GPUS):
-                mapping.knock_ons[node] = "the GPU delegate supports it, but takes only its largest partition"
+                mapping.record.knock_ons[node] = "the GPU delegate supports it, but takes only its largest partition"
 
 
 def _attribute(mapping: Mapping, listing: Listing, nodes: list[Node], texts: Counter[str]) -> None:
@@ -110,13 +110,13 @@ def _attribute(mapping: Mapping, listing: Listing, nodes: list[Node], texts: Cou
         else:
             refused = list(_surely_refused(mapping, listing, left)) if len(texts) == 1 else []
             if len(refused) < len(left):
-                mapping.notes.append(
+                mapping.record.notes.append(
                     f"Unattributed reason for some of {count(len(left), f'{left[0].op} operator')}: {text}"
                 )
         for node in refused:
             found.setdefault(node, []).append(refusal)
     for node, refusals in found.items():
-        mapping.reasons[node] = Refusal("; ".join(each.text for each in refusals), refusals[0].kind)
+        mapping.record.reasons[node] = Refusal("; ".join(each.text for each in refusals), refusals[0].kind)
 
 
 def _surely_refused(mapping: Mapping, listing: Listing, nodes: list[Node]) -> Iterator[Node]:

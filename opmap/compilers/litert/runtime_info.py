@@ -8,7 +8,7 @@ from opmap.compilers.litert.nodes import check_node, other_model, subgraphs
 from opmap.formats.protobuf import WireError
 from opmap.graph import ON_HOST, Graph, Node, Placement
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.wording import count, shorten
 
 # The fields of model_runtime_info.proto.

@@ -6,8 +6,8 @@ from dataclasses import replace
 from opmap.compilers.neutron import CODES
 from opmap.formats.tflite import Model, computes_floats, with_regions
 from opmap.graph import Node
+from opmap.mapping import Mapping
 from opmap.matching.boundary import match_boundaries
-from opmap.matching.mapping import Mapping
 from opmap.reports.model import Build
 
 # The converter pads a region's tensors to the NPU's width, and converts to and from that on the host.
@@ -20,10 +20,10 @@ def match(source: Model, compiled: Model) -> Mapping:
     source.rules = replace(source.rules, insertable=_INSERTED)
     mapping = match_boundaries(source, compiled, impossible=_impossible)
     signature = _SIGNATURE.search(compiled.description)
-    mapping.build = (
+    mapping.record.build = (
         Build(compiler=signature[1], target=signature[2]) if signature else Build(compiler="neutron-converter")
     )
-    mapping.integer_only = True
+    mapping.traits.integer_only = True
     return mapping
 
 

@@ -11,7 +11,7 @@ from opmap.compilers.onnxruntime.optimiser import predict_rewrites
 from opmap.compilers.onnxruntime.placing import describe
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import HOST, ON_HOST, Graph, Node
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.wording import count, place_name
 
 _KERNEL_PER_NODE = (HOST, "CUDA", "ROCM", "WebGpu", "Js")  # providers that never merge a subgraph into one node

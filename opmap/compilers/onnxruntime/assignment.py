@@ -20,7 +20,7 @@ from opmap.compilers.onnxruntime.kernels import (
 from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.compilers.onnxruntime.placing import note_unlisted
 from opmap.graph import Graph, Node
-from opmap.matching.mapping import Mapping, Match
+from opmap.mapping import Mapping, Match
 from opmap.wording import count
 
 _TOKEN = re.compile(r"_token_\d+$")

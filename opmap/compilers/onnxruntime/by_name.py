@@ -11,7 +11,7 @@ from opmap.compilers.onnxruntime.optimiser import predict_rewrites, remove_absen
 from opmap.compilers.onnxruntime.placing import Placer, note_unlisted
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Graph, Kind, Node
-from opmap.matching.mapping import Mapping, Match, Mismatch
+from opmap.mapping import Mapping, Match, Mismatch, Traits
 from opmap.wording import shorten
 
 _EXPORTED_TENSOR = re.compile(r"/.*_output_\d+")  # as PyTorch names one
@@ -68,7 +68,7 @@ def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None
     """`known` are matches from a better record of the same session, whose targets narrow the choice."""
     assert isinstance(source, OnnxGraph)
     listed = ListedGraph(listing, source.origin)
-    mapping = Mapping(source, listed, can_probe=True, fix_sizes="--dimension {name}=N")
+    mapping = Mapping(source, listed, traits=Traits(can_probe=True, fix_sizes="--dimension {name}=N"))
     matches, named = mapping.matches, named_after(source, listing.kernels)
     holding = defaultdict[Node, list[Node]](list)
     for kernel, members in zip(mapping.partitioned, named, strict=True):
@@ -109,11 +109,13 @@ def _check_tensors(mapping: Mapping, strays: list[Kernel]) -> None:
         if exported:
             mapping.mismatches.append(Mismatch(cause))
         else:
-            mapping.warnings.append(f"{mapping.source.origin}: {cause}; check that all files are of one build")
+            mapping.record.warnings.append(f"{mapping.source.origin}: {cause}; check that all files are of one build")
 
 
 def as_compiled(model: Graph) -> Mapping:
     """A model with EPContext nodes, without its source."""
     mapping = Mapping(model, model, {node: Match.onto("tracked", node) for node in model.operators})
-    mapping.notes.append("The model is compiled, so the operators in its regions are not listed; its source has them.")
+    mapping.record.notes.append(
+        "The model is compiled, so the operators in its regions are not listed; its source has them."
+    )
     return mapping

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from opmap import formats
-from opmap.compilers.captured import Captured
 from opmap.compilers.onnxruntime import assignment, hook, log, reasons, timing
 from opmap.compilers.onnxruntime.assignment import Subgraph
 from opmap.compilers.onnxruntime.by_name import as_compiled, match_names
@@ -22,7 +21,8 @@ from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import ON_HOST, Graph
 from opmap.inputs import Input, open_input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
+from opmap.running.captured import Captured
 
 
 class _Session(msgspec.Struct):
@@ -49,27 +49,29 @@ def collect(capture: Captured) -> Mapping:
         saved = formats.read(capture.open(hook.SAVED, f"the compiled form of {capture.name}"))
         session.providers = _compiling_providers(saved, session, capture.name)
         dimensions, mapping = fixed_sizes(source, saved), match(source, saved)
-        mapping.notes.clear()  # the second file is surely the compiler's
+        mapping.record.notes.clear()  # the second file is surely the compiler's
     else:
         dimensions = _fixed_sizes(source, session)
         mapping = _map(fix_dimensions(source, dimensions), session, capture)
     trust(mapping, session.providers)
-    mapping.meant_for_host = {*session.providers, *session.settings} == {hook.CPU}
+    mapping.traits.meant_for_host = {*session.providers, *session.settings} == {hook.CPU}
     reasons.explain_captured(mapping, capture.path(hook.TRACE), capture.path(hook.LOG))
     for provider in [name for name in session.settings if name not in session.providers]:
-        mapping.notes.append(f"The application asked for {provider}, but the session was built without it.")
+        mapping.record.notes.append(f"The application asked for {provider}, but the session was built without it.")
     settings = {
         key: value for provider in session.providers for key, value in session.settings.get(provider, {}).items()
     }
-    mapping.build = describe_build(session.version, session.providers, settings, session.optimisation, dimensions)
-    mapping.build.model = capture.model and Path(capture.model).stem
+    mapping.record.build = describe_build(
+        session.version, session.providers, settings, session.optimisation, dimensions
+    )
+    mapping.record.build.model = capture.model and Path(capture.model).stem
     try:
         if profile := _profile(session, capture):
             timing.measure(mapping, profile)
     except NoRunError:
-        mapping.notes.append("The session did not run while it was profiled, so there are no times.")
+        mapping.record.notes.append("The session did not run while it was profiled, so there are no times.")
     except OpmapError as error:
-        mapping.leave_out(error)
+        mapping.record.leave_out(error)
     return mapping
 
 
@@ -100,7 +102,7 @@ def _map(source: Graph, session: _Session, capture: Captured) -> Mapping:
     saved = _saved_graph(capture)
     if saved and (is_on_host or saved.is_partitioned):
         mapping = match(source, saved)
-        mapping.notes.clear()  # the second file is surely the session's
+        mapping.record.notes.clear()  # the second file is surely the session's
         record = merge_bodies(source, session.assignment or [])
         if record and not assignment.difference(saved, record):
             assignment.track(mapping, record)

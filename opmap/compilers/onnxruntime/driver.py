@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from opmap import formats
-from opmap.compilers.job import BuildError, Job
 from opmap.compilers.onnxruntime import assignment, hook, reasons
 from opmap.compilers.onnxruntime.by_name import match_names
 from opmap.compilers.onnxruntime.hook import CPU
@@ -26,7 +25,8 @@ from opmap.formats.onnx.dimensions import fix_dimensions
 from opmap.formats.onnx.weights import without_weights
 from opmap.graph import Graph
 from opmap.inputs import open_input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
+from opmap.running.job import BuildError, Job
 
 _PLUGINS = {"qnn": "onnxruntime_qnn"}
 _PACKAGES = {
@@ -70,11 +70,11 @@ def build(job: Job) -> None:
         elif not assignment.difference(mapping.partitioned, record):
             assignment.track(mapping, record)
         trust(mapping, [provider])
-        mapping.meant_for_host = provider == CPU
+        mapping.traits.meant_for_host = provider == CPU
         reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
         settings = {**_settings(provider, chosen), **dict(chosen.config)}
         level = LEVELS[chosen.optimization_level]
-        mapping.build = describe_build(ort.__version__, [provider], settings, level, dimensions)
+        mapping.record.build = describe_build(ort.__version__, [provider], settings, level, dimensions)
         job.publish(mapping)
 
 
@@ -165,7 +165,7 @@ def _match_saved(ort: Any, job: Job, chosen: argparse.Namespace, source: Graph) 
     if path.suffix == _ORT_FORMAT:
         _save_optimised(ort, job, chosen, path := job.folder / hook.SAVED)
     mapping = match(source, formats.read(replace(open_input(path), name=job.artifact_name)))
-    mapping.notes.clear()  # the second file is surely the compiler's
+    mapping.record.notes.clear()  # the second file is surely the compiler's
     return mapping
 
 

@@ -13,10 +13,10 @@ from opmap.formats.onnx.dimensions import fix_dimensions, fixed_sizes
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import HOST, ON_HOST, Graph, Node
 from opmap.graph.analyses import producer
+from opmap.mapping import Mapping, Match
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import place_by_claims
-from opmap.matching.mapping import Mapping, Match
 from opmap.matching.pairing import check_pair, different_models
 
 _BLOCKED_DOMAIN = "com.microsoft.nchwc"
@@ -40,7 +40,7 @@ def match(source: Graph, partitioned: Graph) -> Mapping:
     mapping.mismatches += [mismatch for mismatch in traced.mismatches if refuted.isdisjoint(mismatch.operators)]
     for operator in mapping.refuted():
         mapping.matches.pop(operator, None)
-    mapping.can_probe, mapping.fix_sizes = True, "--dimension {name}=N"
+    mapping.traits.can_probe, mapping.traits.fix_sizes = True, "--dimension {name}=N"
     return mapping
 
 
@@ -90,7 +90,7 @@ def _match_kernels(traced: Traced) -> Mapping:
     mapping = Mapping(source, optimised, traced.matches, traced.inserted, twins)
     remove_absent(source, mapping.matches, origins.rewrites, traced.skipped, traced.doubted)
     if not optimised.is_partitioned and len(optimised.operators) == len(source.operators):
-        mapping.notes.append(
+        mapping.record.notes.append(
             "The second file has no offloaded region: the compiler offloaded nothing, or this is not its output."
         )
     return mapping

@@ -7,9 +7,9 @@ from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Node
 from opmap.graph.analyses import ValueNumbers, constant_values, expression, live_values, producer
+from opmap.mapping import DEAD, FOLDED, Match
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import Rewrites
-from opmap.matching.mapping import DEAD, FOLDED, Match
 
 COPIED = frozenset(["DequantizeLinear"])  # for each user, and never folded
 _NEUTRAL = {"Add": 0, "Div": 1, "Mul": 1, "Sub": 0}

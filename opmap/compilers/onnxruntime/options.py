@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from opmap.compilers.job import Job
 from opmap.errors import OpmapError
 from opmap.reports.model import Build
+from opmap.running.job import Job
 
 LEVELS = {
     "disable": "ORT_DISABLE_ALL",

@@ -10,9 +10,9 @@ from collections.abc import Container
 from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.graph import Node
 from opmap.graph.analyses import producer
+from opmap.mapping import Mapping, Match
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import Rewrites
-from opmap.matching.mapping import Mapping, Match
 
 
 def fill_greedily(mapping: Mapping, anchors: Anchors, rewrites: Rewrites, on_host: Container[Node]) -> None:

@@ -10,8 +10,8 @@ from opmap.compilers.onnxruntime.optimiser import COPIED, predict_rewrites, remo
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import ON_HOST, Node, Placement
 from opmap.graph.analyses import ValueNumbers, live_values, producer
+from opmap.mapping import Mapping, Match, Mismatch
 from opmap.matching.boundary.claims import Rewrites
-from opmap.matching.mapping import Mapping, Match, Mismatch
 from opmap.matching.regions import settle_regions
 from opmap.wording import shorten
 
@@ -192,7 +192,7 @@ def note_unlisted(mapping: Mapping, unlisted: list[Node]) -> None:
     refuted = mapping.refuted()
     if left := [node for node in unlisted if node not in refuted]:
         others = f", nor {len(left) - 1:,} more" if left[1:] else ""
-        mapping.notes.append(
+        mapping.record.notes.append(
             f"The runtime lists no node that can be {describe(left[0])}{others}. "
             "Either its optimiser did without, or the model has been edited since."
         )

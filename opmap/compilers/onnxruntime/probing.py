@@ -7,13 +7,13 @@ from importlib import import_module
 
 import msgspec
 
-from opmap.compilers.job import BuildError, Job
 from opmap.compilers.onnxruntime import driver
 from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.observing import qnn
 from opmap.compilers.onnxruntime.options import parse_options
 from opmap.compilers.onnxruntime.reasons import Trace
 from opmap.formats.operation import OPTIMISED_AWAY
+from opmap.running.job import BuildError, Job
 
 _CONVERSIONS = {"DequantizeLinear", "QuantizeLinear"}
 

@@ -7,7 +7,7 @@ from opmap.compilers.onnxruntime.profile import Timed
 from opmap.formats.onnx.dimensions import fix_inputs
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Graph, Node, TensorType
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.wording import shorten
 
 _BLOCK = 16  # the most channels in a block
@@ -28,15 +28,15 @@ def take_sizes(mapping: Mapping, kernels: _Kernels) -> None:
     found = {value: _input_shape(source, value, kernels) for value in symbolic}
     inputs = {value: shape for value, shape in found.items() if shape}
     types = _infer(source, inputs, kernels) if inputs else {}
-    if mapping.profiled_types is not None and mapping.profiled_types != types:  # of an earlier profile
-        mapping.notes = [note for note in mapping.notes if not note.startswith("MACs are for")]
+    if mapping.record.profiled_types is not None and mapping.record.profiled_types != types:  # of an earlier profile
+        mapping.record.notes = [note for note in mapping.record.notes if not note.startswith("MACs are for")]
         types = {}
-    mapping.profiled_types = types
+    mapping.record.profiled_types = types
     if types:
         listed = ", ".join(f"{value.op} {list(shape)}" for value, shape in inputs.items())
-        mapping.notes.append(f"MACs are for the sizes in the profile: {shorten(listed, 200)}.")
+        mapping.record.notes.append(f"MACs are for the sizes in the profile: {shorten(listed, 200)}.")
     else:
-        mapping.notes.append("The profile does not show one size for each input, so some MACs stay unknown.")
+        mapping.record.notes.append("The profile does not show one size for each input, so some MACs stay unknown.")
 
 
 def unseen_input(source: Graph, kernels: _Kernels) -> Node | None:

@@ -14,7 +14,7 @@ from opmap.compilers.onnxruntime.observing.qnn import QNN
 from opmap.compilers.onnxruntime.verdicts import Verdict
 from opmap.graph import HOST, Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Refusal, Wording
+from opmap.mapping import Mapping, Refusal, Wording
 from opmap.wording import count
 
 _REPETITION = re.compile(r"(?<=\.)\w+ node `.*` will not be assigned to QNN EP\.$")
@@ -65,14 +65,14 @@ def explain_captured(mapping: Mapping, trace: Path, logged: Path) -> None:
         else:
             explain_session(mapping, session)
     except msgspec.DecodeError as error:
-        mapping.leave_out(given.error(str(error)))
+        mapping.record.leave_out(given.error(str(error)))
 
 
 def explain_trace(mapping: Mapping, given: Input, trace: Trace, back_end: dict[str, str]) -> None:
     """`back_end` has the messages of QNN's back end, from the log."""
     if (listed := len(trace.unsupported_nodes)) < trace.summary.unsupported_nodes:
         wanted = count(trace.summary.unsupported_nodes, "unsupported node")
-        mapping.warnings.append(f"{given.name}: lists {listed:,} of its {wanted}, so some reasons are missing")
+        mapping.record.warnings.append(f"{given.name}: lists {listed:,} of its {wanted}, so some reasons are missing")
     _explain(mapping, trace.refusals, back_end)
 
 
@@ -80,7 +80,7 @@ def explain_session(mapping: Mapping, session: log.Session) -> None:
     verdicts = session.verdicts
     if verdicts.unread:
         line = session.log.text.count("\n", 0, session.start) + verdicts.unread[0] + 1
-        mapping.warnings.append(
+        mapping.record.warnings.append(
             f"{session.log.name}:{line}: a provider's verdict on a node is not understood "
             f"({count(len(verdicts.unread), 'line')} in all), so its reasons may be missing"
         )
@@ -118,13 +118,13 @@ def _explain(mapping: Mapping, verdicts: list[Verdict], back_end: dict[str, str]
         nodes = hosts.get((op, name))
         if nodes and len(set(reasons)) == 1 and (name or len(reasons) >= len(nodes)):
             for operators in nodes.values():
-                mapping.reasons.update(dict.fromkeys(operators, Refusal.classify(reasons[0], _WORDING)))
+                mapping.record.reasons.update(dict.fromkeys(operators, Refusal.classify(reasons[0], _WORDING)))
         # Any other node was added by the optimiser, was expanded, or went to another provider.
         elif nodes or (op and op not in HELPERS and not names.find(name, op)):
             for reason in dict.fromkeys(reasons):
                 subject = count(reasons.count(reason), f"{op} node".strip())
-                mapping.notes.append(f"Unattributed reason for {subject} named '{name}': {reason}")
-    mapping.notes = list(dict.fromkeys(mapping.notes))  # the trace repeats the log
+                mapping.record.notes.append(f"Unattributed reason for {subject} named '{name}': {reason}")
+    mapping.record.notes = list(dict.fromkeys(mapping.record.notes))  # the trace repeats the log
 
 
 def _refused(verdicts: list[Verdict]) -> list[Verdict]:

@@ -17,7 +17,7 @@ from opmap.formats.onnx.graph import MAIN
 from opmap.graph import HOST, Graph, Node, Placement
 from opmap.graph.analyses import producer
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Build
 from opmap.wording import ranges
 
@@ -34,15 +34,15 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
 
 
 def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
-    with mapping.side_file():
+    with mapping.record.side_file():
         _correct_targets(mapping, logs)
     sessions = []
     for given in [given for given in logs if not _is_json(given)]:
-        with mapping.side_file():
+        with mapping.record.side_file():
             sessions.append(_read_log(mapping, given))
     back_end = {name: message for session in sessions for name, message in session.verdicts.back_end.items()}
     for given in filter(_is_json, logs):
-        with mapping.side_file():
+        with mapping.record.side_file():
             _read_record(mapping, given, back_end)
     return []
 
@@ -125,8 +125,8 @@ def _correct_targets(mapping: Mapping, files: list[Input]) -> None:
         return
     placed = _name_provider(mapping, anonymous, found[1]) if anonymous else _place_kernels(mapping, *found)
     if placed:
-        warnings = list(dict.fromkeys([*mapping.warnings, *placed.warnings]))
-        vars(mapping).update(vars(_with_build(placed)), host=mapping.host, warnings=warnings)
+        warnings = list(dict.fromkeys([*mapping.record.warnings, *placed.record.warnings]))
+        vars(mapping).update(vars(_with_build(placed)), host=mapping.traits.host, warnings=warnings)
 
 
 def _name_provider(mapping: Mapping, regions: list[Node], listing: Listing) -> Mapping | None:
@@ -168,7 +168,7 @@ def _with_build(mapping: Mapping) -> Mapping:
     origin = mapping.source.origin
     targets = {place.target for found in mapping.matches.values() for place in found.placements} - {HOST}
     model = None if origin.startswith("<") else PurePath(origin.removesuffix(".gz")).stem
-    mapping.build = Build(model, "ONNX Runtime", ",".join(sorted(map(short_name, targets))) or None)
+    mapping.record.build = Build(model, "ONNX Runtime", ",".join(sorted(map(short_name, targets))) or None)
     return mapping
 
 
@@ -187,9 +187,9 @@ def _read_log(mapping: Mapping, given: Input) -> log.Session:
     reasons.explain_session(mapping, session)
     _note_copies(mapping, session.copied_tensors)
     has_verdicts = any(session.verdicts) or session.verdicts.back_end or session.verdicts.unread
-    if not has_verdicts and not is_listed and not mapping.build.target:
+    if not has_verdicts and not is_listed and not mapping.record.build.target:
         givers = "QNN, CUDA, WebGPU and Core ML do, with log_severity_level=0"
-        mapping.notes.append(f"{PurePath(given.name).name} gives no reasons: {givers}.")
+        mapping.record.notes.append(f"{PurePath(given.name).name} gives no reasons: {givers}.")
     return session
 
 
@@ -211,4 +211,4 @@ def _note_copies(mapping: Mapping, tensors: list[str]) -> None:
     names = Names(mapping.source)
     copied = {producer(value) for tensor in tensors if (value := names.value(tensor))}
     if ids := [node.id for node in mapping.source.operators if node in copied and node.function == MAIN]:
-        mapping.notes.append(f"Memcpy nodes carry the results of {ranges(ids, 12)} to or from the host.")
+        mapping.record.notes.append(f"Memcpy nodes carry the results of {ranges(ids, 12)} to or from the host.")

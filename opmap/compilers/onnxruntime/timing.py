@@ -19,8 +19,8 @@ from opmap.compilers.onnxruntime.profile_sizes import PRODUCTS, can_hold, take_s
 from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Measurement
-from opmap.matching.measurements import record_times
+from opmap.mapping import Mapping, Measurement
+from opmap.mapping.record.measurements import record_times
 from opmap.matching.members import kernel_members, region_members
 from opmap.wording import count, shorten
 
@@ -52,11 +52,11 @@ def measure(mapping: Mapping, given: Input) -> None:
             )
     except _OtherBuildError as cause:
         raise given.other_build(f"is of another build than {mapping.partitioned.origin}: {cause}") from None
-    mapping.notes += found.notes
-    mapping.warnings += found.warnings
+    mapping.record.notes += found.notes
+    mapping.record.warnings += found.warnings
     _check_executions(mapping, given, found, members)
     take_sizes(mapping, held)
-    times, rest = _kernel_times(found, mapping.notes)
+    times, rest = _kernel_times(found, mapping.record.notes)
     measurements = [
         Measurement(kernels[at].name, kernels[at].placement.target, time, tuple(members.get(at, ())))
         for at, time in times.items()
@@ -100,7 +100,7 @@ def _check_executions(mapping: Mapping, given: Input, found: Profile, members: d
     for at, each in enumerate([] if found.is_replayed else found.kernels):
         is_main = any(node.function == MAIN for node in members.get(at, ()))
         if is_main and len(each.executions) < found.runs:
-            mapping.warnings.append(
+            mapping.record.warnings.append(
                 f"{given.name}: '{shorten(each.kernel.name)}' is missing from "
                 f"{found.runs - len(each.executions):,} of {count(found.runs, 'run')}, so its mean time is too short"
             )
@@ -132,7 +132,7 @@ def _by_name(mapping: Mapping, listing: Listing) -> dict[int, list[Node]]:
     assert isinstance(by_name.partitioned, ListedGraph)
     if idle := [node for node in by_name.partitioned.unlisted if node.op in PRODUCTS]:  # no rewrite does without one
         raise _OtherBuildError(f"it has no time for {describe(idle[0])}")
-    mapping.warnings += [warning for warning in by_name.warnings if warning not in mapping.warnings]
+    mapping.record.warnings += [warning for warning in by_name.warnings if warning not in mapping.record.warnings]
     members = kernel_members(by_name)
     return {at: members[node] for at, node in enumerate(by_name.partitioned) if node.kind == "operator"}
 

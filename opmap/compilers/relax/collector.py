@@ -2,12 +2,12 @@
 
 import msgspec
 
-from opmap.compilers.captured import Captured
 from opmap.compilers.relax.history import History
 from opmap.compilers.relax.hook import FILE
 from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.record import Record
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
+from opmap.running.captured import Captured
 
 
 def collect(capture: Captured) -> Mapping:

@@ -9,7 +9,6 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from opmap.compilers.job import BuildError, Job
 from opmap.compilers.relax.backends import BACK_ENDS, partition, split_target
 from opmap.compilers.relax.frontends import import_model
 from opmap.compilers.relax.history import History
@@ -18,6 +17,7 @@ from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.options import describe, make_target, parse_options
 from opmap.compilers.relax.recorder import Recorder
 from opmap.compilers.relax.states import State
+from opmap.running.job import BuildError, Job
 
 
 def build(job: Job) -> None:
@@ -56,7 +56,11 @@ def _reporting(
 
     def publish() -> None:
         mapping = map_history(History(states[-1].record(layers)), states[-1].scripts())
-        mapping.preferred, mapping.build.target, mapping.build.options = back_ends, job.target, options
+        mapping.traits.preferred, mapping.record.build.target, mapping.record.build.options = (
+            back_ends,
+            job.target,
+            options,
+        )
         job.publish(mapping)
 
     recorder.start()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from opmap.graph import HOST, Node
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Finding, Report
 from opmap.reports.naming import has_functions, name_operators
 from opmap.wording import shorten

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from opmap import formats
-from opmap.compilers.job import BuildError, Job
 from opmap.compilers.relax.layers import Noted
 from opmap.compilers.relax.recorder import Recorder
 from opmap.errors import OpmapError
+from opmap.running.job import BuildError, Job
 
 
 def import_model(job: Job, shapes: dict[str, list[int]]) -> tuple[Any, Noted]:

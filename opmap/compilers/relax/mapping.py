@@ -11,7 +11,7 @@ from opmap.formats import relax
 from opmap.formats.relax.names import is_bookkeeping
 from opmap.graph import HOST, Graph, Node, Placement, TensorType
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Match, Refusal, Wording
+from opmap.mapping import Mapping, Match, Refusal, Wording
 
 # A cause quotes the line of the pattern's check that refused.
 _WORDING: Wording = {
@@ -38,7 +38,7 @@ def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
         if found := _match(course, finals):
             mapping.matches[node] = found
             if refusals := [each for each in course.refusals if _explains(each, found.placements)]:
-                mapping.reasons[node] = Refusal.classify(_reason(refusals), _WORDING)
+                mapping.record.reasons[node] = Refusal.classify(_reason(refusals), _WORDING)
     mapping.inserted = final.operators
     if len(mapping.matches) < len(source.operators):
         mapping.inserted = []
@@ -51,11 +51,11 @@ def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
         remaining = {node.op for node in final.inputs.get(entry, inputs)}
         mapping.bound.update(node for node in inputs if node.op not in remaining)
     _name_targets(mapping, history.target, history.host)
-    mapping.meant_for_host = not history.seeks_patterns
-    mapping.build.compiler = f"TVM {history.version}"
+    mapping.traits.meant_for_host = not history.seeks_patterns
+    mapping.record.build.compiler = f"TVM {history.version}"
     if history.target:
-        mapping.build.target = " ".join(filter(None, history.target))
-        mapping.build.options = {"target-host": " ".join(filter(None, history.host))} if history.host else {}
+        mapping.record.build.target = " ".join(filter(None, history.target))
+        mapping.record.build.options = {"target-host": " ".join(filter(None, history.host))} if history.host else {}
     return mapping
 
 
@@ -114,11 +114,11 @@ def _reason(refusals: list[FailedCheck]) -> str:
 def _name_targets(mapping: Mapping, target: Target | None, host: Target | None) -> None:
     if target is None or mapping.partitioned.host:  # a module that names its devices needs no default
         return
-    mapping.host = target.kind
+    mapping.traits.host = target.kind
     if host and not (host.kind == target.kind and host.kind in ("llvm", "c")):
-        mapping.launcher = host.kind
+        mapping.traits.launcher = host.kind
     if target.kind == "hexagon":
-        mapping.notes.append(_hexagon_note(target, host))
+        mapping.record.notes.append(_hexagon_note(target, host))
 
 
 def _hexagon_note(target: Target, host: Target | None) -> str:

@@ -6,9 +6,9 @@ from opmap.compilers.relax.rewrites import KNOWN_REWRITES
 from opmap.formats.relax.inlining import WEIGHT
 from opmap.graph import Graph
 from opmap.inputs import Input
+from opmap.mapping import Mapping
 from opmap.matching.alone import map_onto_itself
 from opmap.matching.kernels import match_kernels
-from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
 from opmap.matching.verification.element_types import verify_element_types
@@ -35,6 +35,6 @@ def map_alone(partitioned: Graph, side_files: list[Input]) -> Mapping | None:
 
 def completed(mapping: Mapping) -> Mapping:
     """With TVM's own findings, and the parameters that are weights, which no inference has to move."""
-    mapping.findings = find_wrong_lowerings
+    mapping.traits.findings = find_wrong_lowerings
     mapping.bound.update(node for inputs in mapping.source.inputs.values() for node in inputs if node.attrs == WEIGHT)
     return mapping

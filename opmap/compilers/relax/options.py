@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import tvm
 
-from opmap.compilers.job import Job
 from opmap.compilers.relax.backends import BACK_ENDS
 from opmap.errors import OpmapError
+from opmap.running.job import Job
 
 _SHAPE = re.compile(r"\s*(\S+?):\s*\[([\d\s,]*)\]\s*,?")
 _HEXAGON = "qcom/hexagon-v68"  # TVM cannot generate code for a Hexagon that names no version

@@ -71,7 +71,7 @@ class Tracker:
         if self._report is None:
             mapping = map_history(history, state.scripts())
             if any(other.placings for other in set(self._results).difference(state.lineage())):
-                mapping.notes.append("The block compiled more than one module; this report is of the last.")
+                mapping.record.notes.append("The block compiled more than one module; this report is of the last.")
             self._report = analyse(mapping)
         return self._report
 

@@ -4,8 +4,8 @@ from opmap.compilers.relay.rewrites import KNOWN_REWRITES
 from opmap.formats.relay.shapes import infer_types
 from opmap.graph import Graph, Node
 from opmap.inputs import Input
+from opmap.mapping import Mapping
 from opmap.matching.alone import map_onto_itself
-from opmap.matching.mapping import Mapping
 from opmap.matching.pairing import add_notes, check_operators, check_pair
 from opmap.matching.structure import match_structure
 from opmap.matching.verification.element_types import verify_element_types

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from opmap.capture.captures import Captures
-from opmap.compilers.job import Job
 from opmap.compilers.vela import hook
 from opmap.errors import OpmapError
+from opmap.running.job import Job
 
 RESULTS = "output"  # Vela's folder, inside the job's
 

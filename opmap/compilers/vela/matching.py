@@ -10,10 +10,10 @@ from opmap.compilers.vela.output import CODE, VERSION, Core, OutputReader, facts
 from opmap.compilers.vela.schedule import place_by_schedule
 from opmap.formats.tflite import Model, with_regions
 from opmap.graph.analyses import constant_values
+from opmap.mapping import FOLDED, Mapping, Match
 from opmap.matching.boundary import match_boundaries
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.claims import Rewrites, place_by_claims
-from opmap.matching.mapping import FOLDED, Mapping, Match
 from opmap.reports.model import Build
 
 
@@ -33,6 +33,6 @@ def match(source: Model, compiled: Model) -> Mapping:
         shapes = [node for node in source.operators if node.op == "SHAPE"]
         mapping.matches.update({node: Match("inferred", note=FOLDED) for node in shapes})
     signature = VERSION.match(compiled.description)
-    mapping.build = Build(compiler=signature[0] if signature else "Vela", target=facts.target)
-    mapping.can_probe = mapping.integer_only = True
+    mapping.record.build = Build(compiler=signature[0] if signature else "Vela", target=facts.target)
+    mapping.traits.can_probe = mapping.traits.integer_only = True
     return mapping

@@ -5,13 +5,12 @@ from types import MappingProxyType
 
 from ethosu.vela import vela
 
-from opmap.compilers.job import BuildError, Job
-from opmap.compilers.session import read_text
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_runs
 from opmap.formats import tflite
 from opmap.formats.operation import OPTIMISED_AWAY
-from opmap.inputs import Input
+from opmap.inputs import Input, read_text
+from opmap.running.job import BuildError, Job
 
 
 class Prober:

@@ -4,17 +4,17 @@ import re
 import shutil
 from pathlib import Path
 
-from opmap.compilers.captured import read_captures
-from opmap.compilers.job import Job
-from opmap.compilers.session import read_text
 from opmap.compilers.vela import MARK, collector
 from opmap.compilers.vela.driver import RESULTS, take_own_options
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_errors
 from opmap.errors import OpmapError
 from opmap.formats import tflite
+from opmap.inputs import read_text
 from opmap.outputs import make_folder
 from opmap.replacing import write_models
+from opmap.running.captured import read_captures
+from opmap.running.job import Job
 from opmap.wording import count
 
 _DEFAULT = re.compile(r"^Warning: No (system configuration|memory mode) specified\. Using a default of ([\w-]+)", re.M)

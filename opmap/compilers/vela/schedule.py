@@ -15,8 +15,8 @@ from opmap.compilers.vela.lowering import ELEMENTWISE, JOINS, SIMPLE, STAGED, VI
 from opmap.compilers.vela.output import OPERATIONS
 from opmap.graph import Node
 from opmap.graph.analyses import grouped, producer
+from opmap.mapping import DEAD, Mapping, Match
 from opmap.matching.boundary.anchors import Anchors
-from opmap.matching.mapping import DEAD, Mapping, Match
 
 _Range = tuple[int, int]
 _LEADERS = WINDOWS | {"FULLY_CONNECTED", "TRANSPOSE_CONV"}  # never merged with, or chained to, the operator before

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from opmap.compilers.exported import load_program, read_source, refuse_options
-from opmap.compilers.job import BuildError, Job
 from opmap.compilers.xla import ADDING_A_LOWERING, HOST_NAME, ON_XLA, some
 from opmap.errors import OpmapError
 from opmap.formats.pt2.inlining import is_block, is_control
 from opmap.graph import ON_HOST, Graph, Node
-from opmap.matching.mapping import Mapping, Match, Refusal
+from opmap.mapping import Mapping, Match, Refusal, Traits
+from opmap.running.job import BuildError, Job
 
 # Counters for moving data, which say nothing of the operator.
 _TRANSFERS = {"_copy_from", "_copy_from_and_resize", "_propagate_xla_data", "_to_copy", "_to_cpu", "empty_symint"}
@@ -110,8 +110,8 @@ def _calls(module: Any) -> Iterator[Any]:
 
 
 def _mapping(graph: Graph, module: Any, counters: dict[Any, list[str]], device: str) -> Mapping:
-    mapping = Mapping(graph, Graph(graph.format, "XLA"), host=HOST_NAME)
-    mapping.notes.append(f"Measured with PJRT_DEVICE={device}, on the program's example inputs.")
+    mapping = Mapping(graph, Graph(graph.format, "XLA"), traits=Traits(host=HOST_NAME))
+    mapping.record.notes.append(f"Measured with PJRT_DEVICE={device}, on the program's example inputs.")
     calls = _calls(module)
     for node in graph.operators:
         # Loading renames some nodes, but keeps their order. A wrapper such as with_effects has its operator first.
@@ -119,7 +119,7 @@ def _mapping(graph: Graph, module: Any, counters: dict[Any, list[str]], device: 
         if call in counters:
             _record(mapping, node, counters[call])
     if len(mapping.matches) < len(graph.operators):
-        mapping.notes.append("Operators in the body of a loop, or after one that failed, are not measured.")
+        mapping.record.notes.append("Operators in the body of a loop, or after one that failed, are not measured.")
     return mapping
 
 
@@ -133,6 +133,6 @@ def _record(mapping: Mapping, node: Node, counters: list[str]) -> None:
     note = "CPU fallback" + (", although it has a lowering" if refused == fallbacks else "")
     mapping.matches[node] = Match("tracked", (ON_HOST,), note=note)
     text = f"raised the fallback counter{'s' * (len(fallbacks) > 1)} {some(fallbacks)}"
-    mapping.reasons[node] = Refusal(text, "other" if refused == fallbacks else "no kernel")
-    if refused != fallbacks and ADDING_A_LOWERING not in mapping.notes:
-        mapping.notes.append(ADDING_A_LOWERING)
+    mapping.record.reasons[node] = Refusal(text, "other" if refused == fallbacks else "no kernel")
+    if refused != fallbacks and ADDING_A_LOWERING not in mapping.record.notes:
+        mapping.record.notes.append(ADDING_A_LOWERING)

@@ -7,7 +7,7 @@ from opmap.compilers.xla.lowerings import Lowerings, read_lowerings
 from opmap.errors import OpmapError
 from opmap.graph import ON_HOST, Graph, Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Match
+from opmap.mapping import Mapping, Match, Traits
 
 _PREDICTED = (
     "Every placement is predicted, not measured: a lowering can still refuse some arguments. "
@@ -20,7 +20,8 @@ def predict(graph: Graph, given: Input) -> Mapping:
     if graph.is_partitioned:
         raise OpmapError(f"{graph.origin}: this is an ExecuTorch edge program; give the one from torch.export.save")
     dispatcher = Dispatcher(lowerings)
-    mapping = Mapping(graph, Graph(graph.format, given.name), host=HOST_NAME, notes=[_PREDICTED])
+    mapping = Mapping(graph, Graph(graph.format, given.name), traits=Traits(host=HOST_NAME))
+    mapping.record.notes.append(_PREDICTED)
     unknown: dict[str, None] = {}
     lacking = False
     for node in graph.operators:
@@ -31,16 +32,16 @@ def predict(graph: Graph, given: Input) -> Mapping:
             way = f", decomposed into {some([*route.fallbacks, *refused])}" if route.decomposed else ""
             mapping.matches[node] = Match("predicted", (ON_HOST,), note=f"CPU fallback{way}")
             causes = [f"the lowering of {inner} falls back for {cause}" for inner, cause in refused.items()]
-            mapping.hints[node] = "; ".join([*_advice(name, route, lowerings), *causes])
+            mapping.record.hints[node] = "; ".join([*_advice(name, route, lowerings), *causes])
             lacking |= bool(route.fallbacks)
         elif route.unknown:
             unknown[node.op] = None
         else:
             mapping.matches[node] = Match("predicted", (ON_XLA,), note=_kind(name, route, lowerings))
     if lacking:
-        mapping.notes.append(ADDING_A_LOWERING)
+        mapping.record.notes.append(ADDING_A_LOWERING)
     if unknown:
-        mapping.notes.append(f"opmap does not know how PyTorch {facts().torch} dispatches {some(unknown)}.")
+        mapping.record.notes.append(f"opmap does not know how PyTorch {facts().torch} dispatches {some(unknown)}.")
     return mapping
 
 

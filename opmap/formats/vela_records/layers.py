@@ -9,7 +9,7 @@ from typing import NamedTuple
 from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.graph import Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.wording import percent, shorten
 
 _HEADER = re.compile(r'^[^\n]{0,400}NNG.Operator[" ]*[,;\t]', re.IGNORECASE | re.MULTILINE)
@@ -78,8 +78,8 @@ def _from_log(given: Input) -> list[Layer]:
 
 
 def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:
-    """Give each source operator the sum of its layers. Utilisation needs the target in `mapping.build`."""
-    cycles, sram = mapping.figures["cycles"], mapping.figures["sram"]
+    """Give each source operator the sum of its layers. Utilisation needs the target in `mapping.record.build`."""
+    cycles, sram = mapping.record.figures["cycles"], mapping.record.figures["sram"]
     macs, waiting = Counter[Node](), Counter[Node]()
     for operator, layer in layers:
         if layer.cycles:  # otherwise it is fused with another, and has no figures of its own
@@ -88,9 +88,9 @@ def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:
             waiting[operator] += layer.cycles - layer.computing if layer.macs else 0  # a copy is all waiting
         if layer.sram:
             sram[operator] = max(sram.get(operator, 0), layer.sram)
-    if units := re.fullmatch(r"ethos-u\d+-([1-9]\d{0,4})", mapping.build.target or ""):
+    if units := re.fullmatch(r"ethos-u\d+-([1-9]\d{0,4})", mapping.record.build.target or ""):
         shares = {operator: 100 * count / (cycles[operator] * int(units[1])) for operator, count in macs.items()}
-        mapping.figures["utilisation"].update({operator: share for operator, share in shares.items() if share})
+        mapping.record.figures["utilisation"].update({operator: share for operator, share in shares.items() if share})
     least = _NOTABLE * sum(cycles.values())
     for operator, lost in waiting.items():
         match = mapping.matches.get(operator)

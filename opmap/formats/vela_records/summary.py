@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Estimate
 from opmap.wording import shorten
 
@@ -55,13 +55,15 @@ def read_summaries(given: Input) -> list[Summary]:
 
 def add_summary(mapping: Mapping, summary: Summary) -> None:
     """If the summary has no cycles, an estimate that the mapping has from the layers gets its time."""
-    options = {**summary.options, **mapping.build.options}
-    mapping.build = replace(mapping.build, model=summary.model or None, target=summary.target, options=options)
-    mapping.memory = dict(summary.memory)
+    options = {**summary.options, **mapping.record.build.options}
+    mapping.record.build = replace(
+        mapping.record.build, model=summary.model or None, target=summary.target, options=options
+    )
+    mapping.record.memory = dict(summary.memory)
     if summary.is_flash_sram:
-        mapping.memory["sram"] = mapping.memory.get("sram", 0) + mapping.memory.pop("flash", 0)
-    if cycles := summary.cycles or (mapping.estimate and mapping.estimate.cycles):
-        mapping.estimate = Estimate(cycles, cycles * 1e6 / summary.clock if summary.clock else None)
+        mapping.record.memory["sram"] = mapping.record.memory.get("sram", 0) + mapping.record.memory.pop("flash", 0)
+    if cycles := summary.cycles or (mapping.record.estimate and mapping.record.estimate.cycles):
+        mapping.record.estimate = Estimate(cycles, cycles * 1e6 / summary.clock if summary.clock else None)
 
 
 def _from_table(table: Table) -> list[Summary]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from opmap.graph import Graph, Node
+from opmap.mapping import Mapping, Match
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.checks import check_host, check_members, check_names
 from opmap.matching.boundary.claims import place_by_claims
 from opmap.matching.boundary.leftovers import place_on_target
-from opmap.matching.mapping import Mapping, Match
 from opmap.matching.pairing import check_pair
 
 
@@ -36,7 +36,7 @@ def match_boundaries(
     check_host(mapping, anchors)
     check_members(mapping, impossible)
     if not partitioned.is_partitioned:
-        mapping.notes.append(
+        mapping.record.notes.append(
             "The second file has no offloaded region: the compiler offloaded nothing, or this is not its output."
         )
     return mapping

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from opmap.graph import HOST, Node
 from opmap.graph.analyses import producer
 from opmap.graph.rules import Rules
+from opmap.mapping import Mapping, Mismatch
 from opmap.matching.boundary.anchors import Anchors
 from opmap.matching.boundary.leftovers import may_be_folded
-from opmap.matching.mapping import Mapping, Mismatch
 from opmap.matching.pairing import different_models
 from opmap.wording import count
 
@@ -42,7 +42,7 @@ def check_host(mapping: Mapping, anchors: Anchors) -> None:
             else:
                 _refute(mapping, f"only the compiled model has {node.op} {node.id} on the host")
     elif named := [node for node in extra if node.name]:  # the compiler may have made them by a rule that we lack
-        mapping.notes.append(
+        mapping.record.notes.append(
             f"The second file has {count(len(named), 'host operator')} that the first does not account for "
             f"({named[0].name}). Check that both come from one build."
         )

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from opmap.graph import Node
 from opmap.graph.analyses import constant_values, derived_values, live_values, post_order, producer
+from opmap.mapping import DEAD, FOLDED, Mapping, Match
 from opmap.matching.boundary.anchors import Anchors
-from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match
 
 
 @dataclass

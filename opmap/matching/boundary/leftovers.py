@@ -7,8 +7,8 @@ import networkx as nx
 
 from opmap.graph import Graph, Node, Placement
 from opmap.graph.analyses import constant_values, grouped, producer
+from opmap.mapping import Mapping, Match, Mismatch
 from opmap.matching.boundary.anchors import Anchors
-from opmap.matching.mapping import Mapping, Match, Mismatch
 
 
 def place_on_target(mapping: Mapping, anchors: Anchors) -> None:

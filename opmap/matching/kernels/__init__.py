@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from opmap.graph import HOST, Evidence, Graph, Node, Placement
 from opmap.graph.analyses import grouped
+from opmap.mapping import DEAD, FOLDED, Mapping, Match
 from opmap.matching.kernels.crosscheck import cross_check
 from opmap.matching.kernels.differences import find_differences
 from opmap.matching.kernels.links import Links
 from opmap.matching.kernels.walk import Walk
 from opmap.matching.kernels.words import UNKNOWN, KernelRules, Vocabulary
-from opmap.matching.mapping import DEAD, FOLDED, Mapping, Match
 from opmap.matching.verification import KnownRewrites, verify
 
 
@@ -31,7 +31,7 @@ def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: 
             mapping.matches[node] = replace(match, evidence="inferred", folded_into=first) if is_merged else match
     mapping.bound = walk.links.interface.bound
     missing = [name for name in source.outputs if name not in walk.links.interface.functions]
-    mapping.notes += [f"The second graph has no function {name}." for name in missing]
+    mapping.record.notes += [f"The second graph has no function {name}." for name in missing]
     # Kernels show no attributes, so if all of them fit exactly there is nothing to compare.
     inexact = (
         call for call, fit in walk.fits.items() if not fit.exact or (call.kind == "operator" and not call.kernel)

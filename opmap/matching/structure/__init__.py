@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from opmap.graph import Graph, Node
+from opmap.mapping import DEAD, Mapping, Match
 from opmap.matching.interface import pair_interfaces
-from opmap.matching.mapping import DEAD, Mapping, Match
 from opmap.matching.structure.alignment import Aligner
 from opmap.matching.structure.doubts import drop_doubtful, place_on_targets
 from opmap.matching.structure.gaps import Gap, find_gaps

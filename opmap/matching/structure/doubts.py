@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from networkx.utils import UnionFind
 
 from opmap.graph import HOST, Node, Placement
-from opmap.matching.mapping import Mapping, Match
+from opmap.mapping import Mapping, Match
 from opmap.matching.structure.gaps import Gap
 from opmap.matching.structure.pairs import Pairs
 from opmap.matching.structure.view import View

@@ -3,7 +3,7 @@
 from itertools import chain, pairwise
 
 from opmap.graph import LEAVES, Node
-from opmap.matching.mapping import FOLDED, Mapping, Match
+from opmap.mapping import FOLDED, Mapping, Match
 from opmap.matching.structure.gaps import Gap
 from opmap.matching.structure.pairs import Pairs
 

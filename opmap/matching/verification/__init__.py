@@ -4,7 +4,7 @@ Matching tolerates any difference between two graphs. Here each must be the work
 unpaired operators behind, and is taken to have run on the whole model if it left any, anywhere.
 """
 
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.matching.verification.changes import PairCheck
 from opmap.matching.verification.conversions import lost_conversions, permutes
 from opmap.matching.verification.operators import CountCheck

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from opmap.graph import Node
+from opmap.mapping import Mismatch
 from opmap.matching.attributes import are_equal
-from opmap.matching.mapping import Mismatch
 from opmap.matching.verification.records import SCALAR, SIZE
 from opmap.matching.verification.traces import MOST_SKIPPED, Traces
 from opmap.wording import shorten

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from opmap.graph import Node, TensorType
 from opmap.graph.analyses import ValueNumbers
-from opmap.matching.mapping import Mismatch
+from opmap.mapping import Mismatch
 from opmap.matching.verification.records import Conversion
 from opmap.matching.verification.traces import MOST_SKIPPED, Traces
 

@@ -4,8 +4,8 @@ import re
 
 from opmap.graph import Graph, Node
 from opmap.graph.vocabulary import word
+from opmap.mapping import Mapping, Mismatch
 from opmap.matching.interface import pair_interfaces
-from opmap.matching.mapping import Mapping, Mismatch
 from opmap.matching.verification.traces import drop_refuted
 
 _CAST = re.compile(r"(?<![a-z])(?:cast|astype)")  # an operator, or a word in a kernel's name

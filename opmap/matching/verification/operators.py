@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import ValueNumbers, grouped
-from opmap.matching.mapping import Mismatch
+from opmap.mapping import Mismatch
 from opmap.matching.verification.changes import shape_text
 from opmap.matching.verification.records import SIZE
 from opmap.matching.verification.traces import Traces

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from opmap.graph import Node
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.matching.verification.records import Differences, KnownRewrites
 
 MOST_SKIPPED = 4  # operators in a row that a check looks through, which keeps it linear

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from opmap.graph import Node
 from opmap.graph.analyses import ValueNumbers, live_values
-from opmap.matching.mapping import Mismatch
+from opmap.mapping import Mismatch
 from opmap.matching.verification.traces import MOST_SKIPPED, Traces
 
 _CAUSE = "other values are read in the compiled model"

@@ -13,7 +13,7 @@ from opmap.compilers.onnxruntime.tracing.members import Trace, trace_kernels
 from opmap.compilers.onnxruntime.tracing.origins import Origins
 from opmap.formats.onnx.graph import OnnxGraph
 from opmap.graph import Node, Placement
-from opmap.matching.mapping import Match, Mismatch
+from opmap.mapping import Match, Mismatch
 
 
 @dataclass

@@ -8,7 +8,7 @@ from opmap.compilers.onnxruntime.optimiser import MOST_SHARED
 from opmap.compilers.onnxruntime.tracing.members import Trace
 from opmap.compilers.onnxruntime.tracing.origins import Origins
 from opmap.graph import Node
-from opmap.matching.mapping import Mismatch
+from opmap.mapping import Mismatch
 
 _ONCE = ("Div", "Erf", "Pow", "Sqrt", "Tanh")  # in the formula of a GELU or of a normalisation
 

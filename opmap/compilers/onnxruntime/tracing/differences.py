@@ -11,7 +11,7 @@ from opmap.formats.statements import literal
 from opmap.graph import Node, TensorType
 from opmap.graph.analyses import producer
 from opmap.graph.weights import WEIGHTS
-from opmap.matching.mapping import Mismatch
+from opmap.mapping import Mismatch
 
 _AXES = ("axes", "axis", "channels_last", "perm")  # a transposition that moves past an operator changes these
 # What an attribute that is left out amounts to, where ONNX states no value because it depends on the rank.

@@ -17,7 +17,7 @@ from opmap.formats.vela_records import (
 )
 from opmap.graph import HOST
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 _LOG = re.compile(
     rf"{RUN_END}|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op|Accelerator configuration"
@@ -40,12 +40,12 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         raise ours[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
     tracker = None
     for given in databases:
-        with mapping.side_file():
+        with mapping.record.side_file():
             tracker = Tracker(mapping, Database(given))
             tracker.place()
             tracker.check_commands()
     if runs := [(log, messages) for log in logs for messages in reasons.read_runs(log.text)]:
-        mapping.integer_only = True
+        mapping.traits.integer_only = True
         reasons.explain(mapping, runs)
     for log in logs:
         reasons.warn_of_unread(mapping, log)
@@ -57,20 +57,20 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
 
 def note_errors(mapping: Mapping, log: str) -> None:
     notes = [f"Vela printed an error: {error}" for error in reasons.read_errors(log)[:_MOST_ERRORS]]
-    mapping.notes += [note for note in notes if note not in mapping.notes]
+    mapping.record.notes += [note for note in notes if note not in mapping.record.notes]
 
 
 def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input], tables: list[Input]) -> None:
     """Of the files that repeat a figure, the first that can be read is used."""
     summary: Summary | None = None
     for given in totals:
-        with mapping.side_file():
+        with mapping.record.side_file():
             if not summary and (found := read_summaries(given)):
                 summary = figures.choose_summary(mapping, given, found)
                 add_summary(mapping, summary)
     rows = figures.rows_of_database(tracker) if tracker else []
     for given in tables:
-        with mapping.side_file():
+        with mapping.record.side_file():
             if not rows and given.text.count(RUN_END) < 2:
                 rows = figures.rows_of_table(mapping, given, tracker)
     if rows:

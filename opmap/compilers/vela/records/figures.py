@@ -12,7 +12,7 @@ from opmap.formats.vela_records import Layer, Summary, add_figures, has_layers, 
 from opmap.formats.vela_records.summary import ALIGNMENT
 from opmap.graph import ON_HOST, Node
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 from opmap.reports.model import Estimate
 from opmap.wording import count, size
 
@@ -64,10 +64,10 @@ def _contradiction(summary: Summary, facts: Facts, on_host: int) -> str | None:
 
 def check_cycles(mapping: Mapping, summary: Summary) -> None:
     """Warn if the layers, whose sum is the estimate so far, do not add up to the summary's cycles."""
-    if mapping.estimate and summary.cycles and len(mapping.partitioned.outputs) == 1:
-        added, stated = mapping.estimate.cycles, summary.cycles
+    if mapping.record.estimate and summary.cycles and len(mapping.partitioned.outputs) == 1:
+        added, stated = mapping.record.estimate.cycles, summary.cycles
         if abs(added - stated) > _CYCLES_ERROR * stated:
-            mapping.warnings.append(
+            mapping.record.warnings.append(
                 f"Vela's layers add up to {count(added, 'cycle')}, but its summary has {stated:,}; "
                 "a table is cut short, or the records are of two builds"
             )
@@ -134,10 +134,12 @@ def add_rows(mapping: Mapping, rows: list[Row]) -> None:
         homes = mapping.matches[operator].counterparts if operator in mapping.matches else regions
         sums[region or (homes[0] if len(homes) == 1 else None)] += layer.cycles
     if not sums[None]:
-        mapping.region_cycles = {region.placement.region or "": sums[region] for region in regions if region in sums}
+        mapping.record.region_cycles = {
+            region.placement.region or "": sums[region] for region in regions if region in sums
+        }
     if len({region.function for region in regions}) == 1 or all(region in sums for region in regions):
-        mapping.estimate = Estimate(sums.total()) if sums.total() else None
+        mapping.record.estimate = Estimate(sums.total()) if sums.total() else None
     else:
-        mapping.notes.append("Vela lists the cycles of the last subgraph's operators only.")
+        mapping.record.notes.append("Vela lists the cycles of the last subgraph's operators only.")
     if lost := sum(layer.cycles for layer, operator, _ in rows if not operator):
-        mapping.notes.append(f"Vela's records do not say which operators take {count(lost, 'cycle')}.")
+        mapping.record.notes.append(f"Vela's records do not say which operators take {count(lost, 'cycle')}.")

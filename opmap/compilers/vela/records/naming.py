@@ -12,7 +12,7 @@ from opmap.compilers.vela.operators import tflite_name
 from opmap.formats.vela_records import Layer
 from opmap.graph import HOST, Node
 from opmap.graph.analyses import grouped, live_values, producer
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 _SUFFIX = re.compile("[_/]")
 _MOST_SUFFIXES = 6

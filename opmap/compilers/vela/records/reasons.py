@@ -15,7 +15,7 @@ from opmap.formats.vela_records import RUN_END
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import depth_first, grouped, producer
 from opmap.inputs import Input
-from opmap.matching.mapping import Mapping, Refusal, Wording
+from opmap.mapping import Mapping, Refusal, Wording
 from opmap.wording import count, shorten
 
 _REGOR, _SEMANTICS, _SUPPORT = "regor", "semantics", "support"  # the last two are the Python core's checks
@@ -104,25 +104,29 @@ def explain(mapping: Mapping, runs: list[tuple[Input, list[Message]]]) -> None:
         raise log.other_build(f"is the log of another model: {source.origin} has no {op} with the result '{name}'")
     order = cache(lambda check: visit_order(source, check))
     for key, group in grouped(messages, lambda message: message.key).items():
-        nodes = [node for node in kept.get(key, ()) if node not in mapping.reasons]
+        nodes = [node for node in kept.get(key, ()) if node not in mapping.record.reasons]
         texts = Counter(message.text for message in group)
         if nodes and len(texts) == 1 and len(group) >= len(nodes):
-            mapping.reasons.update(dict.fromkeys(nodes, group[0].refusal))
+            mapping.record.reasons.update(dict.fromkeys(nodes, group[0].refusal))
         elif len(group) == len(nodes) and len({message.check for message in group}) == 1:
             rank = order(group[0].check)
             nodes.sort(key=lambda node: rank.get(node, -1))
-            mapping.reasons.update({node: message.refusal for node, message in zip(nodes, group, strict=True)})
+            mapping.record.reasons.update({node: message.refusal for node, message in zip(nodes, group, strict=True)})
         else:
             for text, number in texts.items():
                 subject = count(number, f"{key[0]} operator")
-                mapping.notes.append(f"Unattributed reason for {subject} named '{key[1]}': {text}")
-    for node in [node for node in mapping.reasons if node in mapping.matches and not mapping.matches[node].placements]:
-        del mapping.reasons[node]  # refused, and then removed
+                mapping.record.notes.append(f"Unattributed reason for {subject} named '{key[1]}': {text}")
+    for node in [
+        node for node in mapping.record.reasons if node in mapping.matches and not mapping.matches[node].placements
+    ]:
+        del mapping.record.reasons[node]  # refused, and then removed
 
 
 def warn_of_unread(mapping: Mapping, log: Input) -> None:
     """Warn of lines that seem to refuse a host operator which has no reason, in words that are not known."""
-    unexplained = [node for node in mapping.matches if node not in mapping.reasons and _is_on_host(mapping, node)]
+    unexplained = [
+        node for node in mapping.matches if node not in mapping.record.reasons and _is_on_host(mapping, node)
+    ]
     types = {node.op if node.op in BUILTINS else "CUSTOM" for node in unexplained}
     unread, in_message = [], False
     for line in log.text.split("\n") if types else ():
@@ -133,7 +137,7 @@ def warn_of_unread(mapping: Mapping, log: Input) -> None:
             if any(word in types or tflite_name(word) in types for word in re.findall(r"(?<![\w/])[A-Z]\w+", line)):
                 unread.append(line)
     if unread:
-        mapping.warnings.append(
+        mapping.record.warnings.append(
             f"{log.name}: {count(len(unread), 'message')} of Vela's could not be read, so some reasons are missing; "
             f"the first is: {shorten(unread[0].strip(), 96)}"
         )

@@ -11,7 +11,7 @@ from opmap.formats.vela_records import Database
 from opmap.formats.vela_records.database import Source
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import grouped, producer
-from opmap.matching.mapping import DEAD, Mapping, Match, Mismatch
+from opmap.mapping import DEAD, Mapping, Match, Mismatch
 from opmap.matching.sequences import common_pairs
 
 _NO_OPERATORS = ("Const", "Placeholder", "SubgraphInput")  # for which Vela 3.0 has rows too

@@ -11,7 +11,7 @@ import msgspec
 
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
-from opmap.matching.mapping import Mapping
+from opmap.mapping import Mapping
 
 
 class BuildError(OpmapError):
@@ -74,9 +74,9 @@ class Job(msgspec.Struct, frozen=True):
             from opmap.outputs import write_file
             from opmap.reports.codec import to_json
 
-            mapping.host = mapping.host or self.host_target
-            mapping.build.model = mapping.build.model or Path(self.model).stem
-            mapping.build.target = mapping.build.target or self.target
+            mapping.traits.host = mapping.traits.host or self.host_target
+            mapping.record.build.model = mapping.record.build.model or Path(self.model).stem
+            mapping.record.build.target = mapping.record.build.target or self.target
             write_file(self.report, to_json(analyse(mapping)))
 
     def warn(self, message: str) -> None:

@@ -12,25 +12,24 @@ from pathlib import Path
 from opmap import compilers, formats
 from opmap.capture.protocol import PROBLEMS
 from opmap.compilers.compiler import Driver
-from opmap.compilers.job import BuildError, Job
-from opmap.compilers.naming import Partitioning
-from opmap.compilers.session import (
+from opmap.errors import OpmapError
+from opmap.inputs import Input, open_input, read_text
+from opmap.replacing import check_model, write_models
+from opmap.reports.codec import from_json
+from opmap.reports.options import secret_remover, secrets_in_arguments
+from opmap.running.job import BuildError, Job
+from opmap.running.naming import Partitioning
+from opmap.running.session import (
     Outcome,
     confine,
     ending,
     exit_status,
     import_analysis,
     new_process,
-    read_text,
     read_warnings,
     signals_held,
     workspace,
 )
-from opmap.errors import OpmapError
-from opmap.inputs import Input, open_input
-from opmap.replacing import check_model, write_models
-from opmap.reports.codec import from_json
-from opmap.reports.options import secret_remover, secrets_in_arguments
 
 # Files in the workspace, in which the child explains its status.
 _ERROR, _TRACEBACK = "error", "traceback"

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from opmap.capture import protocol, startup
 from opmap.compilers import COMPILERS
-from opmap.compilers.captured import Captured, read_captures
-from opmap.compilers.command import run_command
-from opmap.compilers.naming import Partitioning
-from opmap.compilers.session import (
+from opmap.errors import OpmapError
+from opmap.running.captured import Captured, read_captures
+from opmap.running.command import run_command
+from opmap.running.naming import Partitioning
+from opmap.running.session import (
     STOP_SIGNALS,
     Outcome,
     ending,
@@ -19,7 +20,6 @@ from opmap.compilers.session import (
     read_warnings,
     workspace,
 )
-from opmap.errors import OpmapError
 
 # By the module that is watched, the compiler's title and its hook.
 HOOKS = {module: (each.title, each.hook) for each in COMPILERS if each.hook for module in each.hook.modules}
@@ -92,8 +92,8 @@ def _collect(captures: list[Captured], host_target: str | None, outcome: Outcome
             outcome.messages.append(f"warning: no report on a partitioning by {title}: {error}")
             outcome.is_whole = False
             continue
-        mapping.host = mapping.host or host_target
-        mapping.build.compiler = mapping.build.compiler or title
+        mapping.traits.host = mapping.traits.host or host_target
+        mapping.record.build.compiler = mapping.record.build.compiler or title
         model = Path(os.path.normpath(Path(capture.directory, capture.model or "")))
         file = model if capture.model and model.is_file() else None
         yield Partitioning(analyse(mapping), hook.is_runtime, Path(capture.directory), file, (*capture.arguments,))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opmap.errors import OpmapError
-from opmap.matching.mapping import Mapping, Measurement
+from opmap.mapping import Mapping, Measurement
 from opmap.reports.model import UNATTRIBUTED
 from opmap.wording import duration, quantity
 
@@ -26,7 +26,7 @@ def record_times(
     `total` is the time of one inference in the kernels' unit, if the profile states it. Kernels that add up to more
     get a warning, and are refused if it is far more, unless the runtime may have run them at the same time.
     """
-    mapping.runs, mapping.measurements = runs, list(kernels)
+    mapping.record.runs, mapping.record.measurements = runs, list(kernels)
     if total is None:
         return
     in_ticks = any(kernel.microseconds is None for kernel in kernels)
@@ -36,17 +36,17 @@ def record_times(
         parts, whole = (f"{quantity(round(time))} ticks" if in_ticks else duration(time) for time in (explained, total))
         cause = f"its kernels add up to {parts}, but an inference takes {whole}"
         if may_overlap:
-            mapping.notes.append(
+            mapping.record.notes.append(
                 f"Some kernels ran at the same time: they add up to {parts} in an inference of {whole}."
             )
         elif excess > total * _IMPOSSIBLE:
             raise OpmapError(f"{file}: {cause}; it is damaged, or mixes several runs")
         else:
-            mapping.warnings.append(f"{file}: {cause}, so some of their times are too long")
+            mapping.record.warnings.append(f"{file}: {cause}, so some of their times are too long")
     # Negative where the kernels exceed the total, so that the rows still sum to it when profiles are pooled.
     left = total - explained
     microseconds, ticks = (None, left) if in_ticks else (left, None)
-    mapping.measurements.append(Measurement(rest, UNATTRIBUTED, microseconds, (), ticks))
+    mapping.record.measurements.append(Measurement(rest, UNATTRIBUTED, microseconds, (), ticks))
 
 
 def are_alike(first: Sequence[Measurement], second: Sequence[Measurement]) -> bool:

@@ -13,9 +13,10 @@ from importlib import import_module
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from opmap.compilers.naming import Partitioning
 from opmap.errors import OpmapError
+from opmap.inputs import read_text
 from opmap.reports.model import Report
+from opmap.running.naming import Partitioning
 
 # Requests to end: Ctrl-C, `kill`, and a terminal that closes.
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -118,11 +119,6 @@ def exit_status(code: int) -> int:
 def ending(code: int) -> str:
     """How a child failed, to follow its name."""
     return f"was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"failed with status {code}"
-
-
-def read_text(path: Path) -> str:
-    """A file that a child may have left."""
-    return path.read_text("utf-8", "replace") if path.exists() else ""
 
 
 def read_warnings(path: Path) -> list[str]:

@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 
 from opmap.compilers import COMPILERS
-from opmap.compilers.naming import Identity, Partitioning, name_reports
 from opmap.errors import OpmapError
 from opmap.inputs import open_input
 from opmap.outputs import make_folder, rename, write_file
 from opmap.replacing import check_result
 from opmap.reports.codec import STALE, to_json
 from opmap.reports.model import Build, Provenance
+from opmap.running.naming import Identity, Partitioning, name_reports
 
 _RETIRED = ".old"  # after the name of a report whose model is gone
 _OUTSIDE = "outside:"  # before the key of a path

@@ -1,0 +1,18 @@
+"""The result of matching: the relation between two graphs, the record of the build, and the target's traits."""
+
+from opmap.mapping.record import BuildRecord, Measurement, Refusal, Wording
+from opmap.mapping.relation import DEAD, FOLDED, Mapping, Match, Mismatch
+from opmap.mapping.traits import Traits
+
+__all__ = [
+    "DEAD",
+    "FOLDED",
+    "BuildRecord",
+    "Mapping",
+    "Match",
+    "Measurement",
+    "Mismatch",
+    "Refusal",
+    "Traits",
+    "Wording",
+]

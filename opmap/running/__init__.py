@@ -1,0 +1,1 @@
+"""Running compilers: jobs, child processes, and watching a command."""
