@@ -54,6 +54,12 @@ class Mapping:
     record: BuildRecord = field(default_factory=BuildRecord)
     traits: Traits = field(default_factory=Traits)
 
+    def replace_with(self, better: "Mapping") -> None:
+        """Become a mapping of the same source from better evidence, keeping the host's name and the warnings."""
+        better.traits.host = self.traits.host
+        better.record.warnings = list(dict.fromkeys([*self.record.warnings, *better.record.warnings]))
+        vars(self).update(vars(better))
+
     def refuted(self) -> set[Node]:
         """The source operators that a mismatch names."""
         return {node for mismatch in self.mismatches for node in mismatch.operators}

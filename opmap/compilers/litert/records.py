@@ -60,4 +60,4 @@ def _place_if_given_twice(mapping: Mapping, files: list[Input]) -> None:
     """Two plain models say that all is on the host, which the runtime's record then corrects."""
     is_plain_pair = mapping.partitioned is not mapping.source and not mapping.partitioned.is_partitioned
     if is_plain_pair and (placed := map_alone(mapping.source, files)):
-        vars(mapping).update(vars(placed), host=mapping.traits.host, warnings=mapping.record.warnings)
+        mapping.replace_with(placed)

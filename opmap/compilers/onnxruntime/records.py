@@ -125,8 +125,7 @@ def _correct_targets(mapping: Mapping, files: list[Input]) -> None:
         return
     placed = _name_provider(mapping, anonymous, found[1]) if anonymous else _place_kernels(mapping, *found)
     if placed:
-        warnings = list(dict.fromkeys([*mapping.record.warnings, *placed.record.warnings]))
-        vars(mapping).update(vars(_with_build(placed)), host=mapping.traits.host, warnings=warnings)
+        mapping.replace_with(_with_build(placed))
 
 
 def _name_provider(mapping: Mapping, regions: list[Node], listing: Listing) -> Mapping | None:

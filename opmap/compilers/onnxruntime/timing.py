@@ -20,7 +20,7 @@ from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.mapping import Mapping, Measurement
-from opmap.mapping.record.measurements import record_times
+from opmap.mapping.measurements import record_times
 from opmap.matching.members import kernel_members, region_members
 from opmap.wording import count, shorten
 
@@ -53,7 +53,7 @@ def measure(mapping: Mapping, given: Input) -> None:
     except _OtherBuildError as cause:
         raise given.other_build(f"is of another build than {mapping.partitioned.origin}: {cause}") from None
     mapping.record.notes += found.notes
-    mapping.record.warnings += found.warnings
+    mapping.record.warnings += found.record.warnings
     _check_executions(mapping, given, found, members)
     take_sizes(mapping, held)
     times, rest = _kernel_times(found, mapping.record.notes)
@@ -132,7 +132,9 @@ def _by_name(mapping: Mapping, listing: Listing) -> dict[int, list[Node]]:
     assert isinstance(by_name.partitioned, ListedGraph)
     if idle := [node for node in by_name.partitioned.unlisted if node.op in PRODUCTS]:  # no rewrite does without one
         raise _OtherBuildError(f"it has no time for {describe(idle[0])}")
-    mapping.record.warnings += [warning for warning in by_name.warnings if warning not in mapping.record.warnings]
+    mapping.record.warnings += [
+        warning for warning in by_name.record.warnings if warning not in mapping.record.warnings
+    ]
     members = kernel_members(by_name)
     return {at: members[node] for at, node in enumerate(by_name.partitioned) if node.kind == "operator"}
 
