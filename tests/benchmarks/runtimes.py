@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from opmap.compilers import watching
+from opmap.running import watching
 from opmap.running.captured import read_captures
 from tests.benchmarks.measuring import apart, compare, compare_closely, measure, opmap, python
 

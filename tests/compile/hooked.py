@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from opmap.analysis import analyse
-from opmap.compilers import watching
+from opmap.running import watching
 from opmap.running.captured import read_captures
 
 
