@@ -53,7 +53,7 @@ def measure(mapping: Mapping, given: Input) -> None:
     except _OtherBuildError as cause:
         raise given.other_build(f"is of another build than {mapping.partitioned.origin}: {cause}") from None
     mapping.record.notes += found.notes
-    mapping.warnings += found.warnings
+    mapping.record.warnings += found.warnings
     _check_executions(mapping, given, found, members)
     take_sizes(mapping, held)
     times, rest = _kernel_times(found, mapping.record.notes)
