@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, cast
@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from opmap.deferred import Deferred
 from opmap.formats.operation import InvalidError, Operation, Place, UncutError, Variants
-from opmap.probing.processes import run_apart, silenced
-from opmap.running.job import Job
+from opmap.running.job import BuildError, Job
+from opmap.running.workers import Workers
 
 _CUTTING_TIMEOUTS = 5  # cutting may load and run the whole model
 
@@ -25,7 +25,10 @@ class Prober(Protocol):
     is_host: bool  # whether the target is the host itself
 
     def refusal(self, job: Job) -> str | None:
-        """None if the compiler's record shows the job's one operator offloaded; otherwise its reason, if any."""
+        """None if the compiler's record shows the job's one operator offloaded; otherwise its reason, if any.
+
+        One process makes many calls, so first reset any state that the compiler keeps from one model to the next.
+        """
 
 
 class Verdict(NamedTuple):
@@ -52,25 +55,36 @@ class Setup:
     def prober(self) -> Prober:
         return _load(self.prober_class, self.job)
 
+    def load(self) -> None:
+        _ = self.variants, self.prober
 
-@cache  # a forked child inherits the result
+
+@lru_cache(maxsize=1)  # a forked worker inherits the result
 def _load(prober_class: Deferred, job: Job) -> Prober:
     return cast(Prober, prober_class(job))
 
 
 class Trials:
-    """`timeout` is in seconds, for each trial."""
+    """`timeout` is in seconds, for each trial. Call `close` to stop the worker processes."""
 
     def __init__(self, setup: Setup, timeout: float, on_trial: Callable[[], None] = lambda: None) -> None:
         self.setup, self.timeout, self.on_trial = setup, timeout, on_trial
-        self._workspace = Path(setup.job.workspace)
-        with silenced():
-            _ = setup.variants, setup.prober  # load both once, before any fork
+        self._workers = Workers(Path(setup.job.workspace), setup.load)
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def is_host(self) -> bool:
+        """Whether the target is the host itself. Asking a worker keeps the compiler out of our process."""
+        (ended,) = self._workers.run([partial(_is_host, self.setup)], self.timeout)
+        if ended.failure:
+            raise BuildError(f"loading the compiler {ended.failure}")
+        return bool(ended.result)
 
     def cut(self, places: Sequence[Place]) -> list[Operation | str]:
         """Each operator, or why it cannot stand alone."""
         task = partial(_cut, self.setup, places)
-        (ended,) = run_apart([task], self._workspace, _CUTTING_TIMEOUTS * self.timeout, lambda: None)
+        (ended,) = self._workers.run([task], _CUTTING_TIMEOUTS * self.timeout)
         return cast(list[Operation | str], ended.result or [f"cutting it out {ended.failure}"] * len(places))
 
     def run(
@@ -82,7 +96,7 @@ class Trials:
         """
         tasks = (partial(_try, self.setup, original, variants, compiles, keeps) for original, variants in trials)
         verdicts = []
-        for result, failure, is_crash in run_apart(tasks, self._workspace, self.timeout, self.on_trial):
+        for result, failure, is_crash in self._workers.run(tasks, self.timeout, self.on_trial):
             if result is None:
                 verdicts.append(Verdict("invalid", reason=failure or ""))
             elif result.outcome == "failed":
@@ -90,6 +104,10 @@ class Trials:
             else:
                 verdicts.append(result)
         return verdicts
+
+
+def _is_host(setup: Setup, folder: Path) -> Iterator[bool]:
+    yield setup.prober.is_host
 
 
 def _cut(setup: Setup, places: Sequence[Place], folder: Path) -> Iterator[list[Operation | str]]:
