@@ -1,6 +1,6 @@
-"""Which values and host operators of a partitioned graph are which of the source's.
+"""Finds the source's value or operator for each value and host operator of a partitioned graph.
 
-Names settle most. Where they are empty, repeated or changed, data flow carries on from what is settled.
+Most are paired by name. Where names are empty, repeated or changed, pairs are propagated along the dataflow.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -15,6 +15,8 @@ _SEARCH_STEPS = 50  # for each node, which keeps the search for dependencies lin
 
 
 class Anchors:
+    """The pairs that were found. An anchor is a partitioned value whose source value is known."""
+
     def __init__(self, source: Graph, partitioned: Graph) -> None:
         self.source, self.partitioned = source, partitioned
         self.values: dict[Node, Node] = {}  # partitioned to source; no constants
@@ -25,50 +27,63 @@ class Anchors:
         self.unmatched: list[Node] = []  # host operators like no source operator
         self.named = grouped([node for node in source if _is_value(node)], lambda node: node.tensor)
         self._pending: list[Node] = []
-        self._place = {node: index for index, node in enumerate(source)}
+        self._source_position = {node: index for index, node in enumerate(source)}
         self._steps = _SEARCH_STEPS * len(source)
         self._find()
         # The source operators that are on the host, or may be.
         self.on_host = {*self.hosts, *[node for sources, _ in self.lookalikes for node in sources]}
 
     def results(self, operator: Node) -> list[Node]:
-        return (self.source if operator in self._place else self.partitioned).results(operator)
+        return (self.source if operator in self._source_position else self.partitioned).results(operator)
 
     def _find(self) -> None:
+        """Match from the strongest evidence to the weakest."""
+        self._anchor_unique_names()
+        self._anchor_interface()
+        for key in (self._by_name, self._by_results, self._by_everything):
+            self._pair_unique(self._classes(key))
+        self._propagate()
+        # Only a compiler that invents no operators can be followed by their types alone.
+        keys: list[_Key] = [self._by_everything, self._by_results]
+        if not self.source.rules.insertable:
+            keys.append(self._by_types)
+        for key in keys:
+            self._pair_chains(key)
+        self._step_over_insertions()
+        self._group_the_rest([*keys, self._by_kind] if self.source.rules.insertable else keys)
+
+    def _anchor_unique_names(self) -> None:
         for value in self.partitioned:
             if _is_value(value) and len(same := self.named.get(value.tensor, [])) == 1:
                 self._anchor(value, same[0])
-        for side in ("inputs", "outputs"):
-            ours, theirs = getattr(self.source, side), getattr(self.partitioned, side)
+
+    def _anchor_interface(self) -> None:
+        """Pair each function's inputs and outputs by position, where both graphs have equally many."""
+        sides = (self.source.inputs, self.partitioned.inputs), (self.source.outputs, self.partitioned.outputs)
+        for ours, theirs in sides:
             for function, values in theirs.items():
                 if len(values) == len(ours.get(function, ())):
                     for value, origin in zip(values, ours[function], strict=True):
                         self._anchor(value, origin)
-        keys: list[_Key] = [self._by_name, self._by_results, self._by_everything]
-        for key in keys:
-            self._pair_unique(self._classes(key))
-        self._spread()
-        # Only a compiler that invents no operators can be followed by their types alone.
-        keys = [self._by_everything, self._by_results]
-        if not self.source.rules.insertable:
-            keys.append(self._by_types)
-        for key in keys:
-            for sources, counterparts in list(self._classes(key)):
-                sources = [node for node in sources if node not in self.hosts]
-                counterparts = [node for node in counterparts if node not in self.origins]
-                if len(sources) == len(counterparts) and all(self._needs(b, a) for a, b in pairwise(sources)):
-                    for counterpart, operator in zip(counterparts, sources, strict=True):
-                        self._pair(counterpart, operator)
-                    self._spread()
-        self._step_over_insertions()
-        self._group_the_rest([*keys, self._by_kind] if self.source.rules.insertable else keys)
+
+    def _pair_chains(self, key: _Key) -> None:
+        """Pair look-alike operators in order if each depends on the one before, so that no compiler reorders them."""
+        for sources, counterparts in list(self._classes(key)):
+            sources = [node for node in sources if node not in self.hosts]
+            counterparts = [node for node in counterparts if node not in self.origins]
+            if len(sources) == len(counterparts) and all(self._depends_on(b, a) for a, b in pairwise(sources)):
+                for counterpart, operator in zip(counterparts, sources, strict=True):
+                    self._pair(counterpart, operator)
+                self._propagate()
 
     def _by_name(self, operator: Node) -> Hashable:
         return operator.name and (operator.op, operator.name, operator.function)
 
     def _by_kind(self, operator: Node) -> Hashable:
-        """For operators without a name. The compiler names those that it makes, so these are the source's."""
-        is_hidden = operator in self._place or not all(result in self.values for result in self.results(operator))
+        """A key for operators without a name. The compiler names those that it makes, so these come from the source."""
+        is_hidden = operator in self._source_position or not all(
+            result in self.values for result in self.results(operator)
+        )
         return not operator.name and is_hidden and (operator.op, operator.function)
 
     def _by_results(self, operator: Node) -> Hashable:
@@ -84,7 +99,7 @@ class Anchors:
     def _classes(
         self, key: _Key, ours: Iterable[Node] | None = None, theirs: Iterable[Node] | None = None
     ) -> Iterator[_Class]:
-        """The operators that have no counterpart yet, by a key that both graphs have."""
+        """Group the unpaired operators of both graphs by a key, and yield each group that occurs in both."""
         theirs = self.partitioned.operators if theirs is None else theirs
         if wanted := grouped([node for node in theirs if node.kind == "operator" and node not in self.origins], key):
             ops = {nodes[0].op for nodes in wanted.values()}
@@ -110,8 +125,8 @@ class Anchors:
                 if _is_value(origin) and (value.tensor == origin.tensor or value.tensor not in self.named):
                     self._anchor(value, origin)
 
-    def _spread(self) -> None:
-        """From each newly anchored value to the host operators next to it."""
+    def _propagate(self) -> None:
+        """Pair the host operators that compute or read each newly anchored value, until no new anchor appears."""
         while self._pending:
             value = self._pending.pop()
             origin = self.values[value]
@@ -133,12 +148,12 @@ class Anchors:
 
     def _if_renamed(self, operator: Node) -> Hashable:
         """The operator's type alone, for a partitioned operator whose results have names that the source lacks."""
-        if operator in self._place:
+        if operator in self._source_position:
             return operator.op
         is_known = any(result.tensor in self.named for result in self.results(operator))
         return not is_known and operator.op not in self.source.rules.insertable and operator.op
 
-    def _needs(self, operator: Node, earlier: Node) -> bool:
+    def _depends_on(self, operator: Node, earlier: Node) -> bool:
         """Whether one source operator depends on another, so that every compiler keeps their order."""
         stack, seen = [operator], set()
         while stack and self._steps > 0:
@@ -146,7 +161,7 @@ class Anchors:
                 self._steps -= 1
                 if operand is earlier:
                     return True
-                if operand not in seen and self._place[operand] > self._place[earlier]:
+                if operand not in seen and self._source_position[operand] > self._source_position[earlier]:
                     seen.add(operand)
                     stack.append(operand)
         return False
@@ -160,7 +175,7 @@ class Anchors:
             if node not in self.origins and (node in self.values) != (operand in self.values):
                 known, new = (node, operand) if node in self.values else (operand, node)
                 self._anchor(new, self.values[known])
-                self._spread()
+                self._propagate()
         self.inserted = [
             node
             for node in spare
@@ -168,6 +183,7 @@ class Anchors:
         ]
 
     def _group_the_rest(self, keys: list[_Key]) -> None:
+        """Sort the host operators that are still unpaired into `lookalikes` and `unmatched`."""
         matched = {*self.origins, *self.inserted}
         rest = {node: None for node in self.partitioned.operators if node not in matched}
         taken: set[Node] = set()

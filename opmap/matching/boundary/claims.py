@@ -1,10 +1,11 @@
-"""Regions that declare every value that they exchange.
+"""Matching for regions that declare every value that they exchange.
 
 Each region and each host operator claims the source operators between its results and its operands.
 """
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from opmap.graph import Node
 from opmap.graph.analyses import constant_values, derived_values, live_values, post_order, producer
@@ -29,6 +30,7 @@ class Rewrites:
     keeps_unused: bool = False  # whether operators that no output needs are compiled all the same
 
     def number(self, value: Node) -> Hashable:
+        """Return a key that is equal for values which the compiler merges."""
         return self.numbers.get(value, value)
 
     def needs(self, node: Node) -> Sequence[Node]:
@@ -37,11 +39,21 @@ class Rewrites:
 
 
 def place_by_claims(mapping: Mapping, anchors: Anchors, rewrites: Rewrites | None = None) -> set[Node]:
-    """Returns the source operators that no region can hold whole."""
+    """Match each source operator to the units that claim it. Return the operators that no region can hold whole."""
     claims = _Claims(mapping, anchors, rewrites or Rewrites(constant_values(mapping.source, mapping.source.rules)))
     claims.place()
     claims.remove_unclaimed()
     return claims.barred
+
+
+class _Border(NamedTuple):
+    """The values that one unit exchanges with the rest of the graph."""
+
+    given: set[Node]  # the source values that it reads
+    given_numbers: set[Hashable]  # their value numbers
+    made: list[Node]  # the source values that it returns
+    # The units that compute its operands of unknown origin. Such an operand hides where this unit's work begins.
+    hidden: set[Node]
 
 
 class _Claims:
@@ -49,11 +61,13 @@ class _Claims:
 
     def __init__(self, mapping: Mapping, anchors: Anchors, rewrites: Rewrites) -> None:
         self.mapping, self.anchors, self.rewrites, self.rules = mapping, anchors, rewrites, mapping.source.rules
-        self.anchored, self.barred = set(anchors.values.values()), set(anchors.on_host)
-        self.owners: dict[Node, list[Node]] = {}
-        self.visited: set[Node] = set()
+        self.anchored = set(anchors.values.values())  # the source values that the partitioned graph shows
+        self.barred = set(anchors.on_host)  # the source operators that no region can hold whole
+        self.owners: dict[Node, list[Node]] = {}  # the units that claim each source operator
+        self.visited: set[Node] = set()  # the source operators that an earlier unit has walked through
 
     def place(self) -> None:
+        """Let each unit claim operators, in the order of execution. An operator that spans two units gets no match."""
         inserted, continuing = set(self.anchors.inserted), self._continuing()
         split: set[Node] = set()
         for unit in self.mapping.partitioned:
@@ -89,7 +103,10 @@ class _Claims:
                 matches[node] = Match("inferred", note=DEAD)
 
     def _continuing(self) -> set[Node]:
-        """The units whose first operators may have begun elsewhere, as the parts of an expanded function can."""
+        """Return the units whose first operator may have begun in another unit.
+
+        That happens if the compiler expands a function into parts, and places only some of the parts on the host.
+        """
         parts = {node for node in self.anchors.unmatched if node.op not in self.rules.insertable}
         found: set[Node] = set()
         for unit in self.mapping.partitioned if parts else ():
@@ -100,58 +117,99 @@ class _Claims:
         return found - self.anchors.origins.keys()
 
     def _claim(self, unit: Node, skipped: Collection[Node] = ()) -> list[Node]:
+        """Return the source operators that a unit certainly holds, ignoring the results that `skipped` compute."""
+        border = self._border(unit, skipped)
+        seeds = self._seeds(unit, border)
+        order = self._walk(seeds, border)
+        whole, exclusive = self._classify(order, border)
+        claimed = [
+            node for node in order if node in seeds or node in exclusive or (node in whole and not border.hidden)
+        ]
+        partial = self._partial_joins(unit, order, whole)
+        if not skipped and (open_seeds := partial.intersection(seeds)):
+            # Nothing tells which operands of such a join this unit computes, so start again without that result.
+            self.visited.difference_update(order)
+            return self._claim(unit, open_seeds)
+        claimed = self._without_shared_splits([node for node in claimed if node not in partial], border)
+        if border.hidden:
+            claimed = [node for node in claimed if node.op not in self.rewrites.staged]
+        # An operator may do without sizes that this unit cannot compute. A later unit may still need them.
+        self.visited -= self.rewrites.of_shapes.intersection(order).difference(claimed)
+        return post_order(claimed, lambda node: self._unfolded_operands(node, border.given))
+
+    def _border(self, unit: Node, skipped: Collection[Node]) -> _Border:
         values = self.anchors.values
         given = {values[operand] for operand in unit.operands if operand in values}
         made = [values[result] for result in self.anchors.results(unit) if result in values]
-        made = [value for value in made if producer(value) not in skipped]
-        seeds = {producer(value): None for value in made if value not in given and value.kind != "input"}
-        if unit.kind == "opaque":  # it may only change the layout of a host operator's result
+        return _Border(
+            given,
+            set(map(self.rewrites.number, given)),
+            [value for value in made if producer(value) not in skipped],
+            {producer(value) for value in unit.operands if value not in values and value.kind != "constant"},
+        )
+
+    def _seeds(self, unit: Node, border: _Border) -> dict[Node, None]:
+        """Return the source operators to walk back from: those that compute the unit's results."""
+        seeds = {producer(value): None for value in border.made if value not in border.given and value.kind != "input"}
+        if unit.kind == "opaque":  # a region may only change the layout of a host operator's result
             seeds = {node: None for node in seeds if node not in self.barred or node.op in self.rewrites.copied}
         if unit in self.anchors.origins:
             seeds[self.anchors.origins[unit]] = None
-        # A value with no known origin hides where another unit's work ends, and this one's begins.
-        hidden = {producer(value) for value in unit.operands if value not in values and value.kind != "constant"}
-        shared = {values.get(value) for other in hidden for value in (*other.operands, *self.anchors.results(other))}
-        numbers = {self.rewrites.number(value) for value in given}
-        whole: set[Node] = set()  # all that they need is in this unit
-        exclusive: set[Node] = set()  # they need a value that only this unit has
-        for operator in (order := self._walk(seeds, given, numbers)):
+        return seeds
+
+    def _classify(self, order: list[Node], border: _Border) -> tuple[set[Node], set[Node]]:
+        """Return the operators that the unit can compute from its operands alone, and those that no other unit can."""
+        rewrites, values = self.rewrites, self.anchors.values
+        # The hidden units have these values too, so an operator that reads one may be in either place.
+        shared = {values.get(v) for other in border.hidden for v in (*other.operands, *self.anchors.results(other))}
+        whole: set[Node] = set()
+        exclusive: set[Node] = set()
+        for operator in order:
             is_whole = True
-            for operand in operator.operands[: 1 if operator in self.rewrites.data_only else None]:
+            for operand in operator.operands[: 1 if operator in rewrites.data_only else None]:
                 origin = producer(operand)
-                is_given = operand in given or (origin not in whole and self.rewrites.number(operand) in numbers)
-                if operand not in shared if is_given else origin in exclusive:
+                if operand in border.given or (
+                    origin not in whole and rewrites.number(operand) in border.given_numbers
+                ):
+                    is_exclusive = operand not in shared
+                else:
+                    is_exclusive = origin in exclusive
+                    is_whole &= origin in whole or origin in rewrites.constant
+                if is_exclusive:
                     exclusive.add(operator)
-                is_whole &= is_given or origin in whole or origin in self.rewrites.constant
             if is_whole:
                 whole.add(operator)
-        claimed = [node for node in order if node in seeds or node in exclusive or (node in whole and not hidden)]
-        if unit.kind == "opaque" and (partial := [n for n in order if n.op in self.rewrites.joins and n not in whole]):
-            # If a result is such a join, or a view of it, nothing tells which of its operands this unit computes.
-            views = derived_values(order, lambda n: n.operands[:1] if n.op in self.rules.removable else [unit], partial)
-            if not skipped and (open_seeds := views.intersection(seeds)):
-                self.visited.difference_update(order)
-                return self._claim(unit, open_seeds)
-            claimed = [node for node in claimed if node not in views]
-        if splits := [node for node in claimed if node.op in self.rewrites.splits and node.type is None]:
-            inside = {*made, *[value for node in claimed for value in node.operands]}
-            shared_out = {node for node in splits if not inside.issuperset(self.anchors.results(node))}
-            claimed = [node for node in claimed if node not in shared_out]
-        claimed = [node for node in claimed if not (hidden and node.op in self.rewrites.staged)]
-        # An operator may do without sizes that this unit cannot compute. A later unit may still need them.
-        self.visited -= self.rewrites.of_shapes.intersection(order).difference(claimed)
-        return post_order(claimed, lambda node: self._unfolded_operands(node, given))
+        return whole, exclusive
 
-    def _walk(self, seeds: dict[Node, None], given: set[Node], numbers: set[Hashable]) -> list[Node]:
-        """The operators that the seeds need and no other unit has, each after its operands."""
+    def _partial_joins(self, unit: Node, order: list[Node], whole: set[Node]) -> set[Node]:
+        """Return the joins, such as concatenations, of which a region writes only a part, and the views of them."""
+        joins = [node for node in order if node.op in self.rewrites.joins and node not in whole]
+        if unit.kind != "opaque" or not joins:
+            return set()
+        # The unit is never derived, so it stands for the operands of any operator that is no view.
+        return derived_values(
+            order, lambda node: node.operands[:1] if node.op in self.rules.removable else [unit], joins
+        )
+
+    def _without_shared_splits(self, claimed: list[Node], border: _Border) -> list[Node]:
+        """Leave out each split with a result that the unit neither reads nor returns: another unit computes that."""
+        splits = [node for node in claimed if node.op in self.rewrites.splits and node.type is None]
+        if not splits:
+            return claimed
+        inside = {*border.made, *[value for node in claimed for value in node.operands]}
+        shared = {node for node in splits if not inside.issuperset(self.anchors.results(node))}
+        return [node for node in claimed if node not in shared]
+
+    def _walk(self, seeds: dict[Node, None], border: _Border) -> list[Node]:
+        """Return the operators that the seeds need and no other unit holds, each after its operands."""
 
         def is_inside(value: Node) -> bool:
             origin = producer(value)
-            if origin.kind != "operator" or value in given or origin in self.rewrites.constant:
+            if origin.kind != "operator" or value in border.given or origin in self.rewrites.constant:
                 return False
             is_taken = origin in self.visited or origin in self.barred or value in self.anchored
             is_own = origin in seeds or origin.op in self.rewrites.copied
-            return is_own or not (is_taken or self.rewrites.number(value) in numbers)
+            return is_own or not (is_taken or self.rewrites.number(value) in border.given_numbers)
 
         def needs(node: Node) -> list[Node]:
             operands = [] if node.op in self.rules.shape_readers else self.rewrites.needs(node)
@@ -162,7 +220,7 @@ class _Claims:
         return order
 
     def _unfolded_operands(self, user: Node, given: set[Node]) -> list[Node]:
-        """Operators on constants that are not folded run where their result is needed."""
+        """Return the operators on constants that a user reads and that were not folded. They run where it does."""
         return [
             origin
             for value in user.operands
@@ -172,6 +230,7 @@ class _Claims:
         ]
 
     def _match(self, operator: Node, units: list[Node]) -> Match | None:
+        """Return the match of an operator that some units claim, or None if their claims do not settle it."""
         counterparts = self.anchors.hosts.get(operator, [])
         if regions := [unit for unit in units if unit.kind == "opaque"]:
             if operator in self.rewrites.identities:

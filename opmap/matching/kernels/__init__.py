@@ -1,4 +1,8 @@
-"""Matching where the partitioned graph calls kernels: generated code whose name lists the operators in it."""
+"""Matching where the partitioned graph calls kernels: generated code whose name lists the operators in it.
+
+A *word* is one operator's name within a kernel's, as `relu` is in `fused_conv2d_relu`. A *fit* is a set of source
+operators that a call can hold. The *walk* chooses a fit for every call.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,7 +13,7 @@ from opmap.graph.analyses import grouped
 from opmap.mapping import DEAD, FOLDED, Mapping, Match
 from opmap.matching.kernels.crosscheck import cross_check
 from opmap.matching.kernels.differences import find_differences
-from opmap.matching.kernels.links import Links
+from opmap.matching.kernels.graph_pair import GraphPair
 from opmap.matching.kernels.walk import Walk
 from opmap.matching.kernels.words import UNKNOWN, KernelRules, Vocabulary
 from opmap.matching.verification import KnownRewrites, verify
@@ -22,15 +26,15 @@ def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: 
     if not is_complete:
         cross_check(walk)
     for node in walk.ambiguous:
-        matches.pop(walk.source.owners.get(node, node), None)
+        matches.pop(walk.source.operator_of.get(node, node), None)
     mapping = Mapping(source, partitioned, inserted=walk.inserted, twins=dict(_weights(walk)))
     for node in source.operators:
         first = walk.source.merged.get(node, node)
         if match := matches.get(first):
             is_merged = first is not node and match.placements
             mapping.matches[node] = replace(match, evidence="inferred", folded_into=first) if is_merged else match
-    mapping.bound = walk.links.interface.bound
-    missing = [name for name in source.outputs if name not in walk.links.interface.functions]
+    mapping.bound = walk.graphs.interface.bound
+    missing = [name for name in source.outputs if name not in walk.graphs.interface.functions]
     mapping.record.notes += [f"The second graph has no function {name}." for name in missing]
     # Kernels show no attributes, so if all of them fit exactly there is nothing to compare.
     inexact = (
@@ -44,47 +48,63 @@ def match_kernels(source: Graph, partitioned: Graph, rules: KernelRules, known: 
 
 
 def _place_on_targets(walk: Walk, mapping: Mapping) -> None:
-    """An operator that may be in several calls is on their target, if they agree and name all of its kind."""
-    source, vocabulary = walk.source, walk.links.vocabulary
+    """Give a target, without a region, to unmatched operators that may be in any of several calls.
+
+    Those calls must all be on that target, and their names must list every operator of that type.
+    """
+    source, vocabulary = walk.source, walk.graphs.vocabulary
     unknown = [node for node in mapping.source.operators if node not in mapping.matches and node in source.live]
-    calls = {*walk.unexplained, *(walk.holders[node] for node in unknown if node in walk.holders)} if unknown else ()
-    if walk.unexplained and not walk.incomplete:
-        return  # a call that nothing fits is a rewrite, and no choice among look-alikes
-    targets: defaultdict[str, list[str]] = defaultdict(list)
-    for call in calls:
-        for word in vocabulary.readings(call)[0]:
-            targets[word].append(call.placement.target)
+    # A call that nothing fits comes from a rewrite, and not from a choice among look-alikes.
+    if not unknown or (walk.unexplained and not walk.incomplete):
+        return
+    calls = {*walk.unexplained, *(walk.call_of[node] for node in unknown if node in walk.call_of)}
+    targets = _targets_by_word(calls, vocabulary)
+    if UNKNOWN in targets:
+        return
     members = {*unknown, *(node for call in calls if call in walk.fits for node in walk.fits[call].members)}
     wanted = Counter(vocabulary.spellings(node)[0] for node in members)
-    for words, nodes in grouped(unknown, vocabulary.spellings).items() if UNKNOWN not in targets else ():
+    for words, nodes in grouped(unknown, vocabulary.spellings).items():
         found = [target for word in words for target in targets.get(word, ())]
         if len(found) >= wanted[words[0]] and len(set(found)) == 1 and HOST not in found:
             place = Placement(found[0], None, None, None)
             mapping.matches.update({node: Match("inferred", (place,)) for node in nodes if node not in source.constant})
 
 
+def _targets_by_word(calls: set[Node], vocabulary: Vocabulary) -> dict[str, list[str]]:
+    """Return the call's target for each time that a word occurs in a call's name."""
+    targets: defaultdict[str, list[str]] = defaultdict(list)
+    for call in calls:
+        for word in vocabulary.readings(call)[0]:
+            targets[word].append(call.placement.target)
+    return targets
+
+
 def _best_walk(source: Graph, partitioned: Graph, rules: KernelRules) -> tuple[Walk, dict[Node, Match]]:
-    """Try whether merged duplicates or inserted kernels explain more calls, since the text records neither."""
-    links = Links(source, partitioned, rules)
-    has_unnamed = UNKNOWN in links.mentioned
+    """Walk the graphs, and return the walk with its matches.
+
+    The text does not record whether duplicates were merged or kernels inserted, so each is tried if calls stay
+    unexplained.
+    """
+    graphs = GraphPair(source, partitioned, rules)
+    has_unnamed = UNKNOWN in graphs.mentioned
     # A kernel of unknown name may replace operators or be inserted. It was inserted if then no operator is left over.
-    is_surely_inserted = has_unnamed and not any(UNKNOWN in links.words(node, True) for node in source.operators)
-    if is_surely_inserted and (found := _with_inserted(links)):
+    is_surely_inserted = has_unnamed and not any(UNKNOWN in graphs.words(node, True) for node in source.operators)
+    if is_surely_inserted and (found := _with_inserted(graphs)):
         return found
-    walk = Walk(links)
-    if any(_misfit(walk)) and (merged := Links(source, partitioned, rules, merge=True)).source.merged:
+    walk = Walk(graphs)
+    if any(_misfit(walk)) and (merged := GraphPair(source, partitioned, rules, merge=True)).source.merged:
         walk = min(walk, Walk(merged), key=_misfit)
-    is_tried = is_surely_inserted and walk.links is links
-    if walk.unexplained and has_unnamed and not is_tried and (found := _with_inserted(walk.links)):
+    is_tried = is_surely_inserted and walk.graphs is graphs
+    if walk.unexplained and has_unnamed and not is_tried and (found := _with_inserted(walk.graphs)):
         return found
     return walk, _matches(walk)
 
 
-def _with_inserted(links: Links) -> tuple[Walk, dict[Node, Match]] | None:
-    """The walk that takes kernels of unknown name as inserted, if that explains everything."""
-    links.vocabulary.insertable.add(UNKNOWN)
-    walk = Walk(links)
-    links.vocabulary.insertable.remove(UNKNOWN)
+def _with_inserted(graphs: GraphPair) -> tuple[Walk, dict[Node, Match]] | None:
+    """Walk again with kernels of unknown name taken as inserted. Return None unless that explains everything."""
+    graphs.vocabulary.insertable.add(UNKNOWN)
+    walk = Walk(graphs)
+    graphs.vocabulary.insertable.remove(UNKNOWN)
     matches = _matches(walk)
     return (walk, matches) if _is_complete(walk, matches) else None
 
@@ -94,7 +114,7 @@ def _is_complete(walk: Walk, matches: dict[Node, Match]) -> bool:
 
 
 def _weights(walk: Walk) -> Iterator[tuple[Node, Node]]:
-    """The source's weights are printed without types, but a kernel that takes one has its type."""
+    """Pair the source's weights, which are printed without types, with the typed operands of the kernels."""
     source, partitioned = walk.source, walk.partitioned
     for call, fit in walk.fits.items():
         weights = [value for value in partitioned.operands[call] if partitioned.is_weight(value) and not value.op]
@@ -108,57 +128,83 @@ def _weights(walk: Walk) -> Iterator[tuple[Node, Node]]:
 
 
 def _misfit(walk: Walk) -> tuple[int, int]:
+    """Return a score for comparing walks: the number of unexplained calls, then the cost of inexact fits."""
     return len(walk.unexplained), sum(fit.cost for fit in walk.fits.values() if not fit.exact)
 
 
 def _matches(walk: Walk) -> dict[Node, Match]:
-    """An operator that no call holds is removed only if all that read it are accounted for, and did without it."""
-    source, partitioned, vocabulary = walk.source, walk.partitioned, walk.links.vocabulary
-    skipped = {node for fit in walk.fits.values() for node in fit.skipped}
-    # A call that no source operator was found for may hold one that would otherwise count as folded or dead.
-    calls = [c for c in (*walk.unexplained, *walk.inserted) if c in partitioned.constant or c not in partitioned.live]
-    unmatched_words = {word for call in calls for word in vocabulary.readings(call)[0]}
-    if any(node.kind == "operator" and node not in walk.holders for node in source.constant):
-        unmatched_words |= {word for call in walk.fits for word in _spare_words(walk, call)} - vocabulary.insertable
+    """Match each source operator to the calls that hold it, or else mark it as removed if that is certain.
 
-    def is_gone(node: Node) -> bool:
-        return not unmatched_words or unmatched_words.isdisjoint(walk.links.words(node, lenient=True))
-
+    An operator is removed only if all its users are accounted for, so users are taken first.
+    """
+    source, removals = walk.source, _Removals(walk)
     matches: dict[Node, Match] = {}
     settled: set[Node] = set()
     for node in reversed(source.nodes):
-        if call := walk.holders.get(node):
-            matches[node] = Match.onto(_evidence(walk, call), call)
-            settled.add(node)
-        elif parts := next((parts for parts in source.expansions(node) if parts[-1] in walk.holders), None):
-            needed = {operand for part in parts if part in walk.holders for operand in part.operands} - source.constant
-            if all(part in walk.holders or (part not in needed and is_gone(part)) for part in parts):
-                calls = list({walk.holders[part]: None for part in parts if part in walk.holders})
-                matches[node] = Match.onto("inferred", *calls)
-                settled.add(node)
-        elif not settled.issuperset(source.users[node]):
-            continue
-        elif node.kind != "operator":
+        match = None
+        if call := walk.call_of.get(node):
+            match = Match.onto(_evidence(walk, call), call)
+        elif parts := next((parts for parts in source.expansions(node) if parts[-1] in walk.call_of), None):
+            match = _match_parts(walk, parts, removals)
+        elif settled.issuperset(source.users[node]):
             if node.kind == "projection":
                 settled.add(node)
-        elif node.function in walk.links.interface.functions or node in source.live:
-            if node in skipped and (node not in source.constant or is_gone(node)):
-                note = "has no effect"
-            elif node not in source.live and is_gone(node):
-                note = DEAD
-            elif node in source.constant and is_gone(node):
-                note = FOLDED
-            else:
-                continue
-            matches[node] = Match("inferred", note=note)
+            elif note := removals.reason(node):
+                match = Match("inferred", note=note)
+        if match:
+            matches[node] = match
             settled.add(node)
     return matches
 
 
+def _match_parts(walk: Walk, parts: list[Node], removals: "_Removals") -> Match | None:
+    """Match a decomposed operator to the calls that hold its parts. Return None if a part is unaccounted for."""
+    held = [part for part in parts if part in walk.call_of]
+    needed = {operand for part in held for operand in part.operands} - walk.source.constant
+    if any(part in needed or not removals.is_absent(part) for part in parts if part not in walk.call_of):
+        return None
+    return Match.onto("inferred", *dict.fromkeys(walk.call_of[part] for part in held))
+
+
+class _Removals:
+    """Tells whether the compiler removed an operator that no call was found for."""
+
+    def __init__(self, walk: Walk) -> None:
+        self._walk = walk
+        self._skipped = {node for fit in walk.fits.values() for node in fit.skipped}
+        self._unmatched_words = _unmatched_words(walk)
+
+    def is_absent(self, node: Node) -> bool:
+        """Whether no unmatched word in a call's name can stand for the operator."""
+        words = self._unmatched_words
+        return not words or words.isdisjoint(self._walk.graphs.words(node, lenient=True))
+
+    def reason(self, node: Node) -> str | None:
+        """Return why an operator was removed, or None if it may still run."""
+        source, functions = self._walk.source, self._walk.graphs.interface.functions
+        if node.kind != "operator" or (node.function not in functions and node not in source.live):
+            return None
+        if node in self._skipped and (node not in source.constant or self.is_absent(node)):
+            return "has no effect"
+        if node not in source.live and self.is_absent(node):
+            return DEAD
+        return FOLDED if node in source.constant and self.is_absent(node) else None
+
+
+def _unmatched_words(walk: Walk) -> set[str]:
+    """Return the unexplained words in calls' names that may stand for an operator which looks folded or dead."""
+    partitioned, vocabulary = walk.partitioned, walk.graphs.vocabulary
+    calls = [c for c in (*walk.unexplained, *walk.inserted) if c in partitioned.constant or c not in partitioned.live]
+    words = {word for call in calls for word in vocabulary.readings(call)[0]}
+    if any(node.kind == "operator" and node not in walk.call_of for node in walk.source.constant):
+        words |= {word for call in walk.fits for word in _spare_words(walk, call)} - vocabulary.insertable
+    return words
+
+
 def _spare_words(walk: Walk, call: Node) -> Counter[str]:
     """The operators that a kernel's name lists and its members do not explain, such as one of two merged duplicates."""
-    explained = Counter(word for node in walk.fits[call].members for word in walk.links.words(node, lenient=True))
-    return Counter(walk.links.vocabulary.readings(call)[0]) - explained
+    explained = Counter(word for node in walk.fits[call].members for word in walk.graphs.words(node, lenient=True))
+    return Counter(walk.graphs.vocabulary.readings(call)[0]) - explained
 
 
 def _evidence(walk: Walk, call: Node) -> Evidence:

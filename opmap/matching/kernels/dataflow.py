@@ -30,7 +30,7 @@ class Dataflow:
         for node in reversed(self.nodes):
             for operand in dict.fromkeys(self.operands[node]):
                 self.users[operand].append(node)
-        self.owners: dict[Node, Node] = {}  # a part to the operator that it is a part of
+        self.operator_of: dict[Node, Node] = {}  # a part to the operator that it is a part of
         self._expansions: dict[Node, list[list[Node]]] = {}
 
     def _read_by(self, node: Node) -> list[Node]:
@@ -51,7 +51,7 @@ class Dataflow:
     def expansions(self, node: Node) -> list[list[Node]]:
         """The lists of parts that can take an operator's place. The last of each gives its first result."""
         rules = self.expansion_rules.get(node.op)
-        if not rules or node in self.owners or node.kind != "operator":
+        if not rules or node in self.operator_of or node.kind != "operator":
             return []
         if node not in self._expansions:
             self._expansions[node] = [parts for rule in rules if (parts := self._expand(node, rule))]
@@ -66,7 +66,7 @@ class Dataflow:
             if not values.keys() >= {*operands}:
                 return []
             part = values[result] = Node("operator", op, [values[name] for name in operands])
-            self.operands[part], self.owners[part], self.order[part] = part.operands, node, self.order[node] + at
+            self.operands[part], self.operator_of[part], self.order[part] = part.operands, node, self.order[node] + at
             if self.constant.issuperset(part.operands):
                 self.constant.add(part)
             parts.append(part)

@@ -1,4 +1,4 @@
-"""Explaining every call of the partitioned graph: backwards from the outputs, then on from what is known."""
+"""Chooses a fit for every call of the partitioned graph: backwards from the outputs, then forwards past rewrites."""
 
 from collections import Counter
 from heapq import heappop, heappush
@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from opmap.graph import LEAVES, Node
 from opmap.graph.analyses import producer
 from opmap.matching.kernels.fitting import Fit, find_fits
-from opmap.matching.kernels.links import REWRITTEN, UNEXPLAINED, Links, Pairs
+from opmap.matching.kernels.graph_pair import REWRITTEN, UNEXPLAINED, GraphPair, Pairs
 from opmap.matching.kernels.words import UNKNOWN
 
 _LOOKAHEAD = (4, 16)  # in calls; the longer only settles ties
@@ -16,29 +16,29 @@ _MOST_CACHED = 10_000  # look-ahead results; those of calls that the walk has pa
 
 
 class Walk:
-    """`fits` holds what is certain of each call; those in `incomplete` have more operators than that."""
+    """`fits` has the operators that each call certainly holds. The calls in `incomplete` hold others too."""
 
-    def __init__(self, links: Links, backwards: bool = True) -> None:
-        self.links, self.source, self.partitioned = links, links.source, links.partitioned
+    def __init__(self, graphs: GraphPair, backwards: bool = True) -> None:
+        self.graphs, self.source, self.partitioned = graphs, graphs.source, graphs.partitioned
         self.fits: dict[Node, Fit] = {}
         self.incomplete: set[Node] = set()
         self.ambiguous: set[Node] = set()  # source operators that may as well be in another call
-        self.holders: dict[Node, Node] = {}  # a source operator or part, to the call that holds it
-        self.originals: dict[Node, Node] = dict(links.inputs)  # a partitioned value to the source's
-        # By open call, the source values that its results are taken for.
+        self.call_of: dict[Node, Node] = {}  # a source operator or part, to the call that holds it
+        self.originals: dict[Node, Node] = dict(graphs.inputs)  # a partitioned value to the source's
+        # For each unmatched call, the source values that its users take its results for.
         self._claims: dict[Node, dict[Node, Node]] = {}
-        self._known: dict[object, list[Fit]] = {}
+        self._cached_fits: dict[object, list[Fit]] = {}
         self._lookaheads: dict[tuple[object, int], tuple[int, int]] = {}
         self.calls = [node for node in self.partitioned.nodes if node.kind not in (*LEAVES, "projection")]
         if backwards:
-            self._go_back(list(zip(self.partitioned.exits, self.source.exits, strict=True)))
-        self._go_forward()
+            self._match_backwards(list(zip(self.partitioned.exits, self.source.exits, strict=True)))
+        self._match_forwards()
         if backwards and self._restart():
-            self._go_forward()
-        self._forget()
+            self._match_forwards()
+        self._clear_caches()
 
-    def _forget(self) -> None:
-        self._known.clear()
+    def _clear_caches(self) -> None:
+        self._cached_fits.clear()
         self._lookaheads.clear()
 
     @property
@@ -51,8 +51,8 @@ class Walk:
         empty = {call for call, fit in self.fits.items() if not fit.members} - self.incomplete
         return [call for call in self.calls if call in empty]
 
-    def _go_back(self, pairs: Pairs) -> None:
-        """A call is taken up after all that read it, so that each of its results has been claimed."""
+    def _match_backwards(self, pairs: Pairs) -> None:
+        """Match calls backwards from some paired values. A call comes after its users, which identify its results."""
         waiting: list[tuple[int, Node]] = []
         queued: set[Node] = set()
         while True:
@@ -70,20 +70,21 @@ class Walk:
             call = heappop(waiting)[1]
             results = [(value, original) for original, value in self._claims[call].items()]
             if len(self._lookaheads) > _MOST_CACHED:
-                self._forget()
+                self._clear_caches()
             is_disputed = len(results) > len(self.partitioned.results(call))
-            pairs = [] if is_disputed else self._settle(call, self._possible(call, results))
+            pairs = [] if is_disputed else self._choose_fit(call, self._available_fits(call, results))
 
-    def _possible(self, call: Node, results: Pairs) -> list[Fit]:
-        """The fits that agree with what has been settled."""
-        fits = self._known.pop((call, *results), None)
+    def _available_fits(self, call: Node, results: Pairs) -> list[Fit]:
+        """Return a call's fits that use no operator which another call already holds."""
+        fits = self._cached_fits.pop((call, *results), None)
         return [
             fit
-            for fit in (find_fits(self.links, call, results) if fits is None else fits)
-            if self.holders.keys().isdisjoint(fit.members)
+            for fit in (find_fits(self.graphs, call, results) if fits is None else fits)
+            if self.call_of.keys().isdisjoint(fit.members)
         ]
 
-    def _settle(self, call: Node, fits: list[Fit]) -> Pairs:
+    def _choose_fit(self, call: Node, fits: list[Fit]) -> Pairs:
+        """Record a call's best fit, or what equally good fits have in common. Return the pairs for its operands."""
         if len(fits) > 1:  # most rivals fail at the very next call, which is quick to see
             faults = [(self._contradictions(fit), self._look_ahead(fit, 1)[0]) for fit in fits]
             fewest = min(faults)
@@ -108,10 +109,11 @@ class Walk:
             )
         self.fits[call] = fit
         self._claims.pop(call, None)
-        self.holders.update(dict.fromkeys(fit.members, call))
+        self.call_of.update(dict.fromkeys(fit.members, call))
         return [pair for pair in fit.pairs if not self.source.is_weight(pair[1])]
 
     def _cheapest(self, fits: list[Fit], depth: int) -> list[Fit]:
+        """Return the fits with the lowest score when looking `depth` calls ahead."""
         costs = [(self._contradictions(fit), *self._look_ahead(fit, depth)) for fit in fits]
         least = min(costs)
         best = fits[costs.index(least)]
@@ -123,35 +125,37 @@ class Walk:
         return [fit for fit, cost in zip(fits, costs, strict=True) if cost == least]
 
     def _contradictions(self, fit: Fit) -> int:
+        """Count the operands that a fit pairs with another source value than the walk already has."""
         return sum(self.originals.get(value, original) is not original for value, original in fit.pairs)
 
     def _look_ahead(self, fit: Fit, depth: int) -> tuple[int, int]:
-        """Score a fit by the calls that produce its operands: how soon one of them fails to fit, then their cost."""
+        """Score a fit by the calls that produce its operands: how near the first misfit is, then their cost."""
         claims: dict[Node, Pairs] = {}
         for value, original in fit.pairs if depth else ():
             if value.kind not in LEAVES and not self.source.is_weight(original):
                 claims.setdefault(producer(value), []).append((value, original))
-        before = [self._best(call, results, depth - 1) for call, results in claims.items()]
-        return max([soon for soon, _ in before], default=0), fit.cost + sum(cost for _, cost in before)
+        before = [self._best_score(call, results, depth - 1) for call, results in claims.items()]
+        return max([nearness for nearness, _ in before], default=0), fit.cost + sum(cost for _, cost in before)
 
-    def _best(self, call: Node, results: Pairs, depth: int) -> tuple[int, int]:
-        if len(results) < len(self.partitioned.results(call)) and not self._is_single(call):
+    def _best_score(self, call: Node, results: Pairs, depth: int) -> tuple[int, int]:
+        """Return the look-ahead score of a call's best fit."""
+        if len(results) < len(self.partitioned.results(call)) and not self._has_one_final_operator(call):
             return 0, 0
         key = (call, *results)
         if (key, depth) not in self._lookaheads:
-            if key not in self._known:
-                self._known[key] = find_fits(self.links, call, results)
-            costs = [self._look_ahead(fit, depth) for fit in self._known[key]]
+            if key not in self._cached_fits:
+                self._cached_fits[key] = find_fits(self.graphs, call, results)
+            costs = [self._look_ahead(fit, depth) for fit in self._cached_fits[key]]
             # A kernel of unknown name that does not fit tells nothing against the calls after it.
-            soon = 0 if UNKNOWN in self.links.vocabulary.readings(call)[0] else depth + 1
-            self._lookaheads[key, depth] = min(costs, default=(soon, UNEXPLAINED * soon))
+            nearness = 0 if UNKNOWN in self.graphs.vocabulary.readings(call)[0] else depth + 1
+            self._lookaheads[key, depth] = min(costs, default=(nearness, UNEXPLAINED * nearness))
         return self._lookaheads[key, depth]
 
-    def _is_single(self, call: Node) -> bool:
+    def _has_one_final_operator(self, call: Node) -> bool:
         """Whether one operator gives all of a call's results, so that any of them leads to all that it holds."""
-        return len(self.partitioned.results(call)) == 1 or len(self.links.vocabulary.readings(call)[0]) == 1
+        return len(self.partitioned.results(call)) == 1 or len(self.graphs.vocabulary.readings(call)[0]) == 1
 
-    def _go_forward(self) -> None:
+    def _match_forwards(self) -> None:
         """Where a rewrite stopped the backward walk, match each call among the users of its matched operands."""
         for call in self.calls:
             if call in self.fits:
@@ -159,32 +163,32 @@ class Walk:
             known = [self.originals[value] for value in self.partitioned.operands[call] if self._is_settled(value)]
             if known:
                 start = min(known, key=lambda original: len(self.source.users.get(original, ())))
-                self._try(call, self._nearby(start, len(self.links.vocabulary.readings(call)[-1])))
+                self._match_if_unique(call, self._nearby(start, len(self.graphs.vocabulary.readings(call)[-1])))
 
     def _is_settled(self, value: Node) -> bool:
         call = producer(value)
         return value in self.originals and (call.kind in LEAVES or call in self.fits)
 
     def _nearby(self, start: Node, steps: int) -> list[Node]:
-        """The free source operators that lie at most so many steps after a value; none if they are too many."""
+        """Return the unmatched source operators at most `steps` after a value, or none if they are too many."""
         found: dict[Node, None] = {}
-        front = [self.source.owners.get(start, start)]
+        front = [self.source.operator_of.get(start, start)]
         for _ in range(steps):
             users = [self.source.users[value] for node in front for value in self.source.results(node)]
             if any(len(each) > _MOST_USERS for each in users) or len(found) > _MOST_NEARBY:
                 return []
             front = list({node: None for each in users for node in each if node not in found})
             found.update(dict.fromkeys(front))
-        return [node for node in found if node not in self.holders]
+        return [node for node in found if node not in self.call_of]
 
-    def _try(self, call: Node, candidates: list[Node]) -> bool:
-        """Settle a call as the only candidate that it fits without a rewrite."""
+    def _match_if_unique(self, call: Node, candidates: list[Node]) -> bool:
+        """Match a call if exactly one of the candidate operators gives it an exact fit. Return whether it did."""
         value = self.partitioned.results(call)[-1]
         found = []
-        for candidate in candidates if self._is_single(call) else ():
+        for candidate in candidates if self._has_one_final_operator(call) else ():
             results = list(zip(self.partitioned.results(call), self.source.results(candidate), strict=False))
-            if self.links.cost(value, results[-1][1], lenient=False) is not None:
-                fits = [fit for fit in self._possible(call, results) if fit.exact]
+            if self.graphs.cost(value, results[-1][1], lenient=False) is not None:
+                fits = [fit for fit in self._available_fits(call, results) if fit.exact]
                 if fits := [fit for fit in fits if not self._contradictions(fit)]:
                     found.append((results, fits))
         if len(found) != 1:
@@ -193,17 +197,20 @@ class Walk:
         if not {original for _, original in results}.issuperset(self._claims.get(call, ())):
             return False  # its users took it for something else
         self.originals.update(results)
-        self._go_back(self._settle(call, fits))
+        self._match_backwards(self._choose_fit(call, fits))
         return True
 
     def _restart(self) -> bool:
-        """Between two rewrites: start again at calls whose last operator and type are unique in what is left."""
-        vocabulary = self.links.vocabulary
+        """Resume between two rewrites, at each call whose last operator and type are unique among the unmatched.
+
+        Return whether any call was matched.
+        """
+        vocabulary = self.graphs.vocabulary
         calls = [call for call in self.calls if call not in self.fits]
         mentions = Counter(word for call in self.unexplained for word in vocabulary.readings(call)[0])
         free: dict[str, list[Node]] = {}
         for node in self.source.nodes if calls else ():
-            if node.kind == "operator" and node not in self.holders:
+            if node.kind == "operator" and node not in self.call_of:
                 for word in vocabulary.spellings(node):
                     free.setdefault(word, []).append(node)
         typed: dict[object, list[Node]] = {}
@@ -213,4 +220,7 @@ class Walk:
         keys = {call: (*vocabulary.readings(call)[0][-1:], call.type) for call in calls}
         repeats = Counter(keys.values())
         anchors = [call for call, key in keys.items() if repeats[key] == len(typed.get(key, ())) == 1]
-        return sum(call not in self.fits and self._try(call, typed[keys[call]]) for call in reversed(anchors)) > 0
+        return (
+            sum(call not in self.fits and self._match_if_unique(call, typed[keys[call]]) for call in reversed(anchors))
+            > 0
+        )

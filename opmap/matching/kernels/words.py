@@ -17,15 +17,15 @@ class Expansion(NamedTuple):
     """Code that can take the place of an operator with the attributes in `when`. The last step is its first result."""
 
     steps: list[tuple[str, str, list[str]]]  # a result, an operator and its operands; "0" is the replaced one's first
-    when: list[tuple[str, str]]  # one that is not printed is True
+    when: list[tuple[str, str]]  # attributes and their values; an attribute that is not printed counts as True
 
 
 class KernelRules(NamedTuple):
     """How a compiler names kernels after their operators. A name is words between dots or underscores, numbered."""
 
-    operators: frozenset[str]  # all that the format has
+    operators: frozenset[str]  # every operator of the format
     silent: frozenset[str]  # words that name no operator
-    names: Mapping[str, tuple[str, ...]]  # an operator's, other than its own
+    names: Mapping[str, tuple[str, ...]]  # the other names that an operator's kernel can have
     look_alikes: tuple[frozenset[str], ...]  # operators that can compile to the same code, and then share its name
     expansions: Mapping[str, list[Expansion]]
     unread: Mapping[str, int]  # an operator, to the operand that its kernel does not take as only the type matters
@@ -50,14 +50,14 @@ class Vocabulary:
         return self._spell(_name(node))
 
     def look_alikes(self, node: Node) -> list[str]:
-        """The words of operators whose kernel this one may share, if it keeps the type of its one tensor operand."""
+        """Return the words of operators whose kernel this one may share. It must keep its one tensor operand's type."""
         if not (alike := self._alike(node.op)):
             return alike
         types = {each: each.type for each in node.operands if not (each.kind == "constant" and each.op)}
         return alike if list(types.values()) in ([], [node.type]) or node.op in self._rules.unread else []
 
     def readings(self, call: Node) -> list[Words]:
-        """The operators in a call. `conv2d_transpose` may be one or two, so there can be a second reading."""
+        """Split a call's name into words. `conv2d_transpose` may be one operator or two, which gives two readings."""
         if call.kernel is None:
             return self._read_operator(call.op)
         return self._read_label(call.kernel.label)
@@ -70,6 +70,7 @@ class Vocabulary:
         return [(word if word in self.operators else UNKNOWN,)]
 
     def _read_both_ways(self, label: str) -> list[Words]:
+        """Split a name into the longest known words, and also into the shortest if that differs."""
         tokens, sizes = self._tokens(label), range(1, self._longest + 1)
         long, short = self._read(tokens, sizes[::-1]), self._read(tokens, sizes)
         return [long] if short == long or UNKNOWN in short else [long, short]

@@ -1,4 +1,4 @@
-"""Whether a value of the partitioned graph can be a given value of the source, and how well operands line up."""
+"""Compares the two graphs: which source value a partitioned value can be, and at what cost."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -20,11 +20,14 @@ _MOST_PERMUTED = 256
 _MOST_COMPARED = 2**16
 
 Pairs = list[tuple[Node, Node]]  # a partitioned value, and the source value that it is
-_LineUp = tuple[Pairs, int]  # with its cost
+_Pairing = tuple[Pairs, int]  # with its cost
 
 
-class Links:
-    """Comparisons are strict unless `lenient`, which allows for what a compiler may insert, drop or convert."""
+class GraphPair:
+    """Both graphs, indexed, and the comparisons between them.
+
+    A comparison is strict unless `lenient`, which allows for what a compiler may insert, drop or convert.
+    """
 
     def __init__(self, source: Graph, partitioned: Graph, rules: KernelRules, merge: bool = False) -> None:
         """`merge` takes repeated computations as merged."""
@@ -57,23 +60,23 @@ class Links:
         return all(not self.mentioned.isdisjoint(self.vocabulary.spellings(step)) for step in steps)
 
     def words(self, node: Node, lenient: bool) -> dict[str, int]:
-        """The words that a source operator can go by, the likeliest first, each with its cost."""
+        """Return the words that can stand for a source operator, the likeliest first, each with its cost."""
         spellings = self.vocabulary.spellings(node)
         if spellings not in self._exact:
             self._exact[spellings] = dict.fromkeys(spellings, 0)
         words = self._exact[spellings]
         if lenient and (alike := self.vocabulary.look_alikes(node)):
             words = words | {word: 2 * REWRITTEN for word in alike if word not in words}
-        if lenient and self.mentioned.isdisjoint(spellings) and self.is_whole(node):
+        if lenient and self.mentioned.isdisjoint(spellings) and self.is_undivided(node):
             words = words | {UNKNOWN: REWRITTEN}
         return words
 
-    def is_whole(self, node: Node) -> bool:
+    def is_undivided(self, node: Node) -> bool:
         """Whether it is an operator that is neither decomposed nor a part of one."""
-        return node.kind == "operator" and node not in self.source.owners and not self.source.expansions(node)
+        return node.kind == "operator" and node not in self.source.operator_of and not self.source.expansions(node)
 
     def cost(self, value: Node, original: Node, lenient: bool) -> int | None:
-        """None if the partitioned value cannot be the original."""
+        """Return the cost of taking a partitioned value for a source value, or None if it cannot be that value."""
         if value.kind in LEAVES:
             return 0 if self.inputs.get(value) is original else None
         if value in self.partitioned.constant and self.source.is_weight(original):
@@ -83,10 +86,11 @@ class Links:
         key = value, original, lenient
         if key not in self.costs:
             cost = type_cost(value.type, original.type, lenient)
-            self.costs[key] = cost if cost is not None and self._can_yield(value, original, lenient) else None
+            self.costs[key] = cost if cost is not None and self._can_compute(value, original, lenient) else None
         return self.costs[key]
 
-    def _can_yield(self, value: Node, original: Node, lenient: bool) -> bool:
+    def _can_compute(self, value: Node, original: Node, lenient: bool) -> bool:
+        """Whether the name of the call that computes `value` has the operator of `original` in a fitting position."""
         call, operator = producer(value), producer(original)
         readings = self.vocabulary.readings(call)
         if call is value or len(self.partitioned.results(call)) == 1:
@@ -103,17 +107,19 @@ class Links:
             return True
         return any(not last.isdisjoint(self.words(parts[-1], lenient)) for parts in self.source.expansions(operator))
 
-    def line_up(self, values: list[Node], inputs: list[Node], lenient: bool, free: bool) -> Iterator[_LineUp]:
-        """The ways to pair a call's operands, but for weights, with the source values that its operators read.
+    def pair_operands(
+        self, values: list[Node], inputs: list[Node], lenient: bool, any_order: bool
+    ) -> Iterator[_Pairing]:
+        """Yield each way to pair a call's operands, weights aside, with the source values that its members read.
 
-        Both come in order of first use, which only a `free` call may depart from. What is computed from weights alone
-        can go without a partner, as it may have been folded, or built into the kernel.
+        Both lists are in order of first use, and are paired in that order unless `any_order`. A source value that is
+        computed from weights alone needs no partner, as it may have been folded or built into the kernel.
         """
         needed = {original for original in inputs if original not in self.source.constant}
         if len(values) < len(needed) or (len(values) > len(inputs) and not lenient):
             return
-        if len(values) * len(inputs) > _MOST_COMPARED or not free:
-            yield from self._in_order(values, inputs, needed, lenient)
+        if len(values) * len(inputs) > _MOST_COMPARED or not any_order:
+            yield from self._pair_in_order(values, inputs, needed, lenient)
             return
         choices = [
             [
@@ -125,7 +131,7 @@ class Links:
         ]
         if prod(map(len, choices)) > _MOST_PERMUTED:
             sure = [(value, inputs[each[0][0]]) for value, each in zip(values, choices, strict=True) if len(each) == 1]
-            yield next(self._in_order(values, inputs, needed, lenient), (sure, REWRITTEN))
+            yield next(self._pair_in_order(values, inputs, needed, lenient), (sure, REWRITTEN))
             return
         for chosen in product(*choices):
             places = [at for at, _ in chosen]
@@ -135,7 +141,9 @@ class Links:
                 cost = sum(cost for _, cost in chosen) + REWRITTEN * repeats + REORDERED * (places != sorted(places))
                 yield list(zip(values, originals, strict=True)), cost
 
-    def _in_order(self, values: list[Node], inputs: list[Node], needed: set[Node], lenient: bool) -> Iterator[_LineUp]:
+    def _pair_in_order(
+        self, values: list[Node], inputs: list[Node], needed: set[Node], lenient: bool
+    ) -> Iterator[_Pairing]:
         pairs: Pairs = []
         total = 0
         for original in inputs:
@@ -150,7 +158,10 @@ class Links:
 
 
 def type_cost(one: TensorType | None, other: TensorType | None, lenient: bool) -> int | None:
-    """Leniently, a value may have another layout or precision."""
+    """Return the cost of taking one type for another, or None if that is impossible.
+
+    Leniently, a value may have another layout or precision.
+    """
     if one is None or other is None or one == other:
         return 0
     first, second = one.shape, other.shape
