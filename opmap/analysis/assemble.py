@@ -16,6 +16,7 @@ from opmap.graph.macs import Call, Costs
 from opmap.graph.vocabulary import total
 from opmap.mapping import Mapping
 from opmap.reports.model import (
+    REVISION,
     UNATTRIBUTED,
     Build,
     Finding,
@@ -37,6 +38,7 @@ def assemble(mapping: Mapping) -> Report:
     source, partitioned = mapping.source, mapping.partitioned
     tensors = _Tensors(mapping)
     report = Report(
+        revision=REVISION,
         format=source.format,
         graph_names=source.graph_names,
         host=partitioned.host or mapping.traits.host,

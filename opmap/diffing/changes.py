@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from opmap.diffing import builds
+from opmap.diffing import builds, same_build
 from opmap.diffing.costs import CYCLES
 from opmap.diffing.model import Change, ChangeKind, Cost, Edit, Side
 from opmap.graph import HOST, Placement
@@ -17,10 +17,11 @@ _MOST_RUNS = 6
 
 
 class Judge:
-    """Compares operators of two reports. `prefer` ranks targets, best first."""
+    """Compares operators of two reports. `prefer` ranks targets, best first. One build cannot regress."""
 
     def __init__(self, old: Report, new: Report, prefer: Sequence[str]) -> None:
         self._old, self._new = old, new
+        self._is_same_build = same_build.is_same_build(old, new)
         self._ranks = {target: -rank for rank, target in enumerate(reversed(prefer), 1)}
         self._unlisted = builds.unlisted_functions(old, new)
 
@@ -44,7 +45,7 @@ class Judge:
         )
 
     def _is_worse(self, before: Operator | None, after: Operator) -> bool:
-        if after.function in self._unlisted:
+        if self._is_same_build or after.function in self._unlisted:
             return False
         if after.status == "unknown":
             return True
@@ -58,6 +59,8 @@ class Judge:
 
     def regressions(self, changes: list[Change]) -> dict[str, tuple[int, ...]]:
         """A sentence for each way in which the new build is worse, with its operators."""
+        if self._is_same_build:
+            return {}
         ways: dict[str, list[int]] = {}
         for change in changes:
             if change.regression and change.after:
@@ -96,6 +99,8 @@ class Judge:
         return Counter({region.target: max(missed[region.target], 0) for region in self._old.regions})
 
     def notes(self, changes: list[Change], costs: list[Cost]) -> Iterator[str]:
+        if self._is_same_build and changes:
+            yield same_build.NOTE
         if self._unlisted:
             yield "OLD does not list the operators inside control flow and functions; save it again to gate them"
         if any(cost.name == CYCLES and cost.changed for cost in costs):

@@ -7,6 +7,7 @@ from msgspec import Struct
 from opmap.graph import HOST, Evidence, Placement, Step
 
 SCHEMA_VERSION = 1
+REVISION = 1  # rises with each release that reads some build differently, so that `diff` can tell its corrections
 
 Status = Literal["offloaded", "host", "removed", "unknown"]
 # Why a compiler left an operator: its sizes are not static; a data type, or a lack of quantisation; an attribute, rank
@@ -164,6 +165,7 @@ class Report(Struct, kw_only=True):
     """Where each operator of a model went, with enough of both graphs to be rendered and compared on its own."""
 
     schema_version: int = SCHEMA_VERSION
+    revision: int = 0  # of the opmap that made it
     format: str
     build: Build | None = None
     provenance: Provenance | None = None
