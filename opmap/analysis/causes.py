@@ -1,14 +1,14 @@
 """What holds each operator off the first-choice target. One cause may hold thousands."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
 from opmap.analysis.flow import Flow
 from opmap.analysis.hints import NOTHING_OFFLOADED
-from opmap.analysis.sizes import UnknownSizes
+from opmap.analysis.sizes import SizeSource, UnknownSizes
 from opmap.graph import HOST
 
 # The parts of a reason that tell one operator from the next: names of tensors, and numbers.
@@ -22,6 +22,7 @@ Kind = Literal[
     "nothing",  # the build offloads nothing, and gives no reason
     "on purpose",  # the compiler or the user chose the host, so there is nothing to fix
 ]
+_Key = tuple[Kind, Hashable]  # equal for the operators of one cause
 
 
 @dataclass(eq=False)
@@ -37,47 +38,63 @@ class Cause:
 def find_causes(
     flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, integer_only: bool, meant_for_host: bool = False
 ) -> list[Cause]:
-    """Every operator that stayed behind is a member of one. Reasons must have been given."""
-    operators, floats = flow.report.operators, _unquantised(flow, integer_only)
-    causes: dict[tuple[Kind, Hashable], Cause] = {}
+    """Group the operators that stayed behind by their cause. Reasons must have been given."""
     if meant_for_host and not flow.ranking:
         # A profile still makes it worth saying how much of the time the heavy operators take.
         return [_nothing(flow, flow.behind)] if flow.behind and flow.report.timings else []
+    causes = _group(flow, knock_ons, sizes, _unquantised(flow, integer_only))
+    for index, source in sizes.arithmetic.items():
+        if (cause := causes.get(_size_key(sizes, source))) and flow.targets[index] and index != source.operator:
+            cause.folded.append(index)
+    if nothing := causes.get(("nothing", None)):
+        causes["nothing", None] = _nothing(flow, nothing.members)
+    for cause in causes.values():
+        cause.roots = sorted(set(cause.roots)) or cause.members[:1]
+    if inputs := causes.get(("inputs", None)):
+        _link_to_inputs(causes.values(), inputs, sizes)
+    return list(causes.values())
+
+
+def _group(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, floats: set[int]) -> dict[_Key, Cause]:
+    """Make each operator a member of the cause of its root: itself, or the operator that it is a knock-on of."""
+    causes: dict[_Key, Cause] = {}
     for index in flow.behind:
         root = index if index in sizes.held else knock_ons.get(index, index)
         if flow.refusal(index) and "on purpose" in (flow.refusal(index), flow.refusal(root)):
             root = index
-        key: tuple[Kind, Hashable]
-        if source := sizes.held.get(root):
-            key = "inputs" if source.operator is None else "sizes", sizes.kind(source)
-        elif flow.refusal(root) == "on purpose":
-            key = "on purpose", None
-        elif root in floats:
-            key = "floats", None
-        elif (reason := operators[root].reason) and reason.text == NOTHING_OFFLOADED:
-            key = "nothing", None
-        else:
-            key = "operator", (flow.targets[root], operators[root].op, _rule(flow, root))
+        source = sizes.held.get(root)
+        key = _size_key(sizes, source) if source else _refusal_key(flow, root, floats)
         cause = causes.get(key) or causes.setdefault(key, Cause(key[0]))
         cause.members.append(index)
         if source and source.operator is not None:
             cause.roots.append(source.operator)
         elif not source or not any(producer in sizes.held for producer in flow.producers[index]):
             cause.roots.append(root)
-    for index, source in sizes.arithmetic.items():
-        key = "inputs" if source.operator is None else "sizes", sizes.kind(source)
-        if key in causes and flow.targets[index] and index != source.operator:
-            causes[key].folded.append(index)
-    if nothing := causes.get(("nothing", None)):
-        causes["nothing", None] = _nothing(flow, nothing.members)
-    inputs = causes.get(("inputs", None))
-    for cause in causes.values():
-        cause.roots = sorted(set(cause.roots)) or cause.members[:1]
-        if inputs and cause.kind == "sizes":
+    return causes
+
+
+def _size_key(sizes: UnknownSizes, source: SizeSource) -> _Key:
+    return "inputs" if source.operator is None else "sizes", sizes.kind(source)
+
+
+def _refusal_key(flow: Flow, root: int, floats: set[int]) -> _Key:
+    operator = flow.report.operators[root]
+    if flow.refusal(root) == "on purpose":
+        return "on purpose", None
+    if root in floats:
+        return "floats", None
+    if operator.reason and operator.reason.text == NOTHING_OFFLOADED:
+        return "nothing", None
+    return "operator", (flow.targets[root], operator.op, _rule(flow, root))
+
+
+def _link_to_inputs(causes: Iterable[Cause], inputs: Cause, sizes: UnknownSizes) -> None:
+    """Record the members of other size causes that stay on the host until the inputs' sizes are fixed too."""
+    for cause in causes:
+        if cause.kind == "sizes":
             waiting = [index for index in cause.members if index in sizes.held and sizes.held[index].inputs]
             cause.needs = inputs if waiting else None
             inputs.waiting += waiting
-    return list(causes.values())
 
 
 def _nothing(flow: Flow, members: list[int]) -> Cause:

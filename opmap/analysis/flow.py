@@ -26,10 +26,7 @@ class Flow:
             (HOST if operator.status == "host" else placement.target) if placement else None
             for operator, placement in zip(report.operators, self.placements, strict=True)
         ]
-        # The back ends, first choice first: as they were asked for, or else the busiest that is no CPU library.
-        sizes = Counter(target for target in self.targets if target and target != HOST)
-        order = sorted(sizes, key=lambda target: (target.lower().startswith(costs.libraries), -sizes[target], target))
-        self.ranking = [target for target in dict.fromkeys([*preferred, *order]) if target in sizes]
+        self.ranking = _rank_targets(self.targets, preferred, costs.libraries)
         self.first_choice = next(iter(self.ranking), None)
         # The operators that stayed behind: on the host, or on a back end of lower rank.
         self.behind = [index for index, target in enumerate(self.targets) if target and target != self.first_choice]
@@ -38,25 +35,32 @@ class Flow:
 
         tensors = report.tensors
         self.duplicates = _duplicates(report)
-        # What reading each tensor comes down to: itself, None for a constant, or what stands for a removed operator.
+        # The tensor that is really read for each: itself, None for a constant, or what replaces a removed result.
         self.origins = origins = [None if t.kind == "constant" else index for index, t in enumerate(tensors)]
         self.reads: list[list[int]] = []  # by operator, the tensors
         self.producers: list[list[int]] = []  # by operator, those whose results it reads
-        for index, operator in enumerate(report.operators):
-            reads = [origin for tensor in operator.inputs if (origin := origins[tensor]) is not None]
-            # An operator on constants counts as a weight, unless it must run to find the size of its result.
-            is_weight = (
-                operator.inputs and not reads and not any(None in (tensors[t].shape or ()) for t in operator.outputs)
-            )
-            if operator.status == "removed" or is_weight:
-                is_folded = not reads or (self.role(index) == "shape-reader" and is_static(tensors[reads[0]]))
-                kept = report.operators[self.duplicates[index]].outputs if index in self.duplicates else None
-                for position, tensor in enumerate(operator.outputs):
-                    origins[tensor] = None if is_folded else kept[position] if kept else reads[0]
-                reads = []
+        for index in range(len(report.operators)):
+            reads = self._read_or_bypass(index)
             self.reads.append(reads)
             self.producers.append([producer for tensor in reads for producer in tensors[tensor].producers])
         self.outputs = [origin for tensor in report.outputs if (origin := origins[tensor]) is not None]
+
+    def _read_or_bypass(self, index: int) -> list[int]:
+        """Return the tensors that an operator reads. If it does not run, redirect its results and return none."""
+        operators, tensors, origins = self.report.operators, self.report.tensors, self.origins
+        operator = operators[index]
+        reads = [origin for tensor in operator.inputs if (origin := origins[tensor]) is not None]
+        # An operator on constants counts as a weight, unless it must run to find the size of its result.
+        is_weight = (
+            operator.inputs and not reads and not any(None in (tensors[t].shape or ()) for t in operator.outputs)
+        )
+        if operator.status != "removed" and not is_weight:
+            return reads
+        is_folded = not reads or (self.role(index) == "shape-reader" and is_static(tensors[reads[0]]))
+        kept = operators[self.duplicates[index]].outputs if index in self.duplicates else None
+        for position, tensor in enumerate(operator.outputs):
+            origins[tensor] = None if is_folded else kept[position] if kept else reads[0]
+        return []
 
     @cached_property
     def users(self) -> list[list[int]]:
@@ -102,8 +106,15 @@ class Flow:
         return total([tensor_bytes(self.report.tensors[tensor]) for tensor in tensors])
 
 
+def _rank_targets(targets: list[str | None], preferred: Sequence[str], libraries: tuple[str, ...]) -> list[str]:
+    """Order the back ends, first choice first: as they were asked for, then by size, with CPU libraries last."""
+    sizes = Counter(target for target in targets if target and target != HOST)
+    order = sorted(sizes, key=lambda target: (target.lower().startswith(libraries), -sizes[target], target))
+    return [target for target in dict.fromkeys([*preferred, *order]) if target in sizes]
+
+
 def _duplicates(report: Report) -> dict[int, int]:
-    """Each removed operator that computes the same as one that runs, to that one."""
+    """Map each removed operator to an operator that runs and computes the same, if there is one."""
     operators = report.operators
     removed = {operator.op for operator in operators if operator.status == "removed"}
     if not any(operator.op in removed and operator.status != "removed" for operator in operators):

@@ -39,7 +39,10 @@ class Problem:
 
 
 def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list[Problem]:
-    """Left out are light operators at an end of the model, and causes that only share another's island."""
+    """Return the causes that are worth a finding.
+
+    Light operators at an end of the model are not, and nor are causes that only share another's island.
+    """
     causes = [cause for cause in causes if cause.kind != "on purpose"]
     problems = {cause: Problem(cause) for cause in causes}
     cause_of = {index: cause for cause in causes for index in cause.members}
@@ -47,18 +50,7 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
         if cause.kind == "inputs" or (cause.kind == "sizes" and cause.members != cause.roots):
             problems[cause].codes["dynamic-shape"] = None
     for island in find_islands(flow):
-        holders = defaultdict[Cause, list[int]](list)
-        for index in island.moved:
-            if index in cause_of:
-                holders[cause_of[index]].append(index)
-        if not holders:
-            continue
-        chief = problems[max(holders, key=lambda cause: _blame_order(flow, cause, holders[cause], island))]
-        chief.islands.append(island)
-        chief.codes["host-island" if flow.targets[chief.cause.members[0]] == HOST else "second-choice"] = None
-        for cause, members in holders.items():
-            if cause is not chief.cause:
-                chief.partners[cause] += members
+        _blame_island(flow, island, problems, cause_of)
     for problem in problems.values():
         _add_stranded(flow, problem, cause_of)
     heavy = _heavy(flow)
@@ -68,6 +60,22 @@ def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list
             is_on_host = flow.targets[cause.members[0]] == HOST
             problems[cause].codes["heavy-host-operator" if is_on_host else "second-choice"] = None
     return [problem for problem in problems.values() if problem.codes]
+
+
+def _blame_island(flow: Flow, island: Island, problems: dict[Cause, Problem], cause_of: dict[int, Cause]) -> None:
+    """Give an island to the cause that is most to blame for it, and make the other causes in it partners of that."""
+    holders = defaultdict[Cause, list[int]](list)
+    for index in island.moved:
+        if index in cause_of:
+            holders[cause_of[index]].append(index)
+    if not holders:
+        return
+    chief = problems[max(holders, key=lambda cause: _blame_order(flow, cause, holders[cause], island))]
+    chief.islands.append(island)
+    chief.codes["host-island" if flow.targets[chief.cause.members[0]] == HOST else "second-choice"] = None
+    for cause, members in holders.items():
+        if cause is not chief.cause:
+            chief.partners[cause] += members
 
 
 def _add_stranded(flow: Flow, problem: Problem, cause_of: dict[int, Cause]) -> None:

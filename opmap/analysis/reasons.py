@@ -2,7 +2,7 @@
 
 from opmap.analysis.flow import Flow
 from opmap.analysis.hints import Hints
-from opmap.analysis.sizes import Source, UnknownSizes
+from opmap.analysis.sizes import SizeSource, UnknownSizes
 from opmap.graph import HOST
 from opmap.reports.model import Reason
 from opmap.wording import cite, place_name
@@ -34,7 +34,7 @@ def give_reasons(flow: Flow, knock_ons: dict[int, int], sizes: UnknownSizes, mea
             operators[index].reason = Reason("hint", hints.hint(index))
 
 
-def _unknown_size(flow: Flow, index: int, source: Source) -> Reason:
+def _unknown_size(flow: Flow, index: int, source: SizeSource) -> Reason:
     if source.operator is None:
         return Reason("hint", "its sizes depend on symbolic inputs")
     if source.operator == index:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from opmap.analysis.flow import Flow, is_static
 from opmap.graph import HOST
-from opmap.reports.model import Tensor
+from opmap.reports.model import Operator, Tensor
 
 _STRAY_SHARE = 0.05  # so many operators may be offloaded because the compiler knows a size that opmap does not
 
 
-class Source(NamedTuple):
+class SizeSource(NamedTuple):
     """What an unknown size comes from."""
 
     inputs: bool  # the model's symbolic dimensions
@@ -25,18 +25,20 @@ class UnknownSizes:
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self.held: dict[int, Source] = {}
-        self.arithmetic: dict[int, Source] = {}
+        self.held: dict[int, SizeSource] = {}
+        self.arithmetic: dict[int, SizeSource] = {}
         tensors = flow.report.tensors
         self._blamed = {i for i in flow.behind if flow.refusal(i) == "sizes"}
         if self._blamed or (flow.behind and flow.ranking and any(t.shape and None in t.shape for t in tensors)):
-            by_kind = defaultdict[str | None, dict[int, Source]](dict)
-            for index, source in self._trace().items():
+            by_kind = defaultdict[str | None, dict[int, SizeSource]](dict)
+            tracer = _Tracer(flow, self._blamed)
+            self.arithmetic = tracer.arithmetic
+            for index, source in tracer.affected.items():
                 by_kind[self.kind(source)][index] = source
             for affected in by_kind.values():
                 self.held.update((index, affected[index]) for index in self._holds(affected))
 
-    def kind(self, source: Source) -> str | None:
+    def kind(self, source: SizeSource) -> str | None:
         """The kind of operator to fix, or None for the inputs."""
         return None if source.operator is None else self._flow.report.operators[source.operator].op
 
@@ -44,43 +46,11 @@ class UnknownSizes:
         """Whether the compiler itself names the sizes as its reason."""
         return index in self._blamed
 
-    def _trace(self) -> dict[int, Source]:
-        """Each operator that touches an unknown size, with its source."""
-        flow, tensors = self._flow, self._flow.report.tensors
-        # Tensors that have an unknown size. They include `values`, which hold one as a number.
-        unknown = {i: Source(True) for i, t in enumerate(tensors) if t.kind == "input" and None in (t.shape or ())}
-        values: set[int] = set()
-        are_named = not any(_has_unnamed_size(tensors[tensor]) for tensor in unknown)
-        lost: dict[int, Source] = {}  # tensors whose size opmap may know, although the compiler does not
-        found: dict[int, Source] = {}
-        for index, operator in enumerate(flow.report.operators):
-            is_folded = operator.status == "removed" and flow.origins[operator.outputs[0]] is None
-            operands = [tensor for tensor in operator.inputs if flow.origins[tensor] is not None]
-            sources = [unknown[tensor] for tensor in operands if tensor in unknown]
-            source = _joined(sources)
-            # A size that follows from named inputs has a name too. Without names, any size may follow from the inputs.
-            if source is None or (source.operator is None and are_named):  # noqa: SIM102
-                if not is_folded and any(_has_unnamed_size(tensors[tensor]) for tensor in operator.outputs):
-                    source = Source(bool(source), flow.duplicates.get(index, index))
-            if index in self._blamed or operator.status in ("removed", "unknown"):
-                inherited = source or _joined([lost[tensor] for tensor in operator.inputs if tensor in lost])
-                if index in self._blamed:
-                    source = inherited = inherited or Source(False, index)
-                lost.update(dict.fromkeys(operator.outputs, inherited) if inherited else {})
-            if source:
-                found[index] = source
-                if sources and (flow.role(index) == "shape-reader" or values.issuperset(operands)):
-                    values.update(operator.outputs)
-                    self.arithmetic[index] = source
-                for tensor in operator.outputs:
-                    if tensor in values or tensors[tensor].shape is None or _has_unnamed_size(tensors[tensor]):
-                        unknown[tensor] = source
-                    elif not is_static(tensors[tensor]):
-                        unknown[tensor] = Source(True)
-        return found
+    def _holds(self, affected: dict[int, SizeSource]) -> list[int]:
+        """Return the affected operators that are on the host because of their sizes.
 
-    def _holds(self, affected: dict[int, Source]) -> list[int]:
-        """Those that are on the host for their sizes. Some targets take any size, and some compilers ignore symbols."""
+        Not all are: some targets take any size, and some compilers ignore symbols.
+        """
         flow, operators, tensors = self._flow, self._flow.report.operators, self._flow.report.tensors
         on_host = [index for index in affected if flow.targets[index] == HOST and flow.refusal(index) != "on purpose"]
         blamed = [index for index in on_host if index in self._blamed]
@@ -96,11 +66,74 @@ class UnknownSizes:
         return on_host if any(flow.is_heavy(i) or operators[i].op in flow.offloaded_ops for i in reached) else []
 
 
-def _joined(sources: list[Source]) -> Source | None:
+class _Tracer:
+    """Follows unknown sizes through the model, from the inputs and operators at which they begin."""
+
+    def __init__(self, flow: Flow, blamed: set[int]) -> None:
+        """`blamed` has the operators that the compiler refused for their sizes."""
+        self._flow, self._blamed, self._tensors = flow, blamed, flow.report.tensors
+        self.affected: dict[int, SizeSource] = {}  # the operators that touch an unknown size
+        self.arithmetic: dict[int, SizeSource] = {}  # those of them that only compute with sizes
+        # The tensors that have an unknown size. They include `_size_values`, which hold one as a number.
+        self._unknown = {
+            i: SizeSource(True) for i, t in enumerate(self._tensors) if t.kind == "input" and None in (t.shape or ())
+        }
+        self._size_values: set[int] = set()
+        self._unknown_to_compiler: dict[int, SizeSource] = {}  # tensors whose size opmap may know all the same
+        self._inputs_are_named = not any(_has_unnamed_size(self._tensors[tensor]) for tensor in self._unknown)
+        for index, operator in enumerate(flow.report.operators):
+            self._visit(index, operator)
+
+    def _visit(self, index: int, operator: Operator) -> None:
+        operands = [tensor for tensor in operator.inputs if self._flow.origins[tensor] is not None]
+        read = [self._unknown[tensor] for tensor in operands if tensor in self._unknown]
+        source = _joined(read)
+        if self._begins_unknown_size(operator, source):
+            source = SizeSource(bool(source), self._flow.duplicates.get(index, index))
+        if not (source := self._follow_refusal(index, operator, source)):
+            return
+        self.affected[index] = source
+        if read and (self._flow.role(index) == "shape-reader" or self._size_values.issuperset(operands)):
+            self._size_values.update(operator.outputs)
+            self.arithmetic[index] = source
+        for result in operator.outputs:
+            tensor = self._tensors[result]
+            if result in self._size_values or tensor.shape is None or _has_unnamed_size(tensor):
+                self._unknown[result] = source
+            elif not is_static(tensor):
+                self._unknown[result] = SizeSource(True)
+
+    def _begins_unknown_size(self, operator: Operator, inherited: SizeSource | None) -> bool:
+        """Whether a result has an unknown size that the operands do not account for.
+
+        A size that follows from named inputs has a name too. Without names, any size may follow from the inputs.
+        """
+        if inherited and (inherited.operator is not None or not self._inputs_are_named):
+            return False
+        is_folded = operator.status == "removed" and self._flow.origins[operator.outputs[0]] is None
+        return not is_folded and any(_has_unnamed_size(self._tensors[tensor]) for tensor in operator.outputs)
+
+    def _follow_refusal(self, index: int, operator: Operator, source: SizeSource | None) -> SizeSource | None:
+        """Give a source to an operator that was refused for its sizes, even if opmap knows them.
+
+        A run of such operators, with any removed or unknown ones between them, shares the source of its first.
+        """
+        if index not in self._blamed and operator.status not in ("removed", "unknown"):
+            return source
+        passed = self._unknown_to_compiler
+        inherited = source or _joined([passed[tensor] for tensor in operator.inputs if tensor in passed])
+        if index in self._blamed:
+            source = inherited = inherited or SizeSource(False, index)
+        if inherited:
+            passed.update(dict.fromkeys(operator.outputs, inherited))
+        return source
+
+
+def _joined(sources: list[SizeSource]) -> SizeSource | None:
     if len(sources) < 2:
         return sources[0] if sources else None
     operators = [source.operator for source in sources if source.operator is not None]
-    return Source(any(source.inputs for source in sources), min(operators, default=None))
+    return SizeSource(any(source.inputs for source in sources), min(operators, default=None))
 
 
 def _has_unnamed_size(tensor: Tensor) -> bool:

@@ -86,15 +86,19 @@ def _check(value: object, field: str = "", parent: str = "") -> None:
             if not (field == "metadata" and isinstance(item, str)):  # notes, such as a stack trace
                 _check(item, key, field)
     elif isinstance(value, str):
-        if field in ("expr_str", "guards_code"):
-            _check_expression(value)
-        elif field in ("target", "as_operator"):
-            if not _OPERATOR.fullmatch(value):
-                raise UnsafeError(f"{shorten(repr(value))} is not an operator on tensors or sizes")
-        elif field in ("in_spec", "out_spec"):
-            _check_structure(value, is_input=field == "in_spec")
-        elif not (parent == "arg" and field in ("as_string", "as_strings")):  # PyTorch quotes a node's arguments
-            check_name(value)
+        _check_string(value, field, parent)
+
+
+def _check_string(value: str, field: str, parent: str) -> None:
+    if field in ("expr_str", "guards_code"):
+        _check_expression(value)
+    elif field in ("target", "as_operator"):
+        if not _OPERATOR.fullmatch(value):
+            raise UnsafeError(f"{shorten(repr(value))} is not an operator on tensors or sizes")
+    elif field in ("in_spec", "out_spec"):
+        _check_structure(value, is_input=field == "in_spec")
+    elif not (parent == "arg" and field in ("as_string", "as_strings")):  # PyTorch quotes a node's arguments
+        check_name(value)
 
 
 def _check_structure(value: object, is_input: bool) -> None:

@@ -68,6 +68,13 @@ def check_operators(mapping: Mapping) -> None:
         )
     kept = [node for node in source.operators if node not in mapping.matches or mapping.matches[node].placements]
     sides = [kept, mapping.partitioned.operators]
+    if not _check_landmarks(mapping, sides):
+        _check_all_operators(mapping, sides)
+
+
+def _check_landmarks(mapping: Mapping, sides: list[list[Node]]) -> bool:
+    """Refuse graphs that share too few convolutions, matrix products and pools. Return whether they share all."""
+    source, rules = mapping.source, mapping.source.rules
     marks = [[node for node in nodes if node.op in rules.landmarks] for nodes in sides]
     is_sized = all(_weights(node) is not None for nodes in marks for node in nodes)
     first, second = (
@@ -77,8 +84,12 @@ def check_operators(mapping: Mapping) -> None:
     if whole >= _FEWEST and 2 * shared <= whole:
         cause = f"only {shared:,} of the second's {whole:,} convolutions, matrix products and pools are in both"
         raise different_models(source, mapping.partitioned, cause)
-    if first and first == second:
-        return
+    return bool(first) and first == second
+
+
+def _check_all_operators(mapping: Mapping, sides: list[list[Node]]) -> None:
+    """Refuse graphs that share under half of the source's operators, not counting those that may be rewritten away."""
+    source, rules = mapping.source, mapping.source.rules
     passing = {*rules.lowerings, *rules.folds_into_consumer, *rules.folds_into_producer}
     before, after = (Counter(rules.aliases.get(n.op, n.op) for n in nodes if n.op not in passing) for nodes in sides)
     shared, whole = (before & after).total(), before.total()

@@ -7,8 +7,8 @@ import msgspec
 
 from opmap.compilers.executorch.matching import ETHOS_U
 from opmap.formats.pt2.metadata import ancestry
-from opmap.formats.pt2.schema import Source
-from opmap.formats.vela_records import Database, Layer, Summary, add_figures, add_summary, read_summaries
+from opmap.formats.pt2.schema import NodeSource
+from opmap.formats.vela_records import Database, LayerRow, Summary, add_figures, add_summary, read_summaries
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.mapping import Mapping
@@ -19,7 +19,7 @@ class Delegate(msgspec.Struct):
     """One run of Vela, as the hook saw it."""
 
     vela: str  # its version
-    nodes: dict[str, list[Source]]  # what each node was made from, after the back end's passes and in order
+    nodes: dict[str, list[NodeSource]]  # what each node was made from, after the back end's passes and in order
     results: list[str]  # of each TOSA operator; a node's last operator has the node's name
     database: str
     summary: str
@@ -72,7 +72,7 @@ def add_vela_figures(mapping: Mapping, captured: list[bytes], arena: int | None)
     add_figures(mapping, layers)
 
 
-def _layers(delegate: Delegate, origins: dict[str, Node]) -> Iterator[tuple[Node, Layer]]:
+def _layers(delegate: Delegate, origins: dict[str, Node]) -> Iterator[tuple[Node, LayerRow]]:
     """Each of Vela's layers with the edge operator that it was made from, if the back end's passes recorded one."""
     nodes, following = [""] * len(delegate.results), ""
     for index in reversed(range(len(nodes))):

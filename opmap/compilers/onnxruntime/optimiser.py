@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Hashable
+from typing import Any
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
@@ -16,36 +17,53 @@ _NEUTRAL = {"Add": 0, "Div": 1, "Mul": 1, "Sub": 0}
 _TO_THE_END = 2**63 - 1
 MOST_SHARED = 8  # elements of a constant that is merged with equal ones
 
+_Content = tuple[Any, ...]  # the elements of a small constant
+
 
 def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
-    """`kept` holds the source operators that the partitioned graph is known to have."""
-    rules, sized = source.rules, set[Node]()  # values whose shape is known before the model runs
-    for node in source:
-        shape = node.type and node.type.shape
-        if None not in shape if shape is not None else node.kind != "input" and sized.issuperset(node.operands):
-            sized.add(node)
-    # ONNX Runtime infers fewer shapes. If it has left one Shape of a value or its duplicate, it has folded none.
-    if unsized := {value for node in kept if node.op in rules.shape_readers for value in node.operands} & sized:
-        numbers = ValueNumbers().number(source, rules)
-        duplicates = {numbers[value] for value in unsized}
-        sized = {value for value in sized if numbers[value] not in duplicates}
+    """Predict what the optimiser folds, drops and merges. It is known not to have removed the operators in `kept`."""
+    rules, sized = source.rules, _statically_shaped(source, kept)
     foldable = {n for n in source.operators if n not in kept and n.op not in COPIED and n.op not in rules.random}
     folded = {node for node in foldable if node.op in rules.shape_readers and sized.issuperset(node.operands)}
     found = Rewrites(constant_values(source, rules, folded), folded, copied=COPIED, keeps_unused=True)
     for node in [node for node in source.operators if node not in folded and node.op not in rules.random]:
-        origins = [producer(operand) for operand in node.operands]
-        if node in found.constant:
-            are_known = all(o in folded or (o.kind == "constant" and o not in source.overridable) for o in origins)
-            if are_known and node in foldable:
-                folded.add(node)
-            continue
-        if node.op in rules.shape_readers or all(o in found.constant or o in found.of_shapes for o in origins):
-            found.of_shapes.add(node)
-        if node in foldable and (operand := _passed_on(node, source, folded)):
-            for value in (node, source.results(node)[0]):
-                found.identities[value] = found.identities.get(operand, operand)
+        if node not in found.constant:
+            _classify_varying(node, source, found, node in foldable)
+        elif node in foldable and _has_known_operands(node, source, folded):
+            folded.add(node)
     found.numbers = _number(source, found)
     return found
+
+
+def _statically_shaped(source: OnnxGraph, kept: set[Node]) -> set[Node]:
+    """Return the values whose shape ONNX Runtime knows before the model runs."""
+    rules, sized = source.rules, set[Node]()
+    for node in source:
+        shape = node.type and node.type.shape
+        if None not in shape if shape is not None else node.kind != "input" and sized.issuperset(node.operands):
+            sized.add(node)
+    # It infers fewer shapes than opmap. If it has left one Shape of a value or its duplicate, it has folded none.
+    if unsized := {value for node in kept if node.op in rules.shape_readers for value in node.operands} & sized:
+        numbers = ValueNumbers().number(source, rules)
+        duplicates = {numbers[value] for value in unsized}
+        return {value for value in sized if numbers[value] not in duplicates}
+    return sized
+
+
+def _has_known_operands(node: Node, source: OnnxGraph, folded: set[Node]) -> bool:
+    """Whether every operand is folded, or is a constant that a caller cannot replace."""
+    origins = map(producer, node.operands)
+    return all(each in folded or (each.kind == "constant" and each not in source.overridable) for each in origins)
+
+
+def _classify_varying(node: Node, source: OnnxGraph, found: Rewrites, may_be_dropped: bool) -> None:
+    """Record whether an operator that is no constant computes only with shapes, and whether it has no effect."""
+    origins = map(producer, node.operands)
+    if node.op in source.rules.shape_readers or all(o in found.constant or o in found.of_shapes for o in origins):
+        found.of_shapes.add(node)
+    if may_be_dropped and (operand := _passed_on(node, source, found.folded)):
+        for value in (node, source.results(node)[0]):
+            found.identities[value] = found.identities.get(operand, operand)
 
 
 def fixed_reshapes(anchors: Anchors, rewrites: Rewrites) -> set[Node]:
@@ -91,34 +109,37 @@ def remove_absent(
     unused = [node for node in source.operators if not source.users(node) and node not in source.inlined]
     live = live_values([*source.outputs[MAIN], *placed, *unused], rewrites.needs)
 
-    def is_done_without(user: Node) -> bool:
-        """A kernel shows all that it reads. A region or a name alone does not."""
-        found = matches.get(user)
-        return bool(found and (not found.placements or {unit.kind for unit in found.counterparts} == {"operator"}))
+    def removed_late(node: Node, users: list[Node], is_needless: bool) -> str | None:
+        if is_needless and node in rewrites.of_shapes:
+            return "no kernel needs the size that it computes"
+        if node in skipped or (is_needless and node.op in CONVERSIONS and _need_no_data(users, matches)):
+            return "merged with another conversion, or moved"
+        return None if node in live else DEAD
 
     for node in [node for node in reversed(source.operators) if node not in matches and node not in doubted]:
         users = [user for value in source.results(node) for user in source.users(value)]
-        is_needless = node not in rewrites.folded and bool(users) and all(map(is_done_without, users))
-        if node in source.inlined:
-            note = "inlined"
-        elif node in source.unreachable:
-            note = "its branch is never taken"
-        elif node in rewrites.folded or (is_needless and node in rewrites.constant and node.op not in QUANTISERS):
-            note = FOLDED
-        elif node in rewrites.identities:
-            note = "has no effect"
-        elif twin := twins.get(rewrites.number(node)):
+        is_needless = node not in rewrites.folded and bool(users) and all(_does_without(matches.get(u)) for u in users)
+        note = _removed_early(node, source, rewrites, is_needless)
+        if not note and (twin := twins.get(rewrites.number(node))):
             matches[node] = _merged(twin, matches[twin])
-            continue
-        elif is_needless and node in rewrites.of_shapes:
-            note = "no kernel needs the size that it computes"
-        elif node in skipped or (is_needless and node.op in CONVERSIONS and _need_no_data(users, matches)):
-            note = "merged with another conversion, or moved"
-        elif node not in live:
-            note = DEAD
-        else:
-            continue
-        matches[node] = Match("inferred", note=note if node.operands else None)
+        elif note := note or removed_late(node, users, is_needless):
+            matches[node] = Match("inferred", note=note if node.operands else None)
+
+
+def _does_without(user: Match | None) -> bool:
+    """Whether a user certainly does not read an unmatched operand. A kernel shows its operands; a region does not."""
+    return bool(user and (not user.placements or {unit.kind for unit in user.counterparts} == {"operator"}))
+
+
+def _removed_early(node: Node, source: OnnxGraph, rewrites: Rewrites, is_needless: bool) -> str | None:
+    """Return why an operator was removed before duplicates were merged, if it was."""
+    if node in source.inlined:
+        return "inlined"
+    if node in source.unreachable:
+        return "its branch is never taken"
+    if node in rewrites.folded or (is_needless and node in rewrites.constant and node.op not in QUANTISERS):
+        return FOLDED
+    return "has no effect" if node in rewrites.identities else None
 
 
 def _merged(twin: Node, kept: Match) -> Match:
@@ -133,30 +154,57 @@ def _need_no_data(users: list[Node], matches: dict[Node, Match]) -> bool:
 
 
 def _passed_on(node: Node, source: OnnxGraph, folded: Container[Node]) -> Node | None:
-    """The operand that an operator with no effect returns.
+    """Return the operand that an operator returns unchanged, if it has no effect.
 
     Only values that the runtime has folded count. It does not know that one size of a partly known shape is 1.
     """
     data = node.operands[0]
     known = [value for value in node.operands if value.kind == "constant" or producer(value) in folded]
     contents = {value: source.contents[value] for value in known if value in source.contents}
-    if node.op == "Dropout":
-        masks = source.results(node)[1:]
-        is_training = len(node.operands) > 2 and contents.get(node.operands[2]) != (False,)
-        return None if is_training or any(source.users(m) or m in source.outputs[m.function] for m in masks) else data
-    if node.op in source.rules.annotations:  # a cast has an attribute, and does nothing only if both types are known
-        return data if node.type == data.type and (node.type or not node.attrs) else None
-    if node.op in _NEUTRAL and len(node.operands) == 2:
-        for data, other in (node.operands, node.operands[::-1])[: 2 if node.op in ("Add", "Mul") else 1]:
-            if contents.get(other) == (_NEUTRAL[node.op],) and data.type in (node.type, None):
-                return data
+    if node.op in _NEUTRAL:
+        return _beside_neutral_element(node, contents)
     settings = [contents.get(value, (-1,)) for value in node.operands[1:]]
-    if node.op == "Slice" and len(settings) > 1:  # bounds that only happen to be the axis's own do not count
-        starts, ends, *rest = map(set, settings)
-        return data if (starts, ends) == ({0}, {_TO_THE_END}) and rest[1:] in ([], [{1}]) else None
-    if node.op == "Expand" and settings and data.type and len(shape := data.type.shape or ()) >= len(settings[0]):
-        return data if all(new in (1, old) for new, old in zip(settings[0][::-1], shape[::-1], strict=False)) else None
+    if node.op == "Dropout":
+        has_no_effect = _is_inference_dropout(node, source, contents)
+    elif node.op in source.rules.annotations:  # a cast has an attribute, and does nothing only if both types are known
+        has_no_effect = node.type == data.type and bool(node.type or not node.attrs)
+    elif node.op == "Slice":
+        has_no_effect = _slices_everything(settings)
+    else:
+        has_no_effect = node.op == "Expand" and bool(settings) and _expands_nothing(data, settings[0])
+    return data if has_no_effect else None
+
+
+def _beside_neutral_element(node: Node, contents: dict[Node, _Content]) -> Node | None:
+    """Return the x of `x + 0`, `1 * x` and the like, unless broadcasting changes its type."""
+    if len(node.operands) != 2:
+        return None
+    orders = [node.operands, node.operands[::-1]] if node.op in ("Add", "Mul") else [node.operands]
+    for data, other in orders:
+        if contents.get(other) == (_NEUTRAL[node.op],) and data.type in (node.type, None):
+            return data
     return None
+
+
+def _is_inference_dropout(node: Node, source: OnnxGraph, contents: dict[Node, _Content]) -> bool:
+    """Whether a Dropout is not in training mode, and nothing reads its mask."""
+    masks = source.results(node)[1:]
+    is_training = len(node.operands) > 2 and contents.get(node.operands[2]) != (False,)
+    return not is_training and not any(source.users(mask) or mask in source.outputs[mask.function] for mask in masks)
+
+
+def _slices_everything(settings: list[_Content]) -> bool:
+    """Whether a Slice goes from 0 to the end in steps of 1. An end that only equals the axis's size does not count."""
+    if len(settings) < 2:
+        return False
+    starts, ends, *rest = map(set, settings)
+    return (starts, ends) == ({0}, {_TO_THE_END}) and rest[1:] in ([], [{1}])
+
+
+def _expands_nothing(data: Node, sizes: _Content) -> bool:
+    if not data.type or len(shape := data.type.shape or ()) < len(sizes):
+        return False
+    return all(new in (1, old) for new, old in zip(sizes[::-1], shape[::-1], strict=False))
 
 
 def _number(source: OnnxGraph, rewrites: Rewrites) -> dict[Node, int]:

@@ -17,14 +17,11 @@ from opmap.matching.boundary.claims import Rewrites
 
 def fill_greedily(mapping: Mapping, anchors: Anchors, rewrites: Rewrites, on_host: Container[Node]) -> None:
     """Place the operators that have no match yet, unless the rule contradicts those that have."""
-    rules, matches = mapping.source.rules, mapping.matches
+    matches = mapping.matches
     regions = [node for node in mapping.partitioned if node.kind == "opaque"]
     if {region.placement.target for region in regions} != {"QNNExecutionProvider"}:
         return
-    seen = {region: number for number, region in enumerate(regions)}
-    for node in mapping.partitioned.operators:
-        origins = [producer(operand) for operand in node.operands]
-        seen[node] = max([seen[other] + (other.kind == "opaque") for other in origins if other in seen], default=0)
+    seen = _compiled_stages(mapping, regions)
     stages = _stages(mapping, anchors, rewrites, on_host, seen)
     gaps = _lookalikes(mapping, anchors, rewrites, stages, seen)
     if gaps is None:
@@ -32,20 +29,34 @@ def fill_greedily(mapping: Mapping, anchors: Anchors, rewrites: Rewrites, on_hos
     for node in reversed(mapping.source.operators):
         if node not in stages or node in on_host or node.op in COPIED:
             continue
-        users = [other for value in anchors.results(node) for other in mapping.source.users(value)]
-        # Fused with its user, it would have waited for that one's other operands.
-        fused = rules.folds_into_consumer.get(node.op, frozenset())
-        may_wait = any(
-            other.op in fused or fused & rules.folds_into_producer.get(other.op, frozenset())
-            for other in users
-            if (other.op in fused if other in on_host else stages.get(other) != stages[node])
-        )
+        may_wait = _may_wait_for_user(node, anchors, stages, on_host)
         held = [unit for unit in matches[node].counterparts if unit.kind == "opaque"] if node in matches else []
         if stages[node] >= len(regions) or (held and held != [regions[stages[node]]] and not may_wait):
             return
         if node not in matches and not may_wait:
             gaps[node] = Match.onto("inferred", regions[stages[node]])
     matches.update(gaps)
+
+
+def _compiled_stages(mapping: Mapping, regions: list[Node]) -> dict[Node, int]:
+    """Number the regions, and give each host operator the number of the first region that can have its result."""
+    stages = {region: number for number, region in enumerate(regions)}
+    for node in mapping.partitioned.operators:
+        origins = [other for other in map(producer, node.operands) if other in stages]
+        stages[node] = max([stages[other] + (other.kind == "opaque") for other in origins], default=0)
+    return stages
+
+
+def _may_wait_for_user(node: Node, anchors: Anchors, stages: dict[Node, int], on_host: Container[Node]) -> bool:
+    """Whether an operator may have been fused with a user elsewhere, and so have waited for its other operands."""
+    rules = anchors.source.rules
+    users = [other for value in anchors.results(node) for other in anchors.source.users(value)]
+    fused = rules.folds_into_consumer.get(node.op, frozenset())
+    return any(
+        other.op in fused or fused & rules.folds_into_producer.get(other.op, frozenset())
+        for other in users
+        if (other.op in fused if other in on_host else stages.get(other) != stages[node])
+    )
 
 
 def _lookalikes(
@@ -100,44 +111,64 @@ def _stages(
 
 
 def recount_copies(mapping: Mapping, anchors: Anchors, rewrites: Rewrites) -> None:
-    """An operator that is copied for each user goes with that user, or else stays with its own producer."""
-    matches = mapping.matches
-
-    def regions(node: Node) -> list[Node]:
-        return [unit for unit in matches[node].counterparts if unit.kind == "opaque"] if node in matches else []
-
-    given = {
-        (region, anchors.values.get(operand) or operand.tensor)
-        for region in mapping.partitioned
-        if region.kind == "opaque"
-        for operand in region.operands
-    }
+    """Place the operators that the runtime copies for each user. A copy goes with its user, or with its producer."""
+    matches, copies = mapping.matches, _Copies(mapping, anchors, rewrites)
     for node in mapping.source.operators:
-        if node.op not in COPIED or not node.operands:
+        if node.op not in COPIED or not node.operands or (node in matches and not matches[node].placements):
             continue
-        if node in matches and not matches[node].placements:
-            continue
-        data, users = node.operands[0], mapping.source.users(node)
-        units = dict.fromkeys(matches[node].counterparts if node in matches else ())
-        is_sure = all(user in matches for user in users)
-        # A value in another layout is named after its producer. Copies for unlike users may have been remade.
-        is_alike = len({user.op for user in users}) == 1
-        for user in users:
-            # Only an operator whose data all comes from such copies can form one unit with them.
-            takes_copies = all(value.op == node.op or value in rewrites.constant for value in user.operands)
-            for region in regions(user):
-                has_data = (region, data) in given and len(mapping.source.users(data)) == 1
-                if region in units or ((region, node) in given and not has_data):
-                    continue
-                if node in rewrites.constant or region in regions(producer(data)) or (region, data) in given:
-                    units[region] = None
-                elif regions(producer(data)) and not takes_copies:
-                    units.update(dict.fromkeys(regions(producer(data))))
-                elif is_alike and (region, producer(data).name) in given:
-                    units[region] = None
-                else:
-                    is_sure = False
-        if not (is_sure and units):
+        if not (units := copies.units(node)):
             matches.pop(node, None)
         elif node not in matches or len(units) > len(matches[node].counterparts):
             matches[node] = Match.onto("inferred", *units)
+
+
+class _Copies:
+    """Finds the regions that hold the copies of a DequantizeLinear, from what each region reads."""
+
+    def __init__(self, mapping: Mapping, anchors: Anchors, rewrites: Rewrites) -> None:
+        self._source, self._matches, self._constant = mapping.source, mapping.matches, rewrites.constant
+        # Each region with each of its operands, as a source value or else as a name.
+        self._given = {
+            (region, anchors.values.get(operand) or operand.tensor)
+            for region in mapping.partitioned
+            if region.kind == "opaque"
+            for operand in region.operands
+        }
+
+    def units(self, node: Node) -> list[Node]:
+        """Return the regions and host operators that hold a copy, or none if the place of any copy is unknown."""
+        matches, users = self._matches, self._source.users(node)
+        if not all(user in matches for user in users):
+            return []
+        units = dict.fromkeys(matches[node].counterparts if node in matches else ())
+        are_users_alike = len({user.op for user in users}) == 1
+        for user in users:
+            for region in self._regions(user):
+                if region in units or self._reads_result(region, node):
+                    continue
+                if not (holders := self._holders(node, user, region, are_users_alike)):
+                    return []
+                units.update(dict.fromkeys(holders))
+        return list(units)
+
+    def _reads_result(self, region: Node, node: Node) -> bool:
+        """Whether a region takes the operator's result from outside, and so needs no copy of it."""
+        data = node.operands[0]
+        has_data = (region, data) in self._given and len(self._source.users(data)) == 1
+        return (region, node) in self._given and not has_data
+
+    def _holders(self, node: Node, user: Node, region: Node, are_users_alike: bool) -> list[Node]:
+        """Return the regions that hold the copy for a user in `region`, or none if that cannot be told."""
+        data = node.operands[0]
+        earlier = self._regions(producer(data))
+        if node in self._constant or region in earlier or (region, data) in self._given:
+            return [region]
+        # Only an operator whose data all comes from such copies can form one unit with them.
+        if earlier and not all(value.op == node.op or value in self._constant for value in user.operands):
+            return earlier
+        # A value in another layout is named after its producer. Copies for unlike users may have been remade.
+        return [region] if are_users_alike and (region, producer(data).name) in self._given else []
+
+    def _regions(self, node: Node) -> list[Node]:
+        match = self._matches.get(node)
+        return [unit for unit in match.counterparts if unit.kind == "opaque"] if match else []

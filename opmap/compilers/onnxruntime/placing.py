@@ -77,11 +77,7 @@ class Placer:
             if node in self.fallbacks and (self.listing.omitted_provider or not found):
                 places.add(ON_HOST)
         elif node not in self.holders.listed:
-            after, around = self._around(node)
-            places.update(placement for placement in around if (node.op, placement) in self.helpers)
-            places |= self.opaque & (after if node in self.rewrites.of_shapes else around)
-            if node.op in self.mapping.source.rules.shape_readers and after:
-                places.update(filter(None, [self.listing.omitted_provider]))
+            places |= self._places_of_neighbours(node)
             if self._is_folded_size(node, places):
                 self.matches[node] = Match("inferred", note="no kernel needs the size that it computes")
                 return
@@ -89,6 +85,19 @@ class Placer:
                 places = set()
             if not places and self.opaque:  # it is gone, or makes a region by itself
                 self.doubted.add(node)
+        self._match_among(node, found, places)
+
+    def _places_of_neighbours(self, node: Node) -> set[Placement]:
+        """Return the places of an operator's neighbours that could hold it without naming it in the listing."""
+        after, around = self._around(node)
+        places = {placement for placement in around if (node.op, placement) in self.helpers}
+        places |= self.opaque & (after if node in self.rewrites.of_shapes else around)
+        if node.op in self.mapping.source.rules.shape_readers and after:
+            places.update(filter(None, [self.listing.omitted_provider]))
+        return places
+
+    def _match_among(self, node: Node, found: list[int], places: set[Placement]) -> None:
+        """Match an operator as closely as its possible kernels and places agree: to a kernel, a region or a target."""
         if node in self.known:
             targets = {placement.target for placement in self.known[node].placements}
             found = [at for at in found if self.kernels[at].placement.target in targets]

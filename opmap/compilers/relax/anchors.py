@@ -6,7 +6,7 @@ from what is already anchored.
 
 from collections import defaultdict
 
-from opmap.compilers.relax.record import Outline, Value
+from opmap.compilers.relax.record import Outline, RecordedValue
 from opmap.graph.analyses import ValueNumbers
 from opmap.graph.rules import Rules
 
@@ -14,7 +14,7 @@ Pair = tuple[int, int]  # indices into the old and the new outline
 _LIFTED = "_transform_params"  # after an entry's name: where LiftTransformParams moves its work on weights
 
 
-def is_alike(before: Value, after: Value) -> bool:
+def is_alike(before: RecordedValue, after: RecordedValue) -> bool:
     """Whether two values differ at most in their attributes, types and operands."""
     return before[:2] == after[:2] and len(before.operands) == len(after.operands)
 
@@ -78,7 +78,7 @@ class KeptValues:
     def _number(self, identical: list[Pair]) -> None:
         table = ValueNumbers()
 
-        def number(value: Value, numbers: list[int], alone: int) -> int:
+        def number(value: RecordedValue, numbers: list[int], alone: int) -> int:
             operands = [numbers[operand] for operand in value.operands]
             key = alone if value.kind == "input" else (value.entry.removesuffix(_LIFTED), *value[:3], *operands)
             return table[key]
@@ -100,7 +100,7 @@ class KeptValues:
     def _are_equal(self, a: int, b: int) -> bool:
         return (a, b) in self.pairs or self.old.numbers[a] == self.new.numbers[b]
 
-    def _unwrap(self, side: NumberedOutline, index: int, wanted: Value | None = None) -> int:
+    def _unwrap(self, side: NumberedOutline, index: int, wanted: RecordedValue | None = None) -> int:
         """The value behind any casts and changes of layout that may be new or rewritten; or the one like `wanted`."""
         while (value := side.values[index]).op in self._rules.insertable and value.operands and side.is_free(index):
             if wanted and value[:3] == wanted[:3]:
@@ -136,7 +136,7 @@ class KeptValues:
                 continue
             pending += [self._pair(*pair) for pair in found if pair not in self.pairs]
 
-    def _operands(self, before: Value, after: Value) -> list[Pair]:
+    def _operands(self, before: RecordedValue, after: RecordedValue) -> list[Pair]:
         """All of them in pairs, or none if any is in doubt."""
         operands = list(zip(before.operands, after.operands, strict=True))
         if before.kind == "projection":  # of what may be a larger kernel now

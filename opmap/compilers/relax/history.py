@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opmap.compilers.relax.record import CALLS, FailedCheck, Record, Value
+from opmap.compilers.relax.record import CALLS, FailedCheck, Record, RecordedValue
 from opmap.compilers.relax.relation import Fate, relate
 from opmap.formats.relax.rules import RULES
 from opmap.graph import Step
@@ -46,7 +46,7 @@ class History:
             self._attach(stage.refusals, outline.values)
         self.final = outline.values
 
-    def _attach(self, refusals: list[FailedCheck], values: list[Value]) -> None:
+    def _attach(self, refusals: list[FailedCheck], values: list[RecordedValue]) -> None:
         by_binding: dict[int, list[FailedCheck]] = {}
         for refusal in refusals:
             for binding in refusal.bindings:
@@ -65,7 +65,7 @@ class Form(NamedTuple):
     kernel: int | None
 
 
-def _forms(values: list[Value], kernels: dict[str, int]) -> dict[int, Form]:
+def _forms(values: list[RecordedValue], kernels: dict[str, int]) -> dict[int, Form]:
     forms = {}
     for index, value in enumerate(values):
         if value.kind == "operator":

@@ -9,10 +9,10 @@ from functools import wraps
 from typing import Any
 
 from .outline import Outliner
-from .record import Layer
+from .record import LayerName
 
-Noted = list[tuple[Layer, Any]]  # in the model's order: a layer, and the expression for a result of it
-Note = Callable[[Layer, Any], None]
+Noted = list[tuple[LayerName, Any]]  # in the model's order: a layer, and the expression for a result of it
+Note = Callable[[LayerName, Any], None]
 _FRONT_ENDS = "tvm.relax.frontend."
 
 _modules = threading.local()  # `paths` of the nn.Module that is being exported, by identity, and the `current` one
@@ -37,13 +37,13 @@ def watch_front_ends(note: Note, undo: list[tuple[Any, str, Any]]) -> None:
 
 
 def _convert_onnx(note: Note, plain: Any, importer: Any, op: str, inputs: Any, attrs: Any, *rest: Any) -> Any:
-    layer = Layer(attrs.get("tvm_custom", {}).get("name", ""), ())
+    layer = LayerName(attrs.get("tvm_custom", {}).get("name", ""), ())
     note(layer, result := plain(importer, op, inputs, attrs, *rest))
     return result
 
 
 def _define_tflite(note: Note, plain: Any, table: Any, name: str, expr: Any, *rest: Any, **named: Any) -> Any:
-    note(Layer(name, ()), expr)
+    note(LayerName(name, ()), expr)
     return plain(table, name, expr, *rest, **named)
 
 
@@ -53,7 +53,7 @@ def _finish_torch(note: Note, plain: Any, importer: Any, node: Any, *rest: Any) 
         for each, result in importer.env.items():
             stack = [*getattr(each, "meta", {}).get("nn_module_stack", {}).values()]
             module = str(stack[-1][0]) if stack and isinstance(stack[-1], tuple) else ""
-            note(Layer(str(getattr(each, "name", "")), tuple(filter(None, module.split(".")))), result)
+            note(LayerName(str(getattr(each, "name", "")), tuple(filter(None, module.split(".")))), result)
     return plain(importer, node, *rest)
 
 
@@ -76,10 +76,10 @@ def _submodules(root: Any) -> Iterator[tuple[int, tuple[str, ...]]]:
 
 def _call_module(note: Note, plain: Any, module: Any, *given: Any, **named: Any) -> Any:
     outer = getattr(_modules, "current", ())
-    note(Layer(".".join(outer), outer), [*given, *named.values()])
+    note(LayerName(".".join(outer), outer), [*given, *named.values()])
     path = _modules.current = getattr(_modules, "paths", {}).get(id(module), outer)
     try:
-        note(Layer(".".join(path), path), result := plain(module, *given, **named))
+        note(LayerName(".".join(path), path), result := plain(module, *given, **named))
         return result
     finally:
         _modules.current = outer
@@ -94,11 +94,11 @@ _WRAPPED = (
 )
 
 
-def find_layers(noted: Noted, source: Outliner) -> dict[int, Layer]:
+def find_layers(noted: Noted, source: Outliner) -> dict[int, LayerName]:
     """By index into the outline. A layer is its result's call and what leads up to it from earlier layers."""
     values = source.outline.values
     indices = {**source.held, **{hash(call): [index] for index, call in source.calls.items()}}
-    layers: dict[int, Layer] = {}
+    layers: dict[int, LayerName] = {}
     for layer, result in noted:
         pending = [index for key in _keys(result) for index in indices.get(key, ())]
         while pending:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from opmap.compilers.relax.history import Course, History
 from opmap.compilers.relax.matching import completed, match
-from opmap.compilers.relax.record import CALLS, FailedCheck, Target, Value
+from opmap.compilers.relax.record import CALLS, FailedCheck, RecordedValue, Target
 from opmap.errors import OpmapError
 from opmap.formats import relax
 from opmap.formats.relax.names import is_bookkeeping
@@ -59,7 +59,7 @@ def map_history(history: History, scripts: tuple[str, str]) -> Mapping:
     return mapping
 
 
-def _link(values: list[Value], graph: Graph) -> dict[int, Node]:
+def _link(values: list[RecordedValue], graph: Graph) -> dict[int, Node]:
     """The node of each live call. Both come in program order; if they disagree, the text alone is matched."""
     by_entry: dict[str, list[int]] = defaultdict(list)
     for index, value in enumerate(values):
@@ -70,7 +70,7 @@ def _link(values: list[Value], graph: Graph) -> dict[int, Node]:
     return dict(zip(indices, nodes, strict=True)) if len(indices) == len(nodes) else {}
 
 
-def _type_constants(node: Node, call: Value, values: list[Value]) -> None:
+def _type_constants(node: Node, call: RecordedValue, values: list[RecordedValue]) -> None:
     """The text leaves out the types of weights, which the estimates need."""
     types = [values[x].type for x in call.operands if values[x].kind == "constant" and values[x].type]
     constants = [operand for operand in node.operands if operand.kind == "constant"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .record import Kind, Outline, Value
+from .record import Kind, Outline, RecordedValue
 
 _KERNEL_CALLS = frozenset(
     f"relax.call_{name}" for name in ("tir", "tir_inplace", "tir_with_grad", "dps_packed", "pure_packed")
@@ -125,7 +125,9 @@ class Outliner:
             index = len(values)
             variable = (0, "") if binding is None else (hash(binding), _variable_name(binding))
             values.append(
-                Value(kind, op, detail, operands, _tensor(ty), site.entry, site.within, site.composite, *variable, [])
+                RecordedValue(
+                    kind, op, detail, operands, _tensor(ty), site.entry, site.within, site.composite, *variable, []
+                )
             )
             fields = ty.fields if type(ty).__name__.startswith("Tuple") else ()
             return (

@@ -8,7 +8,7 @@ Kind = Literal["operator", "opaque", "input", "constant", "projection", "structu
 CALLS = ("operator", "opaque")
 
 
-class Value(NamedTuple):
+class RecordedValue(NamedTuple):
     """A value and what computes it. Objects are named by address; the recorder keeps them alive."""
 
     kind: Kind
@@ -27,7 +27,7 @@ class Value(NamedTuple):
 class Outline(NamedTuple):
     """The data flow of a module, with tuples looked through and each call site inlined."""
 
-    values: list[Value]  # in program order
+    values: list[RecordedValue]  # in program order
     inputs: dict[str, list[int]]  # by entry function
     outputs: dict[str, list[int]]
 
@@ -57,7 +57,7 @@ class Target(NamedTuple):
     model: str | None
 
 
-class Layer(NamedTuple):
+class LayerName(NamedTuple):
     """A front end's name for a call, and the modules around it if the name does not show them."""
 
     name: str
@@ -70,5 +70,5 @@ class Record(NamedTuple):
     stages: list[Stage]
     target: Target | None
     host: Target | None  # the target's own host, which launches its kernels
-    layers: dict[int, Layer]  # by index into the source's outline
+    layers: dict[int, LayerName]  # by index into the source's outline
     version: str  # of TVM

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .layers import Noted, watch_front_ends
-from .record import FailedCheck, Layer
+from .record import FailedCheck, LayerName
 from .refusals import Listener, watched
 from .states import State
 
@@ -162,7 +162,7 @@ def _patch() -> None:
     def fuse_by_pattern(patterns: list[Any], *options: Any) -> Any:
         return fuse([watched(pattern, refused) for pattern in patterns], *options)
 
-    def imported(layer: Layer, result: Any) -> None:
+    def imported(layer: LayerName, result: Any) -> None:
         for recorder in _recorders:
             recorder.layers.append((layer, result))
 

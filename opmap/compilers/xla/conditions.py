@@ -1,6 +1,7 @@
 """When a lowering that the yaml lists still hands a call to the CPU. The yaml says nothing of this."""
 
 import re
+from collections.abc import Mapping
 
 from opmap.compilers.xla.dispatch import facts
 from opmap.graph import Node
@@ -21,6 +22,15 @@ def refusal(lowering: str, node: Node) -> str | None:
         sizes = zip((types[0].shape or ())[::-1], outputs[::-1], strict=False)
         if "?" not in attrs.get("output_size", "") and any(size and output and size % output for size, output in sizes):
             return "an output size that does not divide the input size"
+    if lowering == "cumprod" and types:
+        given = types[0].dtype  # integers are promoted to int64, unless the call names a type
+        if "int64" in (given, attrs.get("dtype", "int64" if "int" in given or given == "bool" else given)):
+            return "an operand or result of type int64"
+    return _refused_attribute(lowering, attrs)
+
+
+def _refused_attribute(lowering: str, attrs: Mapping[str, str]) -> str | None:
+    """The conditions that depend on a call's attributes alone."""
     if lowering.startswith("max_pool") and re.search(r"[2-9]|\d\d", attrs.get("dilation", "")):
         return "dilation"
     if lowering.startswith("scatter") and (
@@ -31,10 +41,6 @@ def refusal(lowering: str, node: Node) -> str | None:
         return "alpha or beta other than 1"
     if lowering.startswith("_embedding_bag") and (attrs.get("mode") == "1" or attrs.get("padding_idx", "-1") != "-1"):
         return "the mode mean, or a padding index"
-    if lowering == "cumprod" and types:
-        given = types[0].dtype  # integers are promoted to int64, unless the call names a type
-        if "int64" in (given, attrs.get("dtype", "int64" if "int" in given or given == "bool" else given)):
-            return "an operand or result of type int64"
     if lowering == "multinomial" and attrs.get("replacement") != "True" and attrs.get("num_samples") != "1":
         return "several samples without replacement"
     return None

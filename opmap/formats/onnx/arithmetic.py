@@ -10,12 +10,12 @@ import numpy as np
 import onnx
 
 from opmap.formats.onnx import sizes
-from opmap.formats.onnx.shapes import Call
+from opmap.formats.onnx.shapes import NodeArguments
 from opmap.formats.onnx.sizes import Symbolic
 from opmap.formats.onnx.values import Value
 
 
-def evaluate(op: str, call: Call, result: Value) -> tuple[Any, ...] | None:
+def evaluate(op: str, call: NodeArguments, result: Value) -> tuple[Any, ...] | None:
     """The content of a small result, as far as it is known. May raise any exception for a node that is not valid."""
     if op == "Shape":
         return tuple(call.shape()[call.attrs.get("start") : call.attrs.get("end")])
@@ -35,7 +35,7 @@ def evaluate(op: str, call: Call, result: Value) -> tuple[Any, ...] | None:
     return tuple([item if item is None or isinstance(item, Symbolic) else convert(item).item() for item in items])
 
 
-def _array(call: Call, operand: int = 0) -> Any:
+def _array(call: NodeArguments, operand: int = 0) -> Any:
     return np.array(call.numbers(operand), object).reshape(call.shape(operand))
 
 
@@ -62,7 +62,7 @@ def _divide(left: Any, right: Any) -> Any:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-def _slice(call: Call, shape: Any) -> Any:
+def _slice(call: NodeArguments, shape: Any) -> Any:
     cuts = [slice(None)] * len(shape)
     for axis, *bounds in call.slices():
         if None in bounds:
@@ -71,12 +71,12 @@ def _slice(call: Call, shape: Any) -> Any:
     return _array(call)[tuple(cuts)]
 
 
-def _filled(call: Call, shape: Any) -> Any:
+def _filled(call: NodeArguments, shape: Any) -> Any:
     value = onnx.numpy_helper.to_array(call.attrs["value"]).item() if "value" in call.attrs else 0
     return np.full(shape, value, object)
 
 
-def _total(op: str) -> Callable[[Call, Any], Any]:
+def _total(op: str) -> Callable[[NodeArguments, Any], Any]:
     """A reduction over all elements."""
     return lambda call, shape: reduce(lambda *pair: _element(op, pair, {}), call.numbers(0))
 
@@ -115,7 +115,7 @@ _ELEMENTWISE: Mapping[str, Callable[..., Any]] = {
     "Where": lambda condition, first, second: first if condition else second,
 }
 # Operators that work on whole tensors. Each is given its result's shape.
-_MOVES: Mapping[str, Callable[[Call, Any], Any]] = {
+_MOVES: Mapping[str, Callable[[NodeArguments, Any], Any]] = {
     **dict.fromkeys(("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"), lambda call, shape: _array(call)),
     "Concat": lambda call, shape: np.concatenate(
         [_array(call, index) for index in range(len(call.operands))], call.attrs["axis"]

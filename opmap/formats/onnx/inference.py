@@ -11,7 +11,7 @@ import onnx
 
 from opmap.formats.onnx import shapes, sizes
 from opmap.formats.onnx.arithmetic import evaluate
-from opmap.formats.onnx.shapes import Call
+from opmap.formats.onnx.shapes import NodeArguments
 from opmap.formats.onnx.sizes import Size, Symbolic
 from opmap.formats.onnx.values import Value, of_tensor, of_type, refine
 
@@ -66,7 +66,9 @@ class Inference:
         if not results or (standard_domain(node.domain) and op not in _STAND_INS):
             return results
         with suppress(Exception):
-            call = Call(operands, {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute})
+            call = NodeArguments(
+                operands, {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+            )
             if op in shapes.RULES and (not results[0].is_static or op in _STAND_INS):
                 with suppress(Exception):
                     ruled = results[0]._replace(shape=tuple(map(_valid, shapes.RULES[op](call))))
@@ -77,7 +79,11 @@ class Inference:
             return [complete(result, causes) for result in results]
         return results
 
-    def _ask_onnx(self, node: Any, operands: Operands) -> list[Value]:
+    def _inferable_form(self, node: Any, operands: Operands) -> tuple[str, Any, Operands, int]:
+        """Return the operator, schema, operands and number of results to infer with.
+
+        An operator that ONNX cannot infer is replaced by a standard one whose first result has the same shape.
+        """
         op, domain, outputs = node.op_type, standard_domain(node.domain), len(node.output)
         schema = find_schema(op, self.opsets[domain], domain)
         if (
@@ -88,6 +94,10 @@ class Inference:
             op, kept = _STAND_INS[op]
             schema, outputs = find_schema(op, _CONTRIB_OPSET, ""), 1
             operands = [operands[index] for index in kept if index < len(operands)]
+        return op, schema, operands, outputs
+
+    def _ask_onnx(self, node: Any, operands: Operands) -> list[Value]:
+        op, schema, operands, outputs = self._inferable_form(node, operands)
         given = {f"in{index}": value for index, value in enumerate(operands) if value}
         asked = onnx.NodeProto(
             op_type=op,

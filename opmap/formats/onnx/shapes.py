@@ -16,7 +16,7 @@ _TO_THE_END = 2**31 - 1  # exporters write this, or a larger bound, for a slice 
 _Sizes = Sequence[Size | None]
 
 
-class Call(NamedTuple):
+class NodeArguments(NamedTuple):
     operands: Sequence[Value | None]
     attrs: Mapping[str, Any]
 
@@ -38,7 +38,7 @@ class Call(NamedTuple):
         return list(zip(axes, starts, ends, steps, strict=True))
 
 
-def _reshape(call: Call) -> _Sizes:
+def _reshape(call: NodeArguments) -> _Sizes:
     old, copies = call.shape(), not call.attrs.get("allowzero")
     new = [(old and old[axis]) if size == 0 and copies else size for axis, size in enumerate(call.numbers(1))]
     rest = [size for size in new if size != -1]
@@ -47,7 +47,7 @@ def _reshape(call: Call) -> _Sizes:
     return [sizes.divide(sizes.multiply(*old), sizes.multiply(*rest)) if size == -1 else size for size in new]
 
 
-def _flatten(call: Call) -> _Sizes:
+def _flatten(call: NodeArguments) -> _Sizes:
     axis = call.attrs.get("axis", 1)
     return sizes.multiply(*call.shape()[:axis]), sizes.multiply(*call.shape()[axis:])
 
@@ -58,21 +58,21 @@ def _broadcast(first: _Sizes, second: _Sizes) -> _Sizes:
     return [old if new == 1 or (isinstance(old, int) and old != 1) else new for old, new in pairs][::-1]
 
 
-def _elementwise(call: Call) -> _Sizes:
+def _elementwise(call: NodeArguments) -> _Sizes:
     return _broadcast(call.shape(1), call.shape())
 
 
-def _concat(call: Call) -> _Sizes:
+def _concat(call: NodeArguments) -> _Sizes:
     columns = zip(*map(call.shape, range(len(call.operands))), strict=True)
     axis = call.attrs["axis"] % len(call.shape())
     return [sizes.add(*column) if place == axis else column[0] for place, column in enumerate(columns)]
 
 
-def _tile(call: Call) -> _Sizes:
+def _tile(call: NodeArguments) -> _Sizes:
     return [times and sizes.multiply(size, times) for size, times in zip(call.shape(), call.numbers(1), strict=True)]
 
 
-def _pad(call: Call) -> _Sizes:
+def _pad(call: NodeArguments) -> _Sizes:
     shape, pads = list(call.shape()), call.numbers(1, "pads")
     axes = call.numbers(3) or range(len(shape))
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
@@ -80,24 +80,24 @@ def _pad(call: Call) -> _Sizes:
     return shape
 
 
-def _resize(call: Call) -> _Sizes:
+def _resize(call: NodeArguments) -> _Sizes:
     if "axes" in call.attrs or call.attrs.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
         raise LookupError
     scaled = zip(call.shape(), call.numbers(2) or (), strict=True)
     return call.numbers(3) or [sizes.multiply(size, int(by)) if by == int(by) else None for size, by in scaled]
 
 
-def _windows(call: Call) -> _Sizes:
+def _windows(call: NodeArguments) -> _Sizes:
     """Each spatial size of a convolution or a pool follows from that of its operand alone."""
     return [None, None, *[sizes.function_of([s]) if isinstance(s, Symbolic) else None for s in call.shape()[2:]]]
 
 
-def _range(call: Call) -> _Sizes:
+def _range(call: NodeArguments) -> _Sizes:
     (start,), (limit,), (step,) = map(call.numbers, range(3))
     return [sizes.subtract(limit, start) if step == 1 and None not in (start, limit) else None]
 
 
-def _slice(call: Call) -> _Sizes:
+def _slice(call: NodeArguments) -> _Sizes:
     shape = list(call.shape())
     for axis, start, end, step in call.slices():
         if all(isinstance(number, int) for number in (shape[axis], start, end, step)):
@@ -118,7 +118,7 @@ def _position(bound: Size, length: Size) -> Size:
     return length if bound >= _TO_THE_END else sizes.add(length, bound) if bound < 0 else bound
 
 
-RULES: Mapping[str, Callable[[Call], _Sizes]] = {
+RULES: Mapping[str, Callable[[NodeArguments], _Sizes]] = {
     **dict.fromkeys(("AveragePool", "Conv", "ConvTranspose", "MaxPool", "QLinearConv"), _windows),
     **dict.fromkeys(("Add", "Div", "GreaterOrEqual", "LessOrEqual", "Mul", "Sub"), _elementwise),
     "Concat": _concat,

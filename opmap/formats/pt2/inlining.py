@@ -9,7 +9,18 @@ from dataclasses import dataclass, field, replace
 
 from opmap import limits
 from opmap.formats.pt2 import metadata, schema
-from opmap.formats.pt2.schema import Body, Call, DamagedError, Subgraph, Symbol, Tensor, Value, Word, leaves, value_of
+from opmap.formats.pt2.schema import (
+    Body,
+    DamagedError,
+    SerialisedNode,
+    Subgraph,
+    Symbol,
+    Tensor,
+    Value,
+    Word,
+    leaves,
+    value_of,
+)
 from opmap.formats.pt2.text import render, statement
 from opmap.graph import ON_HOST, Graph, Node, Placement, TensorType
 
@@ -85,7 +96,7 @@ class Inliner:
         except KeyError as error:
             raise DamagedError(f"{frame.function} uses the tensor {error}, which nothing before defines") from None
 
-    def _call(self, call: Call, frame: _Frame) -> None:
+    def _call(self, call: SerialisedNode, frame: _Frame) -> None:
         if len(self.graph.lines) >= limits.OPERATORS:
             raise DamagedError(f"it has more than the limit of {limits.OPERATORS:,} operators")
         op, values = metadata.operator_name(call.target), [value_of(argument.arg) for argument in call.inputs]
@@ -117,7 +128,7 @@ class Inliner:
         # A delegate returns the buffers that it changes before its results.
         frame.values.update(zip([tensor.name for tensor in tensors[::-1]], results[::-1], strict=False))
 
-    def _name(self, call: Call, op: str, frame: _Frame) -> str:
+    def _name(self, call: SerialisedNode, op: str, frame: _Frame) -> str:
         """What the node was called before it was saved: as its result, or else as its operator."""
         only = value_of(call.outputs[0]) if len(call.outputs) == 1 else None
         if isinstance(only, Tensor | Symbol):
@@ -139,7 +150,7 @@ class Inliner:
         self.ids[frame.function, unique] += 1
         return unique
 
-    def _describe(self, node: Node, call: Call, values: list[Value], keys: list[str], frame: _Frame) -> None:
+    def _describe(self, node: Node, call: SerialisedNode, values: list[Value], keys: list[str], frame: _Frame) -> None:
         if values and isinstance(values[0], Word) and "." not in node.op:  # a wrapper, such as auto_functionalized
             node.op = metadata.operator_name(values[0].text)
         node.attrs = {
@@ -167,7 +178,9 @@ class Inliner:
                 self.labels[results[-1]] = f"{node.id}[{index}]"
         return results
 
-    def _write(self, node: Node, call: Call, values: list[Value], outputs: list[Value], frame: _Frame) -> None:
+    def _write(
+        self, node: Node, call: SerialisedNode, values: list[Value], outputs: list[Value], frame: _Frame
+    ) -> None:
         def label(value: Tensor | Symbol) -> str:
             return self.labels.get(frame.values[value.name], value.name) if isinstance(value, Tensor) else value.name
 
@@ -178,7 +191,7 @@ class Inliner:
         if node.kind != "operator" and any(outputs):  # assertions are too many to list, and nothing refers to them
             self.graph.glue[node.line] = frame.function
 
-    def _delegate(self, call: Call, values: list[Value], operands: list[Node], frame: _Frame) -> list[Node]:
+    def _delegate(self, call: SerialisedNode, values: list[Value], operands: list[Node], frame: _Frame) -> list[Node]:
         if not values or not isinstance(values[0], str):
             raise DamagedError("a delegate call has no lowered module")
         lowered = schema.parse(values[0], schema.Lowered)

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
-from opmap.formats.pt2.schema import Metadata, Source, parse
+from opmap.formats.pt2.schema import Metadata, NodeSource, parse
 
 _PREFIX = re.compile(r"^(?:torch\.ops|executorch\.exir\.dialects\.(?:edge|backend)\.ops)\.(?:higher_order\.)?")
 _OVERLOAD = re.compile(r"(?:<\w+: )?(\w+\.\w+\.\w+)(?:$|>)")
@@ -52,11 +52,11 @@ def lineage(name: str, op: str, metadata: Metadata) -> list[str]:
     A name is unique only in its own graph, and a graph is identified only by its address in one process. So a key is
     the name and a digest of all that came before it, which is the same whenever the same program is lowered.
     """
-    sources = parse(metadata.from_node or "null", list[Source] | None) or []  # type: ignore[arg-type]
-    return ancestry([Source(name, op, sources)])
+    sources = parse(metadata.from_node or "null", list[NodeSource] | None) or []  # type: ignore[arg-type]
+    return ancestry([NodeSource(name, op, sources)])
 
 
-def ancestry(sources: list[Source]) -> list[str]:
+def ancestry(sources: list[NodeSource]) -> list[str]:
     """The keys of some nodes and of all that they came from, the latest first."""
     keys: list[str] = []
     for source in sources:
@@ -64,7 +64,7 @@ def ancestry(sources: list[Source]) -> list[str]:
     return keys[::-1]
 
 
-def _add_keys(source: Source, keys: list[str]) -> str:
+def _add_keys(source: NodeSource, keys: list[str]) -> str:
     overload = _OVERLOAD.match(source.target)  # any other target is spelled in several ways, some with an address
     parts = [overload[1] if overload else "", *[_add_keys(earlier, keys) for earlier in source.from_node]]
     keys.append(f"{source.name} {blake2b(' '.join(parts).encode(errors='replace'), digest_size=8).hexdigest()}")

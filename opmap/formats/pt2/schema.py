@@ -38,19 +38,19 @@ class NamedArgument(Struct):
 class Metadata(Struct):
     stack_trace: str = ""
     nn_module_stack: str = ""
-    from_node: str = ""  # JSON of a list of `Source`
+    from_node: str = ""  # JSON of a list of `NodeSource`
     refusal: str = ""  # in snapshots only
 
 
-class Source(Struct):
+class NodeSource(Struct):
     """A node of an earlier graph."""
 
     name: str
     target: str
-    from_node: "list[Source]"
+    from_node: "list[NodeSource]"
 
 
-class Call(Struct):
+class SerialisedNode(Struct):
     target: str
     inputs: list[NamedArgument]
     outputs: list[Argument]
@@ -61,7 +61,7 @@ class Call(Struct):
 class Body(Struct):
     inputs: list[Argument]
     outputs: list[Argument]
-    nodes: list[Call]
+    nodes: list[SerialisedNode]
     tensor_values: dict[str, TensorMeta]
 
 
@@ -141,19 +141,7 @@ def value_of(content: object, tag: str = "") -> Value:
     if isinstance(content, list):
         return [value_of(item, tag) for item in content]
     if isinstance(content, dict):
-        if tag == "as_graph":
-            return _convert(content, Subgraph)
-        if "name" in content:
-            tensor = _convert(content, Tensor)
-            return tensor if "tensor" in tag else Symbol(tensor.name)
-        if tag == "as_device":
-            return Word(":".join(str(part) for part in content.values() if part is not None))
-        if tag == "as_complex":
-            return Word("({}+{}j)".format(*(content.get(part) for part in ("real", "imag"))))
-        if len(content) == 1:
-            ((tag, content),) = content.items()
-            return value_of(content, tag)
-        return Word(tag.removeprefix("as_"))
+        return _object_value(content, tag)
     if tag == "as_name":
         return Symbol(str(content))
     if tag in _ENUMERATIONS and isinstance(content, int):
@@ -163,6 +151,23 @@ def value_of(content: object, tag: str = "") -> Value:
     if tag in ("as_word", "as_operator"):
         return Word(str(content))
     return content if isinstance(content, bool | int | float | str) else None
+
+
+def _object_value(content: dict[str, object], tag: str) -> Value:
+    """Convert an argument that is a JSON object."""
+    if tag == "as_graph":
+        return _convert(content, Subgraph)
+    if "name" in content:
+        tensor = _convert(content, Tensor)
+        return tensor if "tensor" in tag else Symbol(tensor.name)
+    if tag == "as_device":
+        return Word(":".join(str(part) for part in content.values() if part is not None))
+    if tag == "as_complex":
+        return Word("({}+{}j)".format(*(content.get(part) for part in ("real", "imag"))))
+    if len(content) == 1:
+        ((inner_tag, inner),) = content.items()
+        return value_of(inner, inner_tag)
+    return Word(tag.removeprefix("as_"))
 
 
 def leaves(value: Value) -> list[Value]:

@@ -37,7 +37,7 @@ class Item(NamedTuple):
     position: int
 
 
-class Call(NamedTuple):
+class CallExpression(NamedTuple):
     callee: str
     arguments: list["Expression"]
     attrs: dict[str, str]
@@ -45,7 +45,9 @@ class Call(NamedTuple):
 
 
 Type = Leaf | list["Type"]
-Expression = str | Constant | Static | Item | Call | list["Expression"]  # a string is a name, and a list a tuple
+Expression = (
+    str | Constant | Static | Item | CallExpression | list["Expression"]
+)  # a string is a name, and a list a tuple
 
 UNTYPED = Leaf()
 _RESULT_TYPES = frozenset({"out_ty", "out_sinfo", "ty_args", "sinfo_args"})
@@ -77,7 +79,7 @@ def read_expression(code: str) -> Expression:
         if kernel:
             operands = [Static(kernel) if kernel[0] == '"' else kernel, operands]
         if call := _template(callee, len(operands), rest):
-            return Call(callee, operands + call.arguments[len(operands) :], call.attrs, call.type)
+            return CallExpression(callee, operands + call.arguments[len(operands) :], call.attrs, call.type)
     return expression(parse(code))
 
 
@@ -86,9 +88,9 @@ def _atom(text: str) -> Expression:
 
 
 @lru_cache(maxsize=4096)
-def _template(callee: str, operands: int, rest: str) -> Call | None:
+def _template(callee: str, operands: int, rest: str) -> CallExpression | None:
     call = expression(parse(f"{callee}({', '.join('_' * operands)}{rest})"))
-    if not isinstance(call, Call) or call.callee != callee or len(call.arguments) < operands:
+    if not isinstance(call, CallExpression) or call.callee != callee or len(call.arguments) < operands:
         return None
     return call if all(isinstance(other, Static | Constant) for other in call.arguments[operands:]) else None
 
@@ -117,19 +119,31 @@ def expression(tree: ast.expr) -> Expression:
 def _call(tree: ast.Call) -> Expression:
     callee, given = dotted(tree.func), tree.args
     if callee == "R.const" and given:
-        dtype = (
-            literal(given[1] if given[1:] else tree.keywords[0].value).strip('"') if given[1:] or tree.keywords else ""
-        )
-        return Constant(
-            "" if isinstance(given[0], ast.List) else literal(given[0]),
-            TensorType(dtype, ()) if dtype and isinstance(given[0], ast.Constant | ast.UnaryOp) else None,
-        )
+        return _constant(tree)
     if callee == "R.tuple":
         return [expression(field) for field in given]
     if callee.startswith("T.") or callee in _WRAPPERS or callee in ("R.device", "R.ExternFunc", "TypeVar"):
         return Static(literal(tree), callee == "R.shape")
     if callee == "R.match_cast" and len(given) == 2:
         return expression(given[0])
+    attrs, result = _keywords(tree)
+    if callee in ("R.call_tir", "R.call_dps_packed") and result is None and len(given) == 3:
+        given, result = given[:2], type_of(given[2])
+    return CallExpression(callee, [expression(argument) for argument in given], attrs, result)
+
+
+def _constant(tree: ast.Call) -> Constant:
+    """Read `R.const(value, dtype)`. Only a scalar's value and type are kept."""
+    value, *rest = [*tree.args, *(keyword.value for keyword in tree.keywords)]
+    dtype = literal(rest[0]).strip('"') if rest else ""
+    return Constant(
+        "" if isinstance(value, ast.List) else literal(value),
+        TensorType(dtype, ()) if dtype and isinstance(value, ast.Constant | ast.UnaryOp) else None,
+    )
+
+
+def _keywords(tree: ast.Call) -> tuple[dict[str, str], Type | None]:
+    """Return a call's attributes, and its result type if a keyword states one."""
     attrs, result = {}, None
     for keyword in tree.keywords:
         if keyword.arg in _RESULT_TYPES:
@@ -138,9 +152,7 @@ def _call(tree: ast.Call) -> Expression:
                 result = result[0]
         elif (text := literal(keyword.value)) not in _UNSET:
             attrs[keyword.arg or ""] = text
-    if callee in ("R.call_tir", "R.call_dps_packed") and result is None and len(given) == 3:
-        given, result = given[:2], type_of(given[2])
-    return Call(callee, [expression(argument) for argument in given], attrs, result)
+    return attrs, result
 
 
 def literal(tree: ast.expr) -> str:

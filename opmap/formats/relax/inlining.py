@@ -3,7 +3,7 @@
 from opmap import limits
 from opmap.formats.relax import names
 from opmap.formats.relax.calls import STEPS, TOO_LARGE, entries
-from opmap.formats.relax.expressions import UNTYPED, Call, Constant, Expression, Item, Leaf, Static, Type
+from opmap.formats.relax.expressions import UNTYPED, CallExpression, Constant, Expression, Item, Leaf, Static, Type
 from opmap.formats.relax.placing import Placer
 from opmap.formats.relax.rules import RULES
 from opmap.formats.relax.statements import Binding, Branch, Function, Module, Statement
@@ -89,12 +89,12 @@ class Inliner:
                 value = scope.values[name] = self.evaluate(statement.value, scope, statement)
                 if isinstance(value, Node):
                     self.describe(value, statement)
-                if not isinstance(statement.value, Call | Static) or self.is_function(statement.value):
+                if not isinstance(statement.value, CallExpression | Static) or self.is_function(statement.value):
                     self.graph.glue[statement.line] = scope.function
         return name
 
     def is_function(self, value: Expression) -> bool:
-        return isinstance(value, Call) and value.callee.rpartition(".")[2] in self.module.functions
+        return isinstance(value, CallExpression) and value.callee.rpartition(".")[2] in self.module.functions
 
     def describe(self, node: Node, binding: Binding) -> None:
         """Complete a projection or constant from the statement that names it."""
@@ -143,7 +143,7 @@ class Inliner:
             return _SYMBOLIC if value is None else value
         if isinstance(expression, list):
             return [self.evaluate(part, scope, None) for part in expression]
-        if isinstance(expression, Call):
+        if isinstance(expression, CallExpression):
             return self.call(expression, scope, binding)
         if isinstance(expression, Constant):
             if expression.entry is None:
@@ -180,7 +180,7 @@ class Inliner:
                 waiting.append(value.content)
         return nodes
 
-    def call(self, call: Call, scope: Scope, binding: Binding | None) -> Value:
+    def call(self, call: CallExpression, scope: Scope, binding: Binding | None) -> Value:
         declared = call.type if binding is None or binding.type is None else binding.type
         callee, given = call.callee, call.arguments
         if callee in names.ALLOCATIONS:
@@ -188,7 +188,7 @@ class Inliner:
         kernel = ""
         if callee in names.KERNEL_CALLS and given:
             head, given = given[0], given[1:]
-            kernel = head.text.strip('"') if isinstance(head, Static) else head if isinstance(head, str) else ""
+            kernel = _kernel_name(head)
         if names.is_bookkeeping(callee, kernel):
             return _SYMBOLIC
         arguments = [self.evaluate(argument, scope, None) for argument in given]
@@ -206,11 +206,18 @@ class Inliner:
             if not self.module.whole and not any(isinstance(argument, Buffer) for argument in arguments):
                 raise self.given.error(f"{callee} is called, but not defined; print the whole module", self.at.offset)
             callee, kernel = "R.call_tir", callee
-        buffers = [argument for argument in arguments if isinstance(argument, Buffer)] if kernel else []
+        node = self.add_call(call, "relax" + callee[1:], kernel, arguments, scope, binding)
+        return self.bind_results(node, declared, arguments if kernel else [], scope)
+
+    def bind_results(self, node: Node, declared: Type | None, arguments: list[Value], scope: Scope) -> Value:
+        """Return a call's results, and store them in any buffers among a kernel's `arguments`.
+
+        A call on the host moves to the device that its result type names.
+        """
+        buffers = [argument for argument in arguments if isinstance(argument, Buffer)]
         if buffers:
             filled = [buffer.type or UNTYPED for buffer in buffers]
             declared = filled if filled[1:] else filled[0]
-        node = self.add_call(call, "relax" + callee[1:], kernel, arguments, scope, binding)
         if scope.placement.target == HOST and (device := device_of(declared)):
             node.placement = Placement(device, None, node.placement.composite, node.placement.group)
         result = self.results(node, declared)
@@ -219,7 +226,7 @@ class Inliner:
         return result
 
     def add_call(
-        self, call: Call, op: str, kernel: str, arguments: list[Value], scope: Scope, binding: Binding | None
+        self, call: CallExpression, op: str, kernel: str, arguments: list[Value], scope: Scope, binding: Binding | None
     ) -> Node:
         attrs = call.attrs
         for index, argument in enumerate(arguments):
@@ -236,7 +243,7 @@ class Inliner:
         node.region_call = self.placer.region_calls[node.placement.region]
         return self.graph.add(node)
 
-    def nest(self, call: Call, op: str) -> tuple[str, int]:
+    def nest(self, call: CallExpression, op: str) -> tuple[str, int]:
         """The id and line of a call that has no statement of its own, which only people write."""
         lines = self.graph.lines
         name = f"{self.at.name or 'return'}.{op.rpartition('.')[2]}"
@@ -253,3 +260,10 @@ class Inliner:
             ]
         node.type = declared.tensor if isinstance(declared, Leaf) else None
         return node
+
+
+def _kernel_name(head: Expression) -> str:
+    """Return the name in the first argument of `call_tir` and the like: a string or a global variable."""
+    if isinstance(head, Static):
+        return head.text.strip('"')
+    return head if isinstance(head, str) else ""

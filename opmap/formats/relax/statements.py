@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from opmap import limits
 from opmap.formats.relax.capture import Line
-from opmap.formats.relax.expressions import UNTYPED, Call, Expression, Type, literal, parse, read_expression, type_of
+from opmap.formats.relax.expressions import (
+    UNTYPED,
+    CallExpression,
+    Expression,
+    Type,
+    literal,
+    parse,
+    read_expression,
+    type_of,
+)
 from opmap.formats.relax.names import without_devices
 from opmap.formats.relax.primfuncs import PrimFunc, summarise, target_kind
 from opmap.inputs import Input
@@ -196,8 +205,8 @@ class _Parser:
         if annotation and (declared := self.types.get(annotation)) is None:
             declared = self.types[annotation] = type_of(parse(annotation))
         value = read_expression(code)
-        if isinstance(value, Call) and value.callee.startswith("R."):
+        if isinstance(value, CallExpression) and value.callee.startswith("R."):
             function.operators += 1
-        elif isinstance(value, Call):
+        elif isinstance(value, CallExpression):
             function.callees.append(self.local.get(value.callee) or value.callee.rpartition(".")[2])
         return Binding(name, value, declared, at, line.offset)

@@ -1,14 +1,14 @@
 """The files in which Vela records a build, whatever the model's format: its summary, layers and debug database."""
 
 from opmap.formats.vela_records.database import Database, is_database
-from opmap.formats.vela_records.layers import Layer, add_figures, has_layers, read_layers
+from opmap.formats.vela_records.layers import LayerRow, add_figures, has_layers, read_layers
 from opmap.formats.vela_records.summary import Summary, add_summary, has_summary, read_summaries
 from opmap.formats.vela_records.tables import RUN_END
 
 __all__ = [
     "RUN_END",
     "Database",
-    "Layer",
+    "LayerRow",
     "Summary",
     "add_figures",
     "add_summary",

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from opmap.formats.vela_records.layers import Layer
+from opmap.formats.vela_records.layers import LayerRow
 from opmap.formats.vela_records.tables import Table
 from opmap.inputs import Input
 
@@ -12,7 +12,7 @@ _TABLE = re.compile(r"""<table name=["'](\w+)["']\s*>\s*<!\[CDATA\[""")
 _START = re.compile(r"\s*<(?:\?xml|debug)\b")
 
 
-class Source(NamedTuple):
+class SourceRow(NamedTuple):
     """An operator as Vela read it."""
 
     op: str
@@ -54,15 +54,15 @@ class Database:
         # Each with its part's key, in order of execution. Regor keeps only those of the last subgraph.
         self.layers = self._layers() if "perf" in self._tables else []
 
-    def _sources(self) -> dict[int, Source]:
+    def _sources(self) -> dict[int, SourceRow]:
         table = self._table("source")
         columns = ("ext_key",) if "ext_key" in table.header else ()
         return {
-            table.integer(key): Source(op, table.integer(depth), table.integer(number[0]) if number else None)
+            table.integer(key): SourceRow(op, table.integer(depth), table.integer(number[0]) if number else None)
             for key, op, depth, *number in table.texts("id", "operator", "ofm_d", *columns)
         }
 
-    def _layers(self) -> list[tuple[int, Layer]]:
+    def _layers(self) -> list[tuple[int, LayerRow]]:
         table, layers, run = self._table("perf"), [], {part for _, part in self.commands}
         grouped = {key for (key,) in self._table("group").integers("id")} if "group" in self._tables else set()
         columns = ("id", "optimised_id", "source_id", "op_cycles", "mac_count", "staging_usage", "npu_cycles")
@@ -72,7 +72,7 @@ class Database:
                 self.fused.add(part)
             if op != "Passthrough":
                 source_op = self.sources[source].op if source in self.sources else ""
-                layers.append((part, Layer(source_op, op, name, *figures)))
+                layers.append((part, LayerRow(source_op, op, name, *figures)))
         return layers
 
     def _table(self, name: str) -> Table:

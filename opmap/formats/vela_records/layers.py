@@ -27,7 +27,7 @@ _LOG_ROW = re.compile(
 )
 
 
-class Layer(NamedTuple):
+class LayerRow(NamedTuple):
     """One operation, which is an operator or a part of one."""
 
     source_op: str  # the type of the operator that it was made from, in Vela's words; empty if Vela has lost it
@@ -44,7 +44,7 @@ def has_layers(given: Input) -> bool:
     return _HEADER.search(given.text, 0, 4096) is not None
 
 
-def read_layers(given: Input) -> list[Layer]:
+def read_layers(given: Input) -> list[LayerRow]:
     """In order of execution, from the CSV table or from the last network of a log; none from any other file."""
     if header := _HEADER.search(given.text, 0, 4096):
         table = Table(given, given.text[header.start() :])
@@ -54,14 +54,16 @@ def read_layers(given: Input) -> list[Layer]:
         for source, op, name, cycles, *figures in rows:
             # The Python core has fractions of cycles. Rounding the running sum keeps the total.
             before, exact = round(exact), exact + max(table.number(cycles), 0)
-            layers.append(Layer(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in figures]))
+            layers.append(
+                LayerRow(source, op, name, round(exact) - before, *[max(table.integer(n), 0) for n in figures])
+            )
     else:
         layers = _from_log(given)
     layers = [layer._replace(source_op="") if layer.source_op == "N/A" else layer for layer in layers]
     return [layer for layer in layers if layer.op not in ("Passthrough", "")]  # a host operator, or a sum
 
 
-def _from_log(given: Input) -> list[Layer]:
+def _from_log(given: Input) -> list[LayerRow]:
     """The rows of the last network's tables, of which each subgraph may have one."""
     runs = [run for run in given.text.split(RUN_END) if _LOG_TITLE in run or _LOG_HEADER.search(run)]
     if runs and not _LOG_HEADER.search(runs[-1]):
@@ -71,13 +73,13 @@ def _from_log(given: Input) -> list[Layer]:
         for line in table.split("\n")[1:]:
             if found := _LOG_ROW.search(line):
                 source, op, sram, cycles, computing, macs, name = found.groups()
-                layers.append(Layer(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing)))
+                layers.append(LayerRow(source, op, name.strip(), int(cycles), int(macs), int(sram), int(computing)))
             elif len(_CELL.findall(line)) >= _FEWEST_CELLS:
                 raise given.error(f"a row of its table of layers was not understood: {shorten(' '.join(line.split()))}")
     return layers
 
 
-def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, Layer]]) -> None:
+def add_figures(mapping: Mapping, layers: Iterable[tuple[Node, LayerRow]]) -> None:
     """Give each source operator the sum of its layers. Utilisation needs the target in `mapping.record.build`."""
     cycles, sram = mapping.record.figures["cycles"], mapping.record.figures["sram"]
     macs, waiting = Counter[Node](), Counter[Node]()

@@ -40,11 +40,12 @@ class Anchors:
         """Match from the strongest evidence to the weakest."""
         self._anchor_unique_names()
         self._anchor_interface()
-        for key in (self._by_name, self._by_results, self._by_everything):
+        keys: list[_Key] = [self._by_name, self._by_results, self._by_everything]
+        for key in keys:
             self._pair_unique(self._classes(key))
         self._propagate()
         # Only a compiler that invents no operators can be followed by their types alone.
-        keys: list[_Key] = [self._by_everything, self._by_results]
+        keys = [self._by_everything, self._by_results]
         if not self.source.rules.insertable:
             keys.append(self._by_types)
         for key in keys:

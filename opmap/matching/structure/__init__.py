@@ -55,6 +55,18 @@ def match_structure(
 def _differences(pairs: Pairs, gaps: list[Gap]) -> Differences:
     source, partitioned, partners = pairs.source, pairs.partitioned, pairs.partners
     before, after = set().union(*(gap.before for gap in gaps)), set().union(*(gap.after for gap in gaps))
+    return Differences(
+        [(node, other) for node in source.graph.operators for other in partners.get(node, ())],
+        [node for node in source.graph.operators if node in before],
+        [node for node in partitioned.graph.operators if node in after],
+        source.constant | partitioned.constant,
+        _rewired(pairs, gaps),
+    )
+
+
+def _rewired(pairs: Pairs, gaps: list[Gap]) -> list[Rewired]:
+    """List each operand of a paired operator in whose place the partner reads another paired value."""
+    source, partitioned, partners = pairs.source, pairs.partitioned, pairs.partners
     origins: defaultdict[Node, list[Node]] = defaultdict(list)
     for node, others in partners.items():
         for other in others:
@@ -67,13 +79,7 @@ def _differences(pairs: Pairs, gaps: list[Gap]) -> Differences:
                 orders = [theirs, theirs[::-1]] if user.op in source.rules.commutative else [theirs]
                 unread = [[pair for pair in zip(ours, order, strict=True) if not pairs.has(*pair)] for order in orders]
                 rewired += [Rewired(user, operand, origins[other]) for operand, other in min(unread, key=len)]
-    return Differences(
-        [(node, other) for node in source.graph.operators for other in partners.get(node, ())],
-        [node for node in source.graph.operators if node in before],
-        [node for node in partitioned.graph.operators if node in after],
-        source.constant | partitioned.constant,
-        rewired,
-    )
+    return rewired
 
 
 def _walk(pairs: Pairs, outputs: list[Edge]) -> bool:

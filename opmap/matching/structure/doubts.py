@@ -64,7 +64,10 @@ def _swapped(pairs: Pairs, gaps: list[Gap], unexplained: set[Gap]) -> Iterator[N
 
 
 def place_on_targets(pairs: Pairs, gaps: list[Gap], mapping: Mapping) -> None:
-    """Passes reorder, split and copy arithmetic. Unknown arithmetic is on a target if all that took its place is."""
+    """Give a target to each connected run of unmatched arithmetic, if all that took its place is on that target.
+
+    Passes reorder, split and copy arithmetic, so its operators often cannot be paired one by one.
+    """
     source, rules = pairs.source, pairs.source.rules
     unknown = _operators(source, [node for node in source.graph.operators if node not in mapping.matches])
     touching: defaultdict[Node | None, set[Gap]] = defaultdict(set)
@@ -75,16 +78,20 @@ def place_on_targets(pairs: Pairs, gaps: list[Gap], mapping: Mapping) -> None:
     for node in unknown:
         joined.union(node, *(operand for operand in source.varying(node) if operand in joined.parents))
     for run in joined.to_sets():
-        if all(node.op in rules.lowerings or source.family(node) in rules.commutative for node in run):
-            made = {other for gap in set().union(*map(touching.__getitem__, run)) for other in gap.after}
-            new = _operators(pairs.partitioned, made.union(*(pairs.partners.get(node, ()) for node in run)))
-            lost = Counter(source.family(node) for node in run if node.op not in rules.lowerings)
-            lost.subtract(map(pairs.partitioned.family, new))
-            target, *others = {node.placement.target for node in new} or {HOST}
-            if target != HOST and not others and not +lost and len(new) >= len(run):
-                mapping.matches.update(
-                    {node: Match("inferred", (Placement(target, None, None, None),)) for node in run}
-                )
+        is_arithmetic = all(node.op in rules.lowerings or source.family(node) in rules.commutative for node in run)
+        if is_arithmetic and (target := _replacement_target(pairs, run, set().union(*map(touching.__getitem__, run)))):
+            mapping.matches.update({node: Match("inferred", (Placement(target, None, None, None),)) for node in run})
+
+
+def _replacement_target(pairs: Pairs, run: set[Node], gaps: set[Gap]) -> str | None:
+    """Return the one accelerator of the operators that took a run's place, provided that they can do all its work."""
+    source = pairs.source
+    made = {other for gap in gaps for other in gap.after}
+    new = _operators(pairs.partitioned, made.union(*(pairs.partners.get(node, ()) for node in run)))
+    lost = Counter(source.family(node) for node in run if node.op not in source.rules.lowerings)
+    lost.subtract(map(pairs.partitioned.family, new))
+    target, *others = {node.placement.target for node in new} or {HOST}
+    return target if target != HOST and not others and not +lost and len(new) >= len(run) else None
 
 
 def _operators(view: View, nodes: Iterable[Node]) -> list[Node]:

@@ -14,6 +14,7 @@ class Explainer:
         self._source, self._partitioned, self._rules = pairs.source, pairs.partitioned, pairs.source.rules
 
     def explain(self, gap: Gap) -> None:
+        """Match the source operators of a gap between paired ones, where a known kind of rewrite accounts for them."""
         source, partitioned = self._source, self._partitioned
         if not self._pairs.ambiguous.isdisjoint(gap.before | gap.after):
             return
@@ -31,7 +32,14 @@ class Explainer:
         for node in left:
             if node.op in self._rules.removable and not (new and source.family(node) in self._rules.insertable):
                 self._matches[node] = Match("inferred", note="has no effect")
-        left = [node for node in left if node not in self._matches]
+        self._match_remaining([node for node in left if node not in self._matches], new, made, len(read_after))
+
+    def _match_remaining(self, left: list[Node], new: list[Node], made: list[Node], values_read: int) -> None:
+        """Explain a gap's last source operators as folded, replaced, lowered or merged.
+
+        `new` are the gap's partitioned operators, which read `values_read` paired values. `made` are those of them
+        that no compiler inserts on its own.
+        """
         if not left:
             self._mapping.inserted += new
         elif not made and all(node.op in self._rules.folds_into_producer for node in left):
@@ -39,7 +47,7 @@ class Explainer:
             for node in left:
                 self._fold_into_producer(node)
         elif len(left) == 1:
-            self._replace(left[0], new, made, reads_less=len(read_after) < len(set(source.varying(left[0]))))
+            self._replace(left[0], new, made, reads_less=values_read < len(set(self._source.varying(left[0]))))
         elif made and len({node.placement for node in made}) == 1 and all(self._lowers(node, made) for node in left):
             self._matches.update({node: Match.onto("inferred", *made) for node in left})
         elif len(merged := made or new) == 1 and self._merges(left, merged[0]):

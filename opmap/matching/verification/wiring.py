@@ -1,7 +1,7 @@
 """Operators that both graphs have, but that read other values."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 
 from opmap.graph import Node
 from opmap.graph.analyses import ValueNumbers, live_values
@@ -12,7 +12,10 @@ _CAUSE = "other values are read in the compiled model"
 
 
 def rewired(traces: Traces) -> Iterator[Mismatch]:
-    """Among paired operators. A pass may skip an operand that can vanish, but only for the value behind it."""
+    """Find paired operators that read other values in the compiled model.
+
+    A pass may skip an operand that can vanish, but must then read the value behind it.
+    """
     users = {
         user: None
         for user, operand, instead in traces.found.rewired
@@ -47,35 +50,58 @@ def bypassed(traces: Traces) -> Iterator[Mismatch]:
 
 
 def moved(traces: Traces) -> Iterator[Mismatch]:
-    """Among unpaired operators, if both graphs have the same ones: then no rewrite ran, and data flow must agree."""
+    """Find unpaired operators that read other values in the compiled model.
+
+    This applies only if both graphs have the same unpaired operators: then no rewrite ran, and dataflow must agree.
+    """
     found, mapping = traces.found, traces.mapping
-    lost, gained = ([node for node in nodes if node not in found.constant] for nodes in (found.lost, found.gained))
-    kinds = Counter(node.op for node in lost)
-    if kinds != Counter(node.op for node in gained) or not traces.known.movable.isdisjoint(kinds):
+    if not _has_same_operators(traces):
         return
     unknown = [node for node in mapping.source.operators if node not in mapping.matches and node not in found.constant]
     if not unknown:
         return
     matched = {other: other for match in mapping.matches.values() for other in match.counterparts}
-    calls = [
-        node
-        for node in mapping.partitioned
-        if node.kind in ("operator", "opaque") and node not in matched and node not in found.constant
-        if node.op not in traces.rules.annotations
-    ]
-    # A kernel may hold several operators or a part of one, or leave out an operand of which only the shape is read.
-    arities = [Counter(len(_varying(traces, node)) for node in nodes) for nodes in (unknown, calls)]
-    if arities[0] != arities[1] or any(node.op in traces.rules.lowerings for node in unknown):
+    calls = _unmatched_calls(traces, matched)
+    if not _correspond_one_to_one(traces, unknown, calls):
         return
     partners = {node: match.counterparts[0] for node, match in mapping.matches.items() if len(match.counterparts) == 1}
     numbers = ValueNumbers()
     ours, theirs = _numbered(traces, unknown, partners, numbers), _numbered(traces, calls, matched, numbers)
-    if ours and theirs:
-        surplus = Counter(ours.values()) - Counter(theirs.values())
-        differing = {node for node in unknown if ours[node] in surplus}
-        first = [node for node in unknown if node in differing and differing.isdisjoint(node.operands)]
-        if first and traces.known.movable.isdisjoint(node.op for node in first):
-            yield Mismatch(_CAUSE, tuple(first))
+    first = _first_differences(ours, theirs) if ours and theirs else []
+    if first and traces.known.movable.isdisjoint(node.op for node in first):
+        yield Mismatch(_CAUSE, tuple(first))
+
+
+def _has_same_operators(traces: Traces) -> bool:
+    """Whether the lost and the gained operators are of the same types, none of which a known pass moves."""
+    found = traces.found
+    lost, gained = (Counter(n.op for n in nodes if n not in found.constant) for nodes in (found.lost, found.gained))
+    return lost == gained and traces.known.movable.isdisjoint(lost)
+
+
+def _unmatched_calls(traces: Traces, matched: Container[Node]) -> list[Node]:
+    return [
+        node
+        for node in traces.mapping.partitioned
+        if node.kind in ("operator", "opaque") and node not in matched and node not in traces.found.constant
+        if node.op not in traces.rules.annotations
+    ]
+
+
+def _correspond_one_to_one(traces: Traces, operators: list[Node], calls: list[Node]) -> bool:
+    """Whether each call can be one whole operator, going by their numbers of operands.
+
+    A kernel may hold several operators or a part of one, or leave out an operand of which only the shape is read.
+    """
+    ours, theirs = (Counter(len(_varying(traces, node)) for node in nodes) for nodes in (operators, calls))
+    return ours == theirs and not any(node.op in traces.rules.lowerings for node in operators)
+
+
+def _first_differences(ours: dict[Node, int], theirs: dict[Node, int]) -> list[Node]:
+    """Return the source operators whose value number the calls lack, unless an operand's is lacking too."""
+    surplus = Counter(ours.values()) - Counter(theirs.values())
+    differing = {node for node, number in ours.items() if number in surplus}
+    return [node for node in ours if node in differing and differing.isdisjoint(node.operands)]
 
 
 def _numbered(traces: Traces, nodes: list[Node], partners: dict[Node, Node], table: ValueNumbers) -> dict[Node, int]:

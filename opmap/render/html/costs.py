@@ -11,7 +11,7 @@ from opmap.reports.times import working_members
 from opmap.wording import cite, count
 
 
-class Kernel(Struct, gc=False):
+class KernelCost(Struct, gc=False):
     """The smallest piece whose cost is known: a kernel, a region or an operator. It is never divided further."""
 
     name: str
@@ -23,7 +23,7 @@ class Kernel(Struct, gc=False):
 class Costs(Struct):
     unit: Literal["microseconds", "ticks", "cycles"]
     basis: str
-    kernels: list[Kernel]
+    kernels: list[KernelCost]
 
 
 def costs(report: Report, roles: list[Role], targets: Targets) -> Costs | None:
@@ -31,13 +31,16 @@ def costs(report: Report, roles: list[Role], targets: Targets) -> Costs | None:
         return Costs(
             "ticks" if report.timings[0].microseconds is None else "microseconds",
             f"measured over {count(report.runs, 'run')}" if report.runs else "measured",
-            [Kernel(t.name, targets.number[t.target], t.duration, working_members(t, roles)) for t in report.timings],
+            [
+                KernelCost(t.name, targets.number[t.target], t.duration, working_members(t, roles))
+                for t in report.timings
+            ],
         )
     kernels = _cycles(report, targets)
     return Costs("cycles", "the compiler's estimate, without the host", kernels) if kernels else None
 
 
-def _cycles(report: Report, targets: Targets) -> list[Kernel]:
+def _cycles(report: Report, targets: Targets) -> list[KernelCost]:
     """By operator; by region where none of its operators has a figure; and whatever is left of the total."""
     kernels = []
     members: dict[str | None, list[int]] = {}
@@ -49,13 +52,13 @@ def _cycles(report: Report, targets: Targets) -> list[Kernel]:
             places = sorted(operator.placements, key=report.is_host)
             target = places[0].target if places else operator.status
             kernels.append(
-                Kernel(f"{cite(operator.id)} {operator.op}", targets.number[target], operator.cycles, [index])
+                KernelCost(f"{cite(operator.id)} {operator.op}", targets.number[target], operator.cycles, [index])
             )
     for each in report.regions:
         held = members.get(each.name, [])
         if each.cycles and not any(report.operators[index].cycles for index in held):
-            kernels.append(Kernel(each.name, targets.number[each.target], each.cycles, held))
+            kernels.append(KernelCost(each.name, targets.number[each.target], each.cycles, held))
     whole = report.estimate.cycles if report.estimate else sum(each.cycles or 0 for each in report.regions)
     if kernels and (rest := whole - sum(kernel.amount for kernel in kernels)) > 0:
-        kernels.append(Kernel("The rest of the total", kernels[0].target, rest, []))
+        kernels.append(KernelCost("The rest of the total", kernels[0].target, rest, []))
     return kernels

@@ -96,6 +96,11 @@ def _homes(report: Report) -> list[dict[str | None, _Part]]:
     return homes
 
 
+def _nearest_copy(copies: dict[str | None, _Part], consumer: _Part | None) -> _Part:
+    """Return the copy of an operator in the consumer's own region, or else its first."""
+    return copies.get(consumer.place.region if consumer else None) or next(iter(copies.values()))
+
+
 def _edges(report: Report, homes: list[dict[str | None, _Part]]) -> Iterator[_Edge]:
     """Constants make no edges. Data passes through a removed operator, and a copy feeds its own region."""
     behind: dict[int, list[int | None]] = {}
@@ -110,11 +115,8 @@ def _edges(report: Report, homes: list[dict[str | None, _Part]]) -> Iterator[_Ed
 
     def into(consumer: _Part | None, tensors: Sequence[int]) -> Iterator[_Edge]:
         for source, tensor in sources(tensors):
-            if source is None:
-                yield None, consumer, tensor
-                continue
-            near = homes[source].get(consumer.place.region if consumer else None)
-            if (producer := near or next(iter(homes[source].values()))) is not consumer:
+            producer = None if source is None else _nearest_copy(homes[source], consumer)
+            if producer is None or producer is not consumer:
                 yield producer, consumer, tensor
 
     for index, operator in enumerate(report.operators):

@@ -55,14 +55,20 @@ def program_lines(report: Report, targets: Targets) -> list[Line]:
             line.region, line.target, line.names_region = named[0], targets.number[regions[named[0]]], True
         elif line.parent is not None and lines[line.parent].region:
             line.region, line.target = lines[line.parent].region, lines[line.parent].target
-        elif len(shared := {target for target, _ in places}) == 1:
-            line.target = targets.number[shared.pop()]
-        elif len(outside := [target for target, region in places if region is None]) == 1:
-            line.target = targets.number[outside[0]]
+        elif (common := _common_target(places)) is not None:
+            line.target = targets.number[common]
         elif line.inserted:
             line.target = targets.number.get(inserted[number])
         lines.append(line)
     return lines
+
+
+def _common_target(places: set[tuple[str, str | None]]) -> str | None:
+    """Return the target that all of a line's places share, or else that of its only place outside a region."""
+    if len(shared := {target for target, _ in places}) == 1:
+        return shared.pop()
+    outside = [target for target, region in places if region is None]
+    return outside[0] if len(outside) == 1 else None
 
 
 def _candidates(report: Report) -> dict[int, set[Place]]:

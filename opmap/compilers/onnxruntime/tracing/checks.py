@@ -1,4 +1,4 @@
-"""Whether a known rewrite makes a kernel of the source operators that it was traced to. If not, a file is stale."""
+"""Checks that a known rewrite turns the traced source operators into their kernel. If none does, a file is stale."""
 
 from collections import Counter
 
@@ -14,16 +14,11 @@ _ONCE = ("Div", "Erf", "Pow", "Sqrt", "Tanh")  # in the formula of a GELU or of 
 
 
 def unexplained(trace: Trace, origins: Origins) -> Mismatch | None:
+    """Return a mismatch if no known rewrite explains a trace."""
     kernel, members = trace.kernels[0], tuple(trace.members)
     replaced = f"the compiled model has {_title(kernel)} there, and no known rewrite explains that"
     if trace.strays:
-        is_kept = origins.roots.get(kernel) in members or origins.is_helper(kernel)
-        if extra := [node for node in trace.strays if node.kind == "operator" and node not in origins.taken]:
-            cause = "the compiled model lacks it, and no known rewrite removes it" if is_kept else replaced
-            return Mismatch(cause, tuple(extra))
-        if is_kept:
-            return Mismatch(f"the compiled model's {_title(kernel)} has other operands", members)
-        return Mismatch(replaced, tuple(node for node in trace.strays if node.kind == "operator"))
+        return _stray_mismatch(trace, origins, replaced)
     work = [node for node in members if node.op not in CONVERSIONS]
     if len(trace.kernels) > 1:  # the parts of a function that has no kernel of its own
         is_expanded = len(work) == 1 and all(_is_made_up(each, origins) for each in trace.kernels)
@@ -37,6 +32,18 @@ def unexplained(trace: Trace, origins: Origins) -> Mismatch | None:
         return Mismatch(replaced, members)
     other = _other_epilogue(kernel, work, origins) if plain(kernel.op) in ("Conv", "Gemm") else None
     return Mismatch(other, members) if other else None
+
+
+def _stray_mismatch(trace: Trace, origins: Origins, replaced: str) -> Mismatch:
+    """Describe a trace with strays. `replaced` is the cause to give if the kernel's own operator is no member."""
+    kernel, members = trace.kernels[0], tuple(trace.members)
+    is_kept = origins.roots.get(kernel) in members or origins.is_helper(kernel)
+    if extra := [node for node in trace.strays if node.kind == "operator" and node not in origins.taken]:
+        cause = "the compiled model lacks it, and no known rewrite removes it" if is_kept else replaced
+        return Mismatch(cause, tuple(extra))
+    if is_kept:
+        return Mismatch(f"the compiled model's {_title(kernel)} has other operands", members)
+    return Mismatch(replaced, tuple(node for node in trace.strays if node.kind == "operator"))
 
 
 def is_certain(trace: Trace, origins: Origins) -> bool:

@@ -5,6 +5,7 @@ from opmap.compilers.onnxruntime.optimiser import COPIED
 from opmap.compilers.onnxruntime.tracing.origins import Origins
 from opmap.graph import Node
 from opmap.graph.analyses import producer
+from opmap.graph.vocabulary import Shape
 
 _LONGEST = 16  # operators that a kernel absorbs in a row
 _MOST_USERS = 64  # keeps a value with very many users linear
@@ -87,15 +88,21 @@ def _folds(origins: Origins, kernel: Node, value: Node, user: Node) -> bool:
     if len(data) != 1 or not may_hold(kernel.op, user.op):
         return False
     sizes = [(other.type and other.type.shape) or () for other in user.operands if other not in data]
-    if kind == "Conv":  # one number for each channel, before any activation or sum
-        is_linear = value.op not in ACTIVATIONS and len(origins.data(value)) == 1 and not kernel.op.startswith("Q")
-        is_transposed = data[0].op == "Transpose" or data[0].type != origins.roots[kernel].type
-        others = slice(-1) if is_transposed else slice(-2, None)  # the axes that are not the channels'
-        is_by_channel = user.op in ("Add", "Mul") and all(set(shape[others]) <= {1} for shape in sizes)
-        return is_linear and (is_by_channel or user.op == "BatchNormalization")
+    if kind == "Conv":
+        return _folds_into_convolution(origins, kernel, value, user, sizes)
     if kernel.op == "FusedMatMul":
         return user.op in ("Div", "Mul") and all(set(shape) <= {1} for shape in sizes)
     return kind == "LayerNormalization" and (value.op, user.op) == ("Mul", "Add") and len(kernel.operands) > 2
+
+
+def _folds_into_convolution(origins: Origins, kernel: Node, value: Node, user: Node, sizes: list[Shape]) -> bool:
+    """Whether `user` applies one number for each channel, before any activation or sum. `sizes` are its constants'."""
+    (data,) = origins.data(user)
+    is_linear = value.op not in ACTIVATIONS and len(origins.data(value)) == 1 and not kernel.op.startswith("Q")
+    is_transposed = data.op == "Transpose" or data.type != origins.roots[kernel].type
+    others = slice(-1) if is_transposed else slice(-2, None)  # the axes that are not the channels'
+    is_by_channel = user.op in ("Add", "Mul") and all(set(shape[others]) <= {1} for shape in sizes)
+    return is_linear and (is_by_channel or user.op == "BatchNormalization")
 
 
 def _requantises(origins: Origins, kernel: Node, operator: Node) -> bool:

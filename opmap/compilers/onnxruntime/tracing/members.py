@@ -16,7 +16,7 @@ _MOST_MEMBERS = 500  # far above any fusion; it keeps the work linear
 
 @dataclass(slots=True)
 class Trace:
-    """What one kernel stands for. There are several if the tensors between them are not the source's."""
+    """The source operators that a kernel stands for. Kernels share a trace if the source lacks the tensors between."""
 
     kernels: list[Node]
     helpers: list[Node]  # those between them that only convert
@@ -33,9 +33,9 @@ def trace_kernels(origins: Origins) -> Iterator[Trace]:
 
 
 def _clusters(origins: Origins) -> list[list[Node]]:
-    """Each kernel or region by itself, except that it goes with the users of a result that has no origin.
+    """Group the kernels and regions: each is alone, unless it has a result without an origin and joins its users.
 
-    A kernel may add a result of its own to those that have one, as EmbedLayerNormalization does for its mask.
+    A kernel that only adds a result to those with an origin stays alone, as EmbedLayerNormalization with its mask does.
     """
     graph = origins.optimised
     joined: UnionFind[Node] = UnionFind()
@@ -54,7 +54,7 @@ def _clusters(origins: Origins) -> list[list[Node]]:
 
 
 class _Walk:
-    """From the origins of some kernels' results back to those of their operands."""
+    """Walks the source from the origins of some kernels' results back to the origins of their operands."""
 
     def __init__(self, origins: Origins, units: list[Node]) -> None:
         self.origins, self.rewrites = origins, origins.rewrites
@@ -99,31 +99,42 @@ class _Walk:
         return number in self.numbers or number in self.bases
 
     def _classify(self, node: Node) -> list[Node] | None:
-        """The list of the trace that a node on the way belongs in, if any."""
-        trace, rewrites = self.trace, self.rewrites
+        """Return the trace's list for a node that the walk meets: members, skipped or strays. None ignores it."""
+        trace = self.trace
         if node in self.roots and node.op == self.op:
             return trace.members
         if node.kind != "operator":
             return None if self.is_open else trace.strays
-        is_known = fusion(self.op) is not None
-        holds = self.is_open or (is_known and may_hold(self.op, node.op))
-        if node not in self.last and node not in self.roots:
-            is_elsewhere = node in self.origins.taken and node.op not in COPIED
-            if self.is_open and is_elsewhere:
-                return None
-            # What follows from constants and shapes may have been folded, or be computed in another way.
-            if node in rewrites.constant or node in rewrites.of_shapes:
-                is_float = node.op in COPIED or (node.type and "float" in node.type.dtype)
-                if is_elsewhere or node in rewrites.folded or not is_float or not (holds or node.op in CONVERSIONS):
-                    return None
-        if node in rewrites.identities or {self.op, node.op} <= QUANTISERS:  # a second pair of quantisers is dropped
+        holds = self.is_open or (fusion(self.op) is not None and may_hold(self.op, node.op))
+        if self._is_computed_elsewhere(node, holds):
+            return None
+        if (
+            node in self.rewrites.identities or {self.op, node.op} <= QUANTISERS
+        ):  # a second pair of quantisers is dropped
             return trace.skipped
         if len(trace.kernels) > 1:  # the parts of one expanded function
             holds = node.op not in CONVERSIONS and not trace.members
         if holds or node.op in CONVERSIONS:
             return trace.members if holds else trace.skipped
-        if node not in self.origins.taken and node not in self.last:
-            looks = self.origins.looks  # it may have been merged with a duplicate that was not foreseen
-            if any(looks[node] == looks[producer(value)] for value in self.given[:_MOST_MEMBERS]):
-                return None
-        return trace.strays
+        return None if self._may_be_merged(node) else trace.strays
+
+    def _is_computed_elsewhere(self, node: Node, can_hold: bool) -> bool:
+        """Whether an operator on the way belongs to another kernel, or is arithmetic on constants and shapes.
+
+        Such arithmetic may have been folded, or be done in another way. Only that on float weights can be a member.
+        """
+        rewrites = self.rewrites
+        if node in self.last or node in self.roots:
+            return False
+        is_taken = node in self.origins.taken and node.op not in COPIED
+        if node not in rewrites.constant and node not in rewrites.of_shapes:
+            return self.is_open and is_taken
+        is_float = node.op in COPIED or (node.type and "float" in node.type.dtype)
+        return is_taken or node in rewrites.folded or not is_float or not (can_hold or node.op in CONVERSIONS)
+
+    def _may_be_merged(self, node: Node) -> bool:
+        """Whether an operator looks like the producer of one of the kernel's operands, and so may be its duplicate."""
+        if node in self.origins.taken or node in self.last:
+            return False
+        looks = self.origins.looks
+        return any(looks[node] == looks[producer(value)] for value in self.given[:_MOST_MEMBERS])

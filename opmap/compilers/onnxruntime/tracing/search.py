@@ -35,16 +35,23 @@ class Search:
             for user in same
             if user not in origins.taken or user.op in COPIED
             if bases.issuperset(map(origins.base, self._operands(user)))
-            if user.op != kernel.op or user.op == "Conv" or len(self._operands(user)) == len(operands)
-            if kernel.op not in CONVERSIONS or self._is_next(user, first)
-            if user.attrs.get("to") in (kernel.attrs.get("to"), "float16")  # which the CPU may widen
+            if self._can_become(user, kernel, first)
         }
         most = max(likeness.values(), default=None)
         best = [user for user in likeness if likeness[user] == most]
         return best[0] if len({origins.rewrites.number(user) for user in best}) == 1 else None
 
+    def _can_become(self, operator: Node, kernel: Node, first: Node) -> bool:
+        """Whether an operator's operands and result type allow it to be the root of a kernel that reads `first`."""
+        is_same_type = operator.op == kernel.op != "Conv"  # a Conv gains an operand when it takes in a sum
+        if is_same_type and len(self._operands(operator)) != len(self._operands(kernel)):
+            return False
+        if kernel.op in CONVERSIONS and not self._is_next(operator, first):
+            return False
+        return operator.attrs.get("to") in (kernel.attrs.get("to"), "float16")  # which the CPU may widen
+
     def _operands(self, node: Node) -> list[Node]:
-        """An operator on constants that is not folded goes by its first operand."""
+        """Return the operands that are no constants, or else the first."""
         return self.origins.data(node) or node.operands[:1]
 
     def _is_next(self, conversion: Node, value: Node) -> bool:

@@ -8,7 +8,7 @@ from opmap.compilers.vela.operators import tflite_name
 from opmap.compilers.vela.output import Core, Facts, facts_of
 from opmap.compilers.vela.records.naming import name_layers
 from opmap.compilers.vela.records.tracking import Tracker
-from opmap.formats.vela_records import Layer, Summary, add_figures, has_layers, read_layers
+from opmap.formats.vela_records import LayerRow, Summary, add_figures, has_layers, read_layers
 from opmap.formats.vela_records.summary import ALIGNMENT
 from opmap.graph import ON_HOST, Node
 from opmap.inputs import Input
@@ -19,7 +19,7 @@ from opmap.wording import count, size
 _NEVER_FUSED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SOFTMAX"}  # so each has a layer
 _CYCLES_ERROR = 0.02  # the share by which rounding may make the layers differ from the total
 
-Row = tuple[Layer, Node | None, Node | None]  # with its operator and its region, where those are known
+Row = tuple[LayerRow, Node | None, Node | None]  # with its operator and its region, where those are known
 
 
 def choose_summary(mapping: Mapping, given: Input, summaries: list[Summary]) -> Summary:
@@ -82,7 +82,7 @@ def rows_of_database(tracker: Tracker) -> list[Row]:
     return rows
 
 
-def _as_counted(mapping: Mapping, activation: Layer) -> Layer:
+def _as_counted(mapping: Mapping, activation: LayerRow) -> LayerRow:
     """Vela 4.5 lists cycles for a fused activation, and leaves them out of its total, in which 4.2 has them."""
     return activation._replace(cycles=0) if facts_of(mapping.partitioned).core is Core.REGOR else activation
 
@@ -110,7 +110,7 @@ def rows_of_table(mapping: Mapping, given: Input, tracker: Tracker | None) -> li
     return list(zip(layers, operators, regions, strict=True))
 
 
-def _check_table(mapping: Mapping, given: Input, layers: list[Layer], operators: list[Node | None]) -> None:
+def _check_table(mapping: Mapping, given: Input, layers: list[LayerRow], operators: list[Node | None]) -> None:
     """Without the database, only the kinds of the operators show whether a table is whole, and of this model."""
     listed = {tflite_name(layer.source_op) for layer in layers}
     if foreign := sorted(filter(None, listed - {node.op for node in mapping.source.operators})):

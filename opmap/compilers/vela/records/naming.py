@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from opmap.compilers.vela.lowering import JOINS, SLICES, VIEWS
 from opmap.compilers.vela.operators import tflite_name
-from opmap.formats.vela_records import Layer
+from opmap.formats.vela_records import LayerRow
 from opmap.graph import HOST, Node
 from opmap.graph.analyses import grouped, live_values, producer
 from opmap.mapping import Mapping
@@ -19,7 +19,7 @@ _MOST_SUFFIXES = 6
 _COPIES = VIEWS | SLICES | JOINS  # whose layers need not be next to each other
 
 
-def name_layers(mapping: Mapping, layers: Sequence[Layer], known: Sequence[Node | None]) -> list[Node | None]:
+def name_layers(mapping: Mapping, layers: Sequence[LayerRow], known: Sequence[Node | None]) -> list[Node | None]:
     """Complete `known`, which has an operator or None for each layer."""
     if all(known):
         return list(known)
@@ -47,7 +47,7 @@ class _Names:
         self.values = grouped([node for node in source if node.name and node.kind != "constant"], lambda n: n.name)
         self._on_host, self._found = on_host, dict[tuple[str, str], Node | None]()
 
-    def find(self, layer: Layer) -> Node | None:
+    def find(self, layer: LayerRow) -> Node | None:
         if (key := (layer.source_op, layer.name)) not in self._found:
             kind = tflite_name(layer.source_op)
             candidates = self.kinds.get(kind or "", [])

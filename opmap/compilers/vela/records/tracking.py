@@ -8,7 +8,7 @@ from opmap.compilers.vela.records.naming import name_layers
 from opmap.compilers.vela.records.reasons import visit_order
 from opmap.errors import OpmapError
 from opmap.formats.vela_records import Database
-from opmap.formats.vela_records.database import Source
+from opmap.formats.vela_records.database import SourceRow
 from opmap.graph import HOST, Graph, Node
 from opmap.graph.analyses import grouped, producer
 from opmap.mapping import DEAD, Mapping, Match, Mismatch
@@ -142,7 +142,7 @@ class Tracker:
         return self.database.given.other_build(f"is the debug database of another build than {origin}: {cause}")
 
 
-def _by_number(source: Graph, rows: dict[int, Source]) -> dict[int, Node] | None:
+def _by_number(source: Graph, rows: dict[int, SourceRow]) -> dict[int, Node] | None:
     """None if a row does not fit. Rows give no subgraph, which changes once all its operators have had a row."""
     functions = grouped(source.operators, lambda node: node.function)
     waiting = [{node.id: node for node in nodes} for nodes in reversed(functions.values())]
@@ -165,7 +165,7 @@ def _label(source: Graph, operator: Node) -> _Label:
     return operator.op if operator.op in KNOWN else None, depth if depth and depth > 1 else None
 
 
-def _row_label(row: Source) -> _Label:
+def _row_label(row: SourceRow) -> _Label:
     return tflite_name(row.op), row.depth if row.depth > 1 else None
 
 

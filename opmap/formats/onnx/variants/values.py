@@ -20,7 +20,7 @@ _SILENT = 4
 Sizes = list[int | None]
 
 
-class Value(NamedTuple):
+class ExampleTensor(NamedTuple):
     dtype: str
     shape: Shape  # with an example for each symbolic size
     symbolic: frozenset[int]
@@ -86,11 +86,11 @@ class Values:
                 if node.op_type == "Constant" and node.attribute[0].name == "value":
                     self._stored[node.output[0]] = node.attribute[0].t
 
-    def __getitem__(self, name: str) -> Value:
+    def __getitem__(self, name: str) -> ExampleTensor:
         is_constant = name in self._constants
         if name in self._stored:
             array = onnx.numpy_helper.to_array(self._stored[name], str(self._folder))
-            return Value(array.dtype.name, array.shape, frozenset(), is_constant, array)
+            return ExampleTensor(array.dtype.name, array.shape, frozenset(), is_constant, array)
         if not (found := self._types.get(name)) or found[1] is None:
             raise UncutError(f"{name} is no tensor of a known type and rank")
         array = self._arrays.get(name)
@@ -99,7 +99,7 @@ class Values:
             array = None
         shape = _example(found[1], _EXAMPLE_SIZES[0]) if array is None else array.shape
         symbolic = frozenset(axis for axis, size in enumerate(found[1]) if size is None and not is_constant)
-        return Value(found[0], shape, symbolic, is_constant, None if name in self._inputs else array)
+        return ExampleTensor(found[0], shape, symbolic, is_constant, None if name in self._inputs else array)
 
     def _is_folded(self, node: Any) -> bool:
         if node.op_type in RULES.shape_readers:
