@@ -15,6 +15,14 @@ def make_folder(path: Path) -> None:
         raise OpmapError(f"{path}: cannot be made a folder: {error.strerror}") from error
 
 
+def as_folder(given: str | None) -> Path | None:
+    """The folder that an option names, if it exists or ends with a slash. It is made if need be."""
+    if not given or given == "-" or not (given.endswith(("/", os.sep)) or Path(given).is_dir()):
+        return None
+    make_folder(Path(given))
+    return Path(given)
+
+
 def write_file(path: Path, data: bytes | bytearray | Path) -> None:
     """Replace a file in one step, through any symbolic link, keeping its permissions. A stream is only written to.
 

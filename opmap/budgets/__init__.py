@@ -5,11 +5,10 @@ from math import inf
 from typing import TypeVar
 
 from opmap.analysis import findings
-from opmap.api import load
 from opmap.budgets import costs, placement
 from opmap.compilers import COMPILERS
-from opmap.diffing.folders import is_folder, reports_in
 from opmap.errors import OpmapError
+from opmap.loading import is_folder, load, reports_in
 from opmap.reports.model import Report
 from opmap.wording import printable
 
@@ -18,64 +17,52 @@ CODES = (*findings.CODES, *[code for compiler in COMPILERS for code in compiler.
 _Value = TypeVar("_Value")
 
 
-class BudgetError(OpmapError, AssertionError):
-    """A report breaks budgets. `breaches` has a message for each, which names the operators."""
+class Budgets:
+    """The arguments of `opmap.check`, parsed and validated."""
 
-    def __init__(self, breaches: list[str]) -> None:
-        super().__init__("\n".join(breaches))
-        self.breaches = breaches
+    def __init__(
+        self,
+        min_offloaded: float | str | None,
+        max_regions: int | None,
+        require: Mapping[str, str] | Iterable[str],
+        deny: Iterable[str],
+        max_cycles: int | str | None,
+        max_time: float | None,
+        max_memory: Mapping[str, int | str] | Iterable[str],
+    ) -> None:
+        self._rules = _assignments(require, "--require", "OP=TARGET, such as qnn.conv2d=ethos-u")
+        pools = _assignments(max_memory, "--max-memory", "POOL=SIZE, such as sram=256KiB")
+        self._sizes = [(pool.lower(), costs.parse_size(pool, size)) for pool, size in pools]
+        self._codes, self._regions, self._time = _several(deny), max_regions, max_time
+        self._cycles = None if max_cycles is None else costs.parse_cycles(max_cycles)
+        limits = {min_offloaded, max_regions, max_cycles, max_time}
+        if limits == {None} and not (self._rules or self._codes or self._sizes):
+            raise OpmapError("no budget to check; give one such as --min-offloaded, --require or --max-memory")
+        self._share = None if min_offloaded is None else _percentage(min_offloaded)
+        _validate(max_regions, max_time, self._codes)
 
+    def breaches(self, given: object) -> list[str]:
+        """A message for each budget that a report, or any in a folder, breaks."""
+        reports = _open(given)
+        kinds = {operator.op for each in reports.values() for operator in each.operators}
+        required = [(op, placement.choose_kinds(kinds, op, target), target) for op, target in self._rules]
+        found: list[str] = []
+        for prefix, report in reports.items():
+            try:
+                found += [prefix + breach for breach in self._broken(report, required)]
+            except OpmapError as error:
+                raise OpmapError(f"{prefix}{error}") from None
+        return found
 
-def check(
-    report: object,
-    *,
-    min_offloaded: float | str | None = None,
-    max_regions: int | None = None,
-    require: Mapping[str, str] | Iterable[str] = (),
-    deny: Iterable[str] = (),
-    max_cycles: int | str | None = None,
-    max_time: float | None = None,
-    max_memory: Mapping[str, int | str] | Iterable[str] = (),
-) -> None:
-    """Raise BudgetError, an AssertionError, unless a Report, a saved one or each in a folder keeps every budget.
-
-    `min_offloaded` is a percentage of the operators that were not removed, as in `85` or `"85%"`.
-    `require` maps kinds of operator, which may hold `*`, to targets; or lists them as `OP=TARGET`.
-    `deny` holds codes of findings. `max_time` is in milliseconds.
-    `max_memory` maps pools to sizes, or lists them as `POOL=SIZE`. A bad budget, or one whose figure a report lacks,
-    raises OpmapError.
-    """
-    __tracebackhide__ = True  # pytest then shows the caller's line
-    rules = _assignments(require, "--require", "OP=TARGET, such as qnn.conv2d=ethos-u")
-    pools = _assignments(max_memory, "--max-memory", "POOL=SIZE, such as sram=256KiB")
-    sizes, codes = [(pool.lower(), costs.parse_size(pool, size)) for pool, size in pools], _several(deny)
-    cycles = None if max_cycles is None else costs.parse_cycles(max_cycles)
-    if {min_offloaded, max_regions, cycles, max_time} == {None} and not (rules or codes or sizes):
-        raise OpmapError("no budget to check; give one such as --min-offloaded, --require or --max-memory")
-    share = None if min_offloaded is None else _percentage(min_offloaded)
-    _validate(max_regions, max_time, codes)
-    reports = _open(report)
-    kinds = {operator.op for each in reports.values() for operator in each.operators}
-    required = [(op, placement.choose_kinds(kinds, op, target), target) for op, target in rules]
-
-    def broken(opened: Report) -> Iterator[str]:
-        yield from placement.matching(opened) if "mismatch" not in codes else ()
-        yield from placement.enough_offloaded(opened, share) if share is not None else ()
-        yield from placement.few_regions(opened, max_regions) if max_regions is not None else ()
-        yield from (breach for rule in required for breach in placement.required(opened, *rule))
-        yield from (breach for code in codes for breach in placement.denied(opened, code))
-        yield from costs.cycles(opened, cycles) if cycles is not None else ()
-        yield from costs.time(opened, max_time) if max_time is not None else ()
-        yield from (breach for pool, most in sizes for breach in costs.memory(opened, pool, most))
-
-    breaches: list[str] = []
-    for prefix, opened in reports.items():
-        try:
-            breaches += [prefix + breach for breach in broken(opened)]
-        except OpmapError as error:
-            raise OpmapError(f"{prefix}{error}") from None
-    if breaches:
-        raise BudgetError(breaches)
+    def _broken(self, report: Report, required: list[tuple[str, set[str], str]]) -> Iterator[str]:
+        yield from placement.matching(report) if "mismatch" not in self._codes else ()
+        yield from placement.enough_offloaded(report, self._share) if self._share is not None else ()
+        yield from placement.few_regions(report, self._regions) if self._regions is not None else ()
+        yield from (breach for rule in required for breach in placement.required(report, *rule))
+        yield from (breach for code in self._codes for breach in placement.denied(report, code))
+        yield from costs.cycles(report, self._cycles) if self._cycles is not None else ()
+        yield from costs.time(report, self._time) if self._time is not None else ()
+        yield from (breach for pool, most in self._sizes for breach in costs.memory(report, pool, most))
 
 
 def _open(given: object) -> dict[str, Report]:

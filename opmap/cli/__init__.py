@@ -20,7 +20,7 @@ def main() -> None:
         app(prog_name="opmap")
     except OpmapError as error:
         warn(f"error: {error}")
-        sys.exit(2)
+        sys.exit(error.status)
     except OSError as error:  # such as typer's, when it writes the help
         warn(f"error: {error}")
         discard_output()

@@ -1,11 +1,11 @@
 """What the commands share: the application, progress, and delivering a result."""
 
+import errno
 import gc
 import os
 import sys
-import threading
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -115,7 +115,8 @@ def deliver(text: str | bytearray, output: Path | None = None) -> None:
     except OSError as error:
         discard_output()
         # A reader that has had enough is no error, and must not change a gate's exit status.
-        if not isinstance(error, BrokenPipeError):
+        is_closed = isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+        if not is_closed:
             raise OpmapError(f"standard output: cannot be written: {error.strerror}") from error
 
 
@@ -137,31 +138,3 @@ def abandon(value: object) -> None:
     cycle: list[object] = [value]
     cycle.append(cycle)
     gc.freeze()
-
-
-@contextmanager
-def progress(message: str, delay: float = 1.0) -> Iterator[None]:
-    """Show a spinner on a terminal's standard error, once the work has taken `delay` seconds."""
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield
-        return
-    done = threading.Event()
-
-    def spin() -> None:
-        if not done.wait(delay):
-            from rich.console import Console
-            from rich.live import Live
-            from rich.spinner import Spinner
-            from rich.text import Text
-
-            spinner = Spinner("line", Text(printable(message)))
-            with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False):
-                done.wait()
-
-    thread = threading.Thread(target=spin, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()

@@ -1,7 +1,6 @@
 """`opmap diff`, `opmap check` and `opmap compare`."""
 
 from enum import Enum
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -17,10 +16,11 @@ from opmap.cli.common import (
     choose_format,
     deliver,
     is_terminal,
-    progress,
     warn,
 )
 from opmap.cli.help import Command
+from opmap.cli.progress import progress
+from opmap.loading import is_folder, reports_in
 
 _RENDERERS = {"text": "diff_text", "json": "", "markdown": "diff_markdown", "html": "html"}
 
@@ -58,21 +58,15 @@ def diff(
     output: OutputOption = None,
 ) -> None:
     """Show how two builds differ in operators, time and memory."""
-    from opmap.diffing.folders import diff_folders, is_folder
-
     name, folders = choose_format(chosen, output, _RENDERERS), is_folder(old)
     if old == new == "-":
         raise opmap.OpmapError("only one of OLD and NEW can be standard input")
-    if folders != is_folder(new):
-        folder, other = (old, new) if folders else (new, old)
-        raise opmap.OpmapError(f"{folder} is a folder, but {other} is not; give two reports or two folders")
     if folders and name == "html":
         raise opmap.OpmapError("a page shows one model; give two reports, or choose text, markdown or json")
     check_output(output, _files([old, new]))
     slower, larger = _number("--max-slowdown", max_slowdown), _number("--max-memory-growth", max_memory_growth)
-    one = partial(opmap.diff, prefer=prefer.split(","), max_slowdown=slower, max_memory_growth=larger, force=force)
     with progress("Comparing"):
-        result = diff_folders(old, new, one) if folders else one(old, new)
+        result = opmap.diff(old, new, prefer=prefer, max_slowdown=slower, max_memory_growth=larger, force=force)
     abandon(result)
     if name == "json":
         deliver(result.to_json(), output)
@@ -119,14 +113,12 @@ def check(
     output: OutputOption = None,
 ) -> None:
     """Exit with status 1 if a report breaks a budget, and say why."""
-    from opmap import budgets
-    from opmap.diffing.folders import is_folder, reports_in
     from opmap.render.diff_budgets import render_breaches
 
     name, breaches = choose_format(chosen, output, ("text", "markdown")), []
     check_output(output, _files([report]))
     try:
-        budgets.check(
+        opmap.check(
             report,
             min_offloaded=min_offloaded,
             max_regions=max_regions,
@@ -136,7 +128,7 @@ def check(
             max_time=_number("--max-time", max_time, "ms", "milliseconds"),
             max_memory=max_memory or (),
         )
-    except budgets.BudgetError as error:
+    except opmap.BudgetError as error:
         breaches = error.breaches
     deliver(render_breaches(breaches, list(reports_in(report)) if is_folder(report) else [], name), output)
     for breach in breaches if output and str(output) != "-" else ():
@@ -173,7 +165,6 @@ def _short_names(files: list[str]) -> list[str]:
 
 def _files(given: list[str]) -> list[str]:
     """With each folder replaced by its reports."""
-    from opmap.diffing.folders import is_folder, reports_in
 
     return [str(path) for each in given for path in (reports_in(each).values() if is_folder(each) else [each])]
 

@@ -6,10 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from opmap.cli.common import HostTargetOption, app, progress
-from opmap.cli.destinations import CONSOLE, Destinations, as_folder
+from opmap import api
+from opmap.cli.common import HostTargetOption, app
+from opmap.cli.destinations import CONSOLE, Destinations
 from opmap.cli.help import Command
+from opmap.cli.progress import StatusLine
+from opmap.cli.signals import catching, running_compilers
 from opmap.errors import OpmapError
+from opmap.outputs import as_folder
 from opmap.wording import count
 
 PrintOption = Annotated[
@@ -64,9 +68,9 @@ def compile_models(
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the compiler's output beside a report too.")] = False,
 ) -> None:
     """Compile MODEL for a target, and say where its operators went."""
-    from opmap.running.building import build, file_name
+    from opmap.running.building import Request, file_name
     from opmap.running.naming import safe_name
-    from opmap.running.session import Outcome
+    from opmap.running.outcome import Outcome
 
     models, options = _models_and_options(words or [], context.meta[_OPTIONS])
     if output == str(CONSOLE):
@@ -75,27 +79,18 @@ def compile_models(
     names = [safe_name(file_name(model).stem) for model in models]
     if len(models) > 1:
         _check_several(names, None if folder else output, wanted)
-    whole = Outcome(0)
+    whole, artifact = Outcome(), folder or Path(output or "")
     for model in models:
+        request = Request(model, target, options, artifact, host_target, bool(wanted), wanted.files, verbose)
         try:
-            outcome = build(
-                model,
-                target,
-                output=Path(output) if output and not folder else None,
-                output_folder=folder or Path(),
-                host_target=host_target,
-                options=options,
-                wants_report=bool(wanted),
-                reserved=wanted.files,
-                verbose=verbose,
-                progress=lambda message: progress(message, delay=0.3),
-            )
+            with running_compilers():
+                outcome = api.build(request, StatusLine())
         except OpmapError as error:
             if len(models) == 1:
                 raise
-            outcome = Outcome(2, messages=[f"error: {error}"])
+            (outcome := Outcome()).fail(error)
         if outcome.status and len(models) > 1:
-            outcome.messages.append(f"error: {model} was not compiled")
+            outcome.fail(OpmapError(f"{model} was not compiled"))
         whole.add(outcome)
     wanted.deliver(whole, by_model=len(models) > 1)
     raise typer.Exit(whole.status)
@@ -142,27 +137,26 @@ def run(
     ] = None,
 ) -> None:
     """Run your build or application, and say where operators went."""
-    from opmap.running.watching import watch
-
     wanted = Destinations.of(printed, report, dump_offloads, [word for word in command if word != "-"])
     if wanted.folder and partitioning:
         raise OpmapError("--partitioning chooses one report, but a folder gets them all; give --report FILE")
-    outcome = watch(
-        command, host_target=host_target, progress=progress, profile=profile, every_model=bool(wanted.folder)
-    )
-    made = len(outcome.reports)
+    with running_compilers():
+        outcome = api.watch(
+            command,
+            host_target=host_target,
+            profile=profile,
+            every_model=bool(wanted.folder),
+            signals=catching,
+            progress=StatusLine(delay=1),
+        )
+    made = len(outcome.made)
     if made and not wanted:
-        outcome.messages.append("warning: no report was asked for; add --print-operators-offloading or --report FILE")
+        outcome.warn("no report was asked for; add --print-operators-offloading or --report FILE")
     elif made and partitioning:
         outcome.made = outcome.made[partitioning - 1 : partitioning]
-        if not outcome.reports:
-            outcome.messages.append(
-                f"error: --partitioning {partitioning}: there is only {count(made, 'partitioning')}"
-            )
-            outcome.status = outcome.status or 2
+        if not outcome.made:
+            outcome.fail(OpmapError(f"--partitioning {partitioning}: there is only {count(made, 'partitioning')}"))
     elif made > 1 and wanted.files:
-        outcome.messages.append(
-            f"warning: saved the last of {made} partitionings; choose with --partitioning N, or give --report FOLDER/"
-        )
+        outcome.warn(f"saved the last of {made} partitionings; choose with --partitioning N, or give --report FOLDER/")
     wanted.deliver(outcome, is_whole_build=True)
     raise typer.Exit(outcome.status)

@@ -1,6 +1,5 @@
 """Where the reports of `opmap compile` and `opmap run` go."""
 
-import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,23 +10,15 @@ from typing import TYPE_CHECKING
 from opmap import render
 from opmap.cli.common import choose_format, deliver, deliver_report, warn
 from opmap.errors import OpmapError
-from opmap.outputs import is_stream, make_folder, set_aside
+from opmap.outputs import as_folder, is_stream, set_aside
 from opmap.replacing import check_result
 from opmap.reports.codec import STALE
 from opmap.wording import printable
 
 if TYPE_CHECKING:
-    from opmap.running.session import Outcome
+    from opmap.running.outcome import Outcome
 
 CONSOLE = Path("-")
-
-
-def as_folder(given: str | None) -> Path | None:
-    """The folder that an option names, if it exists or ends with a slash. It is made if need be."""
-    if not given or given == str(CONSOLE) or not (given.endswith(("/", os.sep)) or Path(given).is_dir()):
-        return None
-    make_folder(Path(given))
-    return Path(given)
 
 
 @dataclass
@@ -71,12 +62,12 @@ class Destinations:
             if self.console:
                 _list(outcome, headings)
             else:
-                outcome.messages[:0] = [f"warning: {text}" for report in outcome.reports for text in report.warnings]
+                outcome.warn(*[text for report in outcome.reports for text in report.warnings])
         finally:
             if outcome.written and sys.stderr and sys.stderr.isatty():
                 warn(f"wrote {', '.join(map(str, outcome.written))}")
-            for message in dict.fromkeys(outcome.messages):
-                warn(message)
+            for level, text in dict.fromkeys(outcome.messages):
+                warn(f"{level}: {text}")
 
 
 def _check(path: Path, inputs: Iterable[str] = ()) -> None:
@@ -86,8 +77,7 @@ def _check(path: Path, inputs: Iterable[str] = ()) -> None:
 def _fail(outcome: "Outcome", cause: str) -> None:
     """The command's own failure says enough, and its status comes first."""
     if not outcome.status:
-        outcome.status = 2
-        outcome.messages.append(f"error: {cause}")
+        outcome.fail(OpmapError(cause))
 
 
 def _list(outcome: "Outcome", names: list[str]) -> None:
@@ -107,7 +97,7 @@ def _save(outcome: "Outcome", path: Path) -> None:
     _check(path)  # again, as the build may have written it
     has_earlier = not is_stream(path) and path.is_file() and path.stat().st_size > 0
     if has_earlier and outcome.status and not (outcome.was_stopped and outcome.made):
-        outcome.messages.append(f"warning: {path} is from an earlier build, and is kept as this one failed")
+        outcome.warn(f"{path} is from an earlier build, and is kept as this one failed")
     elif outcome.made:
         deliver_report(outcome.reports[-1], output=path)
     else:
@@ -122,10 +112,11 @@ def _save_each(outcome: "Outcome", folder: Path, is_whole_build: bool) -> list[s
     done = ReportFolder(folder).update(outcome.made)
     outcome.made = list(done.named.values())
     outcome.written += done.written
-    outcome.messages += [f"warning: {text}" for text in done.warnings] + [f"error: {text}" for text in done.errors]
-    outcome.is_whole &= not done.errors
+    outcome.warn(*done.warnings)
+    for error in done.errors:
+        outcome.fail(error)
     if is_whole_build and done.kept and done.named:
-        outcome.messages.append(f"warning: not compiled this time, and kept from before: {', '.join(done.kept)}")
+        outcome.warn(f"not compiled this time, and kept from before: {', '.join(done.kept)}")
     if not done.named and done.stale:
         _fail(outcome, f"{folder}: has no up-to-date report on {', '.join(done.stale)}")
     elif not done.named and not done.kept:

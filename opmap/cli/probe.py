@@ -1,43 +1,18 @@
 """`opmap probe`."""
 
-import sys
-from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from shutil import get_terminal_size
 from typing import Annotated
 
 import typer
 
-from opmap.cli.common import app, choose_format, deliver, progress, warn
+import opmap
+from opmap.cli.common import app, choose_format, deliver
 from opmap.cli.help import Command
+from opmap.cli.progress import StatusLine
+from opmap.cli.signals import running_compilers
 from opmap.reports.codec import indented_json
-from opmap.wording import count, printable
 
 _EXAMPLE = "Example: opmap probe model.tflite --target ethos-u55-128 --save reproducers"
-
-
-class _StatusLine:
-    """Progress on a terminal's standard error. It has no thread, as a spinner has, since the trials are forked."""
-
-    def __init__(self) -> None:
-        self._message, self._trials = "", 0
-
-    def waiting(self, message: str) -> AbstractContextManager[None]:
-        return progress(message, delay=0.3)
-
-    def announce(self, message: str) -> None:
-        self._message, self._trials = printable(message), 0
-        self.show(self._message)
-
-    def count_trial(self) -> None:
-        self._trials += 1
-        self.show(f"{self._message}: {count(self._trials, 'trial')}")
-
-    def show(self, text: str) -> None:
-        if sys.stderr and sys.stderr.isatty():
-            width = get_terminal_size().columns - 1
-            with suppress(OSError):
-                print(f"\r{text[:width]:<{width}}", end="\r", file=sys.stderr, flush=True)
 
 
 @app.command(cls=Command, epilog=_EXAMPLE)
@@ -63,19 +38,22 @@ def probe(
     ] = None,
 ) -> None:
     """Ask the compiler what change would offload a refused operator."""
-    from opmap.probing import session
     from opmap.probing.text import to_text
-    from opmap.running.job import BuildError
 
     choose_format(chosen, None, ("text", "json"))
-    status = _StatusLine()
+    status = StatusLine()
     try:
-        found = session.probe(
-            session.Request(model, target, options or (), operator or (), save, trials, timeout), status
-        )
-    except BuildError as error:
-        warn(f"error: {error}")
-        raise typer.Exit(1) from None
+        with running_compilers():
+            found = opmap.probe(
+                model,
+                target,
+                options=options or (),
+                operators=operator or (),
+                save=save,
+                trials=trials,
+                timeout=timeout,
+                progress=status,
+            )
     finally:
         status.show("")
     deliver(to_text(found) if chosen == "text" else indented_json(found))

@@ -6,7 +6,6 @@ import typer
 
 import opmap
 from opmap import render
-from opmap.api import is_graph
 from opmap.cli.common import (
     HostTargetOption,
     OutputOption,
@@ -16,11 +15,12 @@ from opmap.cli.common import (
     choose_format,
     deliver,
     deliver_report,
-    progress,
     warn,
 )
 from opmap.cli.help import Command
+from opmap.cli.progress import progress
 from opmap.inputs import Input, open_input
+from opmap.loading import is_graph
 from opmap.render.trace import render_trace
 from opmap.render.view import View
 from opmap.reports.selection import split_names

@@ -1,46 +1,75 @@
-"""The compilers that opmap knows. Each has one package, and one row here."""
+"""The compilers that opmap knows. Each has one package, and one row here. Their order decides nothing."""
 
-import re
+from collections.abc import Iterable
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeVar
 
-from opmap.compilers import custom, edgetpu, executorch, litert, neutron, onnxruntime, relax, relay, vela, xla
-from opmap.compilers.compiler import Compiler, Driver
+from opmap.compilers.custom import CustomOperators
+from opmap.compilers.edgetpu import EdgeTpu
+from opmap.compilers.executorch import ExecuTorch
+from opmap.compilers.litert import LiteRt
+from opmap.compilers.neutron import Neutron
+from opmap.compilers.onnxruntime import OnnxRuntime
+from opmap.compilers.protocols import Builder, Compiler, Matcher
+from opmap.compilers.relax import Relax
+from opmap.compilers.relay import Relay
+from opmap.compilers.vela import Vela
+from opmap.compilers.xla import Xla
 from opmap.errors import OpmapError
 from opmap.formats import Format
 
-# Where several could serve a file, the first does; for a target, the first that is installed.
-COMPILERS = (
-    edgetpu.COMPILER,
-    neutron.COMPILER,
-    litert.COMPILER,
-    vela.COMPILER,
-    custom.COMPILER,
-    relay.COMPILER,
-    relax.COMPILER,
-    onnxruntime.COMPILER,
-    executorch.COMPILER,
-    xla.COMPILER,
+if TYPE_CHECKING:
+    from opmap.graph import Graph
+
+COMPILERS: tuple[Compiler, ...] = (
+    Vela(),
+    EdgeTpu(),
+    Neutron(),
+    LiteRt(),
+    Relay(),
+    Relax(),
+    OnnxRuntime(),
+    ExecuTorch(),
+    Xla(),
 )
 
-
-def of_format(name: str) -> list[Compiler]:
-    return [compiler for compiler in COMPILERS if compiler.format == name]
+_Compiler = TypeVar("_Compiler", bound=Compiler)
 
 
-def choose(model: Format, target: str) -> tuple[Compiler, Driver]:
+def implementing(protocol: type[_Compiler], format: str | None = None) -> list[_Compiler]:
+    """The compilers that implement a protocol, of one format or of all."""
+    return [each for each in COMPILERS if isinstance(each, protocol) and (format is None or format in each.formats)]
+
+
+def sole(claimants: Iterable[_Compiler], what: str) -> _Compiler | None:
+    """The one compiler that claims a file or a target, if any does."""
+    first, *others = list[_Compiler | None](claimants) or [None]
+    if first and others:
+        titles = " and ".join(each.title for each in (first, *others) if each)
+        raise OpmapError(f"{what}: is claimed by {titles}, and opmap cannot tell whose it is")
+    return first
+
+
+def matcher_of(partitioned: "Graph") -> Matcher:
+    """The compiler that wrote a graph. Where none is known to have, the graph's custom operators are its regions."""
+    claimants = [each for each in implementing(Matcher, partitioned.format) if each.wrote(partitioned)]
+    return sole(claimants, partitioned.origin) or CustomOperators()
+
+
+def builder_for(model: Format, target: str) -> Builder:
     """The installed compiler that builds a model of this format for this target."""
-    able = [(each, each.driver) for each in COMPILERS if each.driver and model.name in each.driver.formats]
+    able = [each for each in implementing(Builder) if model.name in each.model_formats]
     if not able:
         raise OpmapError(f"{model.title} is not compiled by opmap; put your own command after `opmap run --`")
-    fitting = [(each, driver) for each, driver in able if re.fullmatch(driver.targets, target, re.DOTALL)]
-    for compiler, driver in fitting:
-        if _is_installed(driver.module):
-            return compiler, driver
-    if fitting:
-        compiler, driver = min(fitting, key=lambda each: each[0].format != model.name)  # the format's own
-        raise OpmapError(f"the target {target} needs {compiler.title}; install it with: {driver.install}")
-    known = "".join(f"\n  {compiler.title}: {driver.known}" for compiler, driver in able)
-    raise OpmapError(f"unknown target {target!r}; {model.title} models are compiled for{known}")
+    if not (knowing := [each for each in able if each.has_target(target)]):
+        known = "".join(f"\n  {each.title}: {each.known_targets}" for each in able)
+        raise OpmapError(f"unknown target {target!r}; {model.title} models are compiled for{known}")
+    installed = [each for each in knowing if _is_installed(each.module)]
+    preferred = [each for each in installed if target not in each.shared_targets] or installed
+    if builder := sole(preferred, f"the target {target}"):
+        return builder
+    wanted = min(knowing, key=lambda each: model.name not in each.formats)  # the format's own compiler
+    raise OpmapError(f"the target {target} needs {wanted.title}; install it with: {wanted.install}")
 
 
 def _is_installed(module: str) -> bool:

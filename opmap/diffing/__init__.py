@@ -1,5 +1,1 @@
 """What changed between two builds."""
-
-from opmap.diffing.compare import diff
-
-__all__ = ["diff"]

@@ -5,8 +5,8 @@ from math import inf
 
 import msgspec
 
-from opmap.api import load
-from opmap.compilers import COMPILERS
+from opmap import compilers
+from opmap.compilers.protocols import ListingReader
 from opmap.diffing import builds
 from opmap.diffing.align import align
 from opmap.diffing.changes import Judge
@@ -23,12 +23,13 @@ from opmap.errors import OpmapError
 from opmap.graph import HOST
 from opmap.graph.analyses import ValueNumbers
 from opmap.inputs import open_input
+from opmap.loading import load
 from opmap.reports.model import Report
 from opmap.reports.totals import totals
 from opmap.wording import count, ranges
 
-_LISTINGS = {each.listing.format: each.listing for each in COMPILERS if each.listing}
-_LISTED_FORMATS = {each.listing.format: each.format for each in COMPILERS if each.listing}
+_LISTINGS = {each.listing_format: each for each in compilers.implementing(ListingReader)}
+_LISTED_FORMATS = {name: each.formats[0] for name, each in _LISTINGS.items()}
 
 
 class UnrelatedError(OpmapError):
@@ -44,13 +45,7 @@ def diff(
     max_memory_growth: float | None = None,
     force: bool = False,
 ) -> Diff:
-    """Compare two builds of one model, which may have been edited in between.
-
-    Each is a Report, or the path or text of a saved report or of a `tvmc --dump-offloads` listing. `prefer` ranks
-    targets, best first: a move to a better one is no regression. Time, cycles and memory are a regression only beyond
-    `max_slowdown` and `max_memory_growth`, in per cent. Raises OpmapError if a report lacks the figure for such a
-    limit, or, without `force`, if the models are unrelated.
-    """
+    """`opmap.diff` for one model."""
     for flag, most in (("--max-slowdown", max_slowdown), ("--max-memory-growth", max_memory_growth)):
         if most is not None and not 0 <= most < inf:
             raise OpmapError(f"{flag} {most:g}: expected a percentage of 0 or more")
@@ -93,12 +88,13 @@ def _open(given: object, role: str) -> tuple[Report, str]:
     if isinstance(given, Report):
         return given, f"the {role} report"
     opened = open_input(given, role)
-    return next(filter(None, (each.read(opened) for each in _LISTINGS.values())), None) or load(opened), opened.name
+    reader = compilers.sole([each for each in _LISTINGS.values() if each.is_listing(opened)], opened.name)
+    return reader.read_listing(opened) if reader else load(opened), opened.name
 
 
 def _caveats(role: str, report: Report) -> Iterator[str]:
     if listing := _LISTINGS.get(report.format):
-        yield f"{role} is a {listing.format} listing: {listing.limits}"
+        yield f"{role} is a {listing.listing_format} listing: {listing.listing_limits}"
     yield from (f"{role} has a mismatch: {message}" for message in builds.mismatches(report))
 
 

@@ -1,47 +1,19 @@
-"""Folders with one report a model, as `opmap run --report FOLDER/` writes them."""
+"""Comparing folders with one report a model, as `opmap run --report FOLDER/` writes them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from opmap.api import load
 from opmap.diffing import builds, compare
 from opmap.diffing.model import Diff, FolderDiff
 from opmap.errors import OpmapError
-from opmap.reports.codec import STALE
+from opmap.loading import load, reports_in
 from opmap.reports.model import Build, Report
 from opmap.reports.naming import has_functions, name_operators
 from opmap.wording import count
 
-_SUFFIXES = (".json", ".json.gz")
 _MOST_RUNS = 6
-
-
-def is_folder(given: object) -> bool:
-    try:
-        return isinstance(given, str | Path) and given not in ("", "-") and Path(given).is_dir()
-    except OSError:  # a report's text, which is too long for a name
-        return False
-
-
-def reports_in(folder: str | Path) -> dict[str, Path]:
-    """By the model's name. An empty folder is refused, as it would pass every gate."""
-    try:
-        paths = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
-    except OSError as error:
-        raise OpmapError(f"{folder}: cannot be read: {error.strerror}") from error
-    found = {path.name.removesuffix(end): path for path in paths for end in _SUFFIXES if path.name.endswith(end)}
-    if stale := [path for path in paths if path.name.endswith(f".json{STALE}")]:
-        raise OpmapError(
-            f"{stale[0]}: is out of date, as its model changed and opmap did not see it built; "
-            "build the model again under `opmap run`, or delete this file"
-        )
-    if hidden := [path for path in paths if path.name.endswith(_SUFFIXES) and path not in found.values()]:
-        raise OpmapError(f"{hidden[0]}: the folder also has a compressed report of this name; delete the stale one")
-    if not found:
-        raise OpmapError(f"{folder}: holds no reports; make them with `opmap run --report FOLDER/ -- COMMAND`")
-    return found
 
 
 def diff_folders(old: str, new: str, diff: Callable[[Path, Path], Diff]) -> FolderDiff:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
-from opmap.deferred import Deferred
 from opmap.inputs import Input
 
 if TYPE_CHECKING:
@@ -27,11 +27,17 @@ def _holds(pattern: re.Pattern[str]) -> Callable[[Input], object]:
     return lambda given: not _REPORT.match(given.text, 0, 4096) and pattern.search(given.text)
 
 
+def _onnx_weight_files(given: Input) -> list[str]:
+    from opmap.formats.onnx import weights
+
+    return weights.weight_files(given)
+
+
 # The binary formats come first, so that their weights are never decoded as text.
 FORMATS = (
     Format("tflite", "TFLite", lambda given: given.data[4:8] == b"TFL3"),
     Format("pt2", "torch.export", lambda given: given.data[:4] == b"PK\3\4" or given.data[4:6] == b"ET"),
-    Format("onnx", "ONNX", lambda given: given.data[0] == 0x08, Deferred(__name__, "onnx.weights:weight_files")),
+    Format("onnx", "ONNX", lambda given: given.data[0] == 0x08, _onnx_weight_files),
     Format("relay", "Relay", _holds(_RELAY)),
     Format("relax", "Relax", _holds(_RELAX)),
 )
@@ -65,5 +71,5 @@ def weight_files(given: Input) -> list[str]:
 
 
 def read(given: Input) -> "Graph":
-    graph: Graph = Deferred(__name__, f"{recognise(given).name}:read")(given)
+    graph: Graph = import_module(f"{__name__}.{recognise(given).name}").read(given)
     return graph.freeze()

@@ -7,12 +7,18 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from opmap.deferred import on_demand
-
 if TYPE_CHECKING:
     from opmap.graph.dataflow import Graph as Graph
 else:
-    __getattr__ = on_demand(__name__, {"Graph": "dataflow"})
+
+    def __getattr__(name: str) -> object:
+        """`Graph` brings networkx with it, which a command that reads only saved reports does not need."""
+        if name != "Graph":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from opmap.graph.dataflow import Graph
+
+        return Graph
+
 
 HOST = "host"
 

@@ -1,30 +1,29 @@
 """One run of `opmap probe`: compile the whole model, choose operators, and probe them."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from opmap import compilers, formats
 from opmap.analysis import analyse
 from opmap.analysis.what_if import WhatIf
-from opmap.compilers.compiler import Compiler, Driver
-from opmap.deferred import Deferred
-from opmap.errors import OpmapError
-from opmap.inputs import Input, open_input
+from opmap.compilers.protocols import ProbingBuilder
+from opmap.errors import BuildError, OpmapError
+from opmap.inputs import Input
 from opmap.mapping import Mapping
 from opmap.outputs import make_folder
 from opmap.probing.results import Probes
 from opmap.probing.trials import Setup, Trials
+from opmap.progress import Progress
 from opmap.reports.model import Report
 from opmap.reports.naming import find_operators, has_functions, name_operators
 from opmap.reports.options import secret_remover, secrets_in_arguments
 from opmap.reports.redaction import folder_remover
-from opmap.running.building import as_file, build, file_name
-from opmap.running.job import BuildError, Job
-from opmap.running.session import workspace
+from opmap.running.building import Source, run_job
+from opmap.running.job import Job
+from opmap.running.workspace import workspace
 from opmap.wording import count, shorten
 
 _MOST_PROBES = 25  # unless the operators are named
@@ -34,17 +33,8 @@ _LAST_LINES = 5  # of a failed build's log
 _ALTERS = "Such a change alters what the model computes, so check its accuracy. Your model was not modified."
 
 
-class Progress(Protocol):
-    def waiting(self, message: str) -> AbstractContextManager[None]:
-        """Around the build of the whole model."""
-
-    def announce(self, message: str) -> None: ...
-
-    def count_trial(self) -> None: ...
-
-
 class Request(NamedTuple):
-    model: str
+    model: object
     target: str
     options: Sequence[str] = ()  # for the compiler
     operators: Sequence[str] = ()  # ids; by default, one for each cause among the host's
@@ -55,35 +45,35 @@ class Request(NamedTuple):
 
 def probe(request: Request, progress: Progress) -> Probes:
     """Raises BuildError if the compiler fails on the model, and no single operator explains that."""
-    source = open_input(Path(request.model))
-    compiler, driver, prober = _choose(source, request.target)
-    graph = formats.read(source)
+    source = Source.open(request.model)
+    builder, graph = _choose(source.content, request.target), formats.read(source.content)
     unplaced = analyse(Mapping(graph, graph))  # it only lists the operators
     _named(unplaced, request.operators)  # refuse a wrong id before the build
     with workspace() as folder:
-        setup = Setup(compiler.format, prober, _job(request, source, driver, folder))
+        setup = Setup(graph.format, builder, source.job(builder, request.target, request.options, folder))
         try:
             setup.variants  # noqa: B018
             from opmap.probing.survey import Survey  # it needs NumPy, which comes with the format's packages
         except ModuleNotFoundError as error:
-            raise OpmapError(f"probing needs the module {error.name}; install it with: {driver.install}") from error
+            raise OpmapError(f"probing needs the module {error.name}; install it with: {builder.install}") from error
         if request.folder:
             make_folder(request.folder)
         start, failure = time.monotonic(), None
         try:
-            report = _compile(setup.job, progress)
+            report = _compile(builder, setup.job, progress)
         except BuildError as error:
             report, failure = unplaced, error
         timeout = request.timeout or round(_LEAST_TIMEOUT + _TIMEOUT_FACTOR * (time.monotonic() - start))
-        trials, what_if = Trials(setup, timeout, progress.count_trial), WhatIf(report, graph.rules.macs)
-        survey = Survey(report, what_if, trials, request.trials, request.folder, progress.announce)
-        if request.operators:
-            causes = [[index] for index in _named(report, request.operators)]
-        elif not failure:
-            causes = [] if setup.prober.is_host else what_if.distinct_causes()
-        elif not (causes := survey.suspects()):
-            raise failure
-        probes, left = survey.run(causes, len(causes) if request.operators else _MOST_PROBES)
+        what_if = WhatIf(report, graph.rules.macs)
+        with closing(Trials(setup, timeout, progress.count_trial)) as trials:
+            survey = Survey(report, what_if, trials, request.trials, request.folder, progress.announce)
+            if request.operators:
+                causes = [[index] for index in _named(report, request.operators)]
+            elif not failure:
+                causes = [] if trials.is_host() else what_if.distinct_causes()
+            elif not (causes := survey.suspects()):
+                raise failure
+            probes, left = survey.run(causes, len(causes) if request.operators else _MOST_PROBES)
     notes = [f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved]
     if failure:
         notes.append(f"The whole model does not compile: {shorten(str(failure).splitlines()[0], 300)}")
@@ -91,7 +81,7 @@ def probe(request: Request, progress: Progress) -> Probes:
         notes += _omissions(report, left, bool(probes), is_built=not failure)
     if any(each.fixes for each in probes):
         notes.append(_ALTERS)
-    return _redacted(Probes(compiler.title, request.target, probes, notes), request, report)
+    return _redacted(Probes(builder.title, request.target, probes, notes), request, report)
 
 
 def _redacted(found: Probes, request: Request, report: Report) -> Probes:
@@ -114,15 +104,13 @@ def _omissions(report: Report, left: list[int], has_probes: bool, is_built: bool
         yield f"The place of {count(unknown, 'operator')} is unknown. Probe any with --operator."
 
 
-def _choose(source: Input, target: str) -> tuple[Compiler, Driver, Deferred]:
-    able = [(each, each.driver) for each in compilers.COMPILERS if each.driver and each.driver.prober]
-    model = formats.recognise(source)
-    if any(model.name in driver.formats and re.fullmatch(driver.targets, target) for _, driver in able):
-        compiler, driver = compilers.choose(model, target)
-        if driver.prober:
-            return compiler, driver, driver.prober
+def _choose(source: Input, target: str) -> ProbingBuilder:
+    able, model = compilers.implementing(ProbingBuilder), formats.recognise(source)
+    is_known = any(model.name in each.model_formats and each.has_target(target) for each in able)
+    if is_known and isinstance(builder := compilers.builder_for(model, target), ProbingBuilder):
+        return builder
     titles = {each.name: each.title for each in formats.FORMATS}
-    known = "".join(f"\n  {titles[each.format]} with {each.title}: {driver.known}" for each, driver in able)
+    known = "".join(f"\n  {titles[each.model_formats[0]]} with {each.title}: {each.known_targets}" for each in able)
     raise source.error(f"cannot probe {model.title} for the target {target!r}; `opmap probe` works for{known}")
 
 
@@ -131,36 +119,12 @@ def _named(report: Report, ids: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(indices[id(each)] for wanted in ids for each in find_operators(report, wanted)))
 
 
-def _job(request: Request, source: Input, driver: Driver, folder: Path) -> Job:
-    return Job(
-        model=as_file(request.model, source, folder / "input" / file_name(request.model)),
-        model_name=source.name,
-        target=request.target,
-        host_target=None,
-        options=tuple(request.options),
-        wants_report=False,
-        artifact_name=f"compiled{driver.suffix}",
-        artifact_named=False,
-        workspace=str(folder),
-    )
-
-
-def _compile(job: Job, progress: Progress) -> Report:
+def _compile(builder: ProbingBuilder, job: Job, progress: Progress) -> Report:
     """Raises BuildError if the compiler fails before it has partitioned the model."""
-    outcome = build(
-        job.model,
-        job.target,
-        output=Path(job.workspace, job.artifact_name),
-        host_target=None,
-        options=job.options,
-        wants_report=True,
-        reserved=(),
-        verbose=False,
-        progress=progress.waiting,
-    )
-    if outcome.reports:
-        return outcome.reports[0]
-    cause = outcome.messages[-1].partition(": ")[2] if outcome.messages else "the compiler left no report"
-    # The message has no colon if it tells only how the compiler ended.
-    message = cause if ":" in cause else "\n".join([cause, *outcome.log.strip().splitlines()[-_LAST_LINES:]])
-    raise (OpmapError if outcome.status == 2 else BuildError)(message.replace(job.model, job.model_name))
+    try:
+        return run_job(builder, job.changed(wants_report=True), progress).sole_report()
+    except BuildError as error:
+        if error.report:
+            return error.report
+        last_lines = [] if error.is_explained else error.log.strip().splitlines()[-_LAST_LINES:]
+        raise BuildError("\n".join([str(error), *last_lines]).replace(job.model, job.model_name)) from None

@@ -1,34 +1,20 @@
 """Asking a compiler about one-operator models: a format writes each, and the compiler's prober answers."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, cast
+from typing import Literal, NamedTuple, cast
 
-from msgspec.structs import replace
-
-from opmap.deferred import Deferred
+from opmap.compilers.protocols import Prober, ProbingBuilder
+from opmap.errors import BuildError
 from opmap.formats.operation import InvalidError, Operation, Place, UncutError, Variants
-from opmap.running.job import BuildError, Job
+from opmap.running.job import Job
 from opmap.running.workers import Workers
 
 _CUTTING_TIMEOUTS = 5  # cutting may load and run the whole model
-
-
-class Prober(Protocol):
-    """What `Driver.prober` makes from a job. Making it loads the compiler, and must start no thread."""
-
-    sizes: Mapping[str, int]  # that the job's options give to symbolic dimensions
-    is_host: bool  # whether the target is the host itself
-
-    def refusal(self, job: Job) -> str | None:
-        """None if the compiler's record shows the job's one operator offloaded; otherwise its reason, if any.
-
-        One process makes many calls, so first reset any state that the compiler keeps from one model to the next.
-        """
 
 
 class Verdict(NamedTuple):
@@ -44,7 +30,7 @@ class Setup:
     """All that a child process needs."""
 
     format: str
-    prober_class: Deferred
+    builder: ProbingBuilder
     job: Job  # for the whole model
 
     @property
@@ -53,15 +39,15 @@ class Setup:
 
     @property
     def prober(self) -> Prober:
-        return _load(self.prober_class, self.job)
+        return _load(type(self.builder), self.job)
 
     def load(self) -> None:
         _ = self.variants, self.prober
 
 
 @lru_cache(maxsize=1)  # a forked worker inherits the result
-def _load(prober_class: Deferred, job: Job) -> Prober:
-    return cast(Prober, prober_class(job))
+def _load(builder: type[ProbingBuilder], job: Job) -> Prober:
+    return builder().prober(job)
 
 
 class Trials:
@@ -145,8 +131,7 @@ def _try(
         yield verdict  # it stands if the compiler crashes
         path = folder / f"operator{setup.variants.SUFFIX}"
         path.write_bytes(model)
-        job = replace(setup.job, model=str(path), workspace=str(folder))
-        job.folder.mkdir()
-        job.artifact.parent.mkdir()
+        job = setup.job.changed(model=str(path), workspace=str(folder))
+        job.make_folders()
         refusal = setup.prober.refusal(job)
     yield verdict._replace(outcome="accepted" if refusal is None else "refused", reason=refusal or "")

@@ -1,174 +1,185 @@
-"""Running a driver in a child process, where a crash or Ctrl-C cannot harm the user's files."""
+"""Running a builder in a child process, where a crash or Ctrl-C cannot harm the user's files."""
 
 import os
 import re
-import sys
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from opmap import compilers, formats
 from opmap.capture.protocol import PROBLEMS
-from opmap.compilers.compiler import Driver
-from opmap.errors import OpmapError
+from opmap.compilers.protocols import Builder, ProbingBuilder, SplitBuilder
+from opmap.errors import BuildError, OpmapError
 from opmap.inputs import Input, open_input, read_text
+from opmap.progress import SILENT, Progress
 from opmap.replacing import check_model, write_models
 from opmap.reports.codec import from_json
 from opmap.reports.options import secret_remover, secrets_in_arguments
-from opmap.running.job import BuildError, Job
+from opmap.running.children import Child, Connection, confine, ending, exit_status
+from opmap.running.job import Job
 from opmap.running.naming import Partitioning
-from opmap.running.session import (
-    Outcome,
-    confine,
-    ending,
-    exit_status,
-    import_analysis,
-    new_process,
-    read_warnings,
-    signals_held,
-    workspace,
-)
+from opmap.running.outcome import Outcome
+from opmap.running.workspace import workspace
 
 # Files in the workspace, in which the child explains its status.
 _ERROR, _TRACEBACK = "error", "traceback"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def build(
-    model: str,
-    target: str,
-    *,
-    output: Path | None,
-    host_target: str | None,
-    options: Sequence[str],
-    wants_report: bool,
-    reserved: Sequence[Path],
-    verbose: bool,
-    progress: Callable[[str], AbstractContextManager[None]],
-    output_folder: Path = Path(),
-) -> Outcome:
-    """Compile a model, and write the artifact if that succeeds. The artifact may be none of the files `reserved`."""
-    source = open_input(Path(model))
-    compiler, driver = compilers.choose(formats.recognise(source), target)
-    name = file_name(model)
-    artifact = output or output_folder / (name.stem + driver.suffix)
-    check_model(artifact, [model])
-    if any(artifact.resolve() == path.resolve() for path in reserved):
-        raise OpmapError(f"{artifact}: is named for both the compiled model and the report")
-    with workspace() as folder:
-        job = Job(
-            model=as_file(model, source, folder / "input" / name),
-            model_name=source.name,
-            target=target,
-            host_target=host_target,
-            options=tuple(options),
-            wants_report=wants_report,
-            artifact_name=artifact.name,
-            artifact_named=output is not None,
-            workspace=str(folder),
-        )
-        del source
-        outputs, always = job.artifact.parent, job.beside(".any").parent
-        for made in (job.folder, outputs, always):
-            made.mkdir()
-        code = _run(
-            compiler.title, driver, job, progress(f"Compiling {job.model_name} for {target} with {compiler.title}")
-        )
-        outcome = _outcome(compiler.title, job, code, verbose)
-        files = {artifact.with_name(file.name): file for file in _files(always if code else outputs)}
-        try:
-            write_models(files, [model], driver.mark)
-        except OpmapError as error:
-            outcome.messages.append(f"error: {error}")
-            outcome.status, files = outcome.status or 2, {}
-        if code and files:
-            outcome.messages.append(f"note: the partitioned module is saved as {', '.join(map(str, files))}")
-        file = Path(os.path.abspath(model)) if model != "-" and Path(model).is_file() else None  # noqa: PTH100  links stay
-        outcome.made = [each._replace(file=file) for each in outcome.made]
-        if code == 1 and driver.prober and not outcome.reports:
-            outcome.messages.insert(0, "note: if one operator makes the compiler fail, `opmap probe` can find it")
-        return replace(outcome, written=list(files))
+class Request(NamedTuple):
+    model: object  # whatever `open_input` takes
+    target: str
+    options: Sequence[str] = ()  # for the compiler
+    output: Path | None = None  # a file or an existing folder; without one, the artifact is discarded
+    host_target: str | None = None
+    wants_report: bool = True
+    reserved: Sequence[Path] = ()  # the report's files, which the artifact may not be
+    verbose: bool = False
 
 
-def file_name(model: str) -> Path:
+class Source(NamedTuple):
+    """A model to compile."""
+
+    content: Input
+    path: str | None  # as it was given, or `-`; None for bytes or a live model
+
+    @classmethod
+    def open(cls, model: object) -> "Source":
+        path = os.fspath(model) if isinstance(model, str | os.PathLike) else None
+        return cls(open_input(model if path is None else Path(path), "model"), path)
+
+    @property
+    def file(self) -> Path | None:
+        """Its absolute path, if it is a file."""
+        is_file = self.path not in (None, "-") and Path(self.path or "").is_file()
+        return Path(os.path.abspath(self.path or "")) if is_file else None  # noqa: PTH100  resolve would follow links
+
+    def job(self, builder: Builder, target: str, options: Sequence[str], folder: Path) -> Job:
+        """A job that makes no report. The compiler gets the user's own file, unless that is a pipe or compressed."""
+        model, name = self.path, file_name(self.path)
+        if not (model and self.file and self.file.stat().st_size == len(self.content.data)):
+            (folder / "input").mkdir()
+            (folder / "input" / name).write_bytes(self.content.data)
+            model = str(folder / "input" / name)
+        return Job(model, self.content.name, target, tuple(options), name.stem + builder.suffix, str(folder))
+
+
+def file_name(path: str | None) -> Path:
     """What a model's artifact and report are named after."""
-    return Path("model" if model == "-" else Path(model).name.removesuffix(".gz"))
+    return Path("model" if path is None or path == "-" else Path(path).name.removesuffix(".gz"))
 
 
-def as_file(model: str, source: Input, spare: Path) -> str:
-    """A path for the compiler to open: the user's own, unless that is a pipe or compressed."""
-    if model != "-" and Path(model).is_file() and Path(model).stat().st_size == len(source.data):
-        return model
-    spare.parent.mkdir()
-    spare.write_bytes(source.data)
-    return str(spare)
+def build(request: Request, progress: Progress = SILENT) -> Outcome:
+    """Compile a model, and write the artifact if that succeeds. Bad usage that shows before the build is raised."""
+    source = Source.open(request.model)
+    builder = compilers.builder_for(formats.recognise(source.content), request.target)
+    inputs, file = [source.path] if source.path else [], source.file
+    artifact = _artifact(request, file_name(source.path).stem + builder.suffix, inputs)
+    with workspace() as folder:
+        job = source.job(builder, request.target, request.options, folder)
+        job = job.changed(host_target=request.host_target, wants_report=request.wants_report)
+        if artifact and artifact == request.output:
+            job = job.changed(artifact_name=artifact.name, artifact_named=True)
+        del source
+        outcome = run_job(builder, job, progress, request.verbose)
+        outcome.made = [each._replace(file=file) for each in outcome.made]
+        if isinstance(builder, ProbingBuilder) and outcome.status == 1 and not outcome.made:
+            outcome.note("if one operator makes the compiler fail, `opmap probe` can find it")
+        if artifact:
+            _deliver(builder, job, artifact, inputs, outcome)
+        return outcome
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, folder.iterdir()))
+def _artifact(request: Request, default_name: str, inputs: list[str]) -> Path | None:
+    if not request.output:
+        return None
+    artifact = request.output / default_name if request.output.is_dir() else request.output
+    check_model(artifact, inputs)
+    if any(artifact.resolve() == path.resolve() for path in request.reserved):
+        raise OpmapError(f"{artifact}: is named for both the compiled model and the report")
+    return artifact
 
 
-def _run(title: str, driver: Driver, job: Job, progress: AbstractContextManager[None]) -> int:
-    child = new_process(_drive, title, driver, job)  # before the spinner's thread starts
+def _deliver(builder: Builder, job: Job, artifact: Path, inputs: list[str], outcome: Outcome) -> None:
+    """Move what the build made to the artifact's folder: after a failure, only what it saved with `Job.beside`."""
+    has_failed = bool(outcome.status)
+    made = (job.beside(".any") if has_failed else job.artifact).parent
+    files = {artifact.with_name(file.name): file for file in sorted(made.iterdir()) if file.is_file()}
     try:
-        with signals_held():
-            child.start()
-        with progress:
-            import_analysis()
-            if status := _attempt(title, driver, driver.check, job):
-                return status
-            child.join()
-            return child.exitcode or _attempt(title, driver, driver.finish, job)
-    finally:
-        if child.pid:
-            child.kill()  # native code does not stop for anything less
-            child.join()
+        write_models(files, inputs, builder.mark)
+    except OpmapError as error:
+        outcome.fail(error)
+        return
+    outcome.written = list(files)
+    if has_failed and files:
+        outcome.note(f"the partitioned module is saved as {', '.join(map(str, files))}")
+
+
+def run_job(builder: Builder, job: Job, progress: Progress = SILENT, verbose: bool = False) -> Outcome:
+    """Build in the job's workspace, and leave the artifact there."""
+    job.make_folders()
+    # The child comes first, as a process with a spinner's thread cannot fork.
+    with (
+        Child(_build_in_child, builder, job) as child,
+        progress.waiting(f"Compiling {job.model_name} for {job.target} with {builder.title}"),
+    ):
+        if isinstance(builder, SplitBuilder):
+            import_module("opmap.analysis")  # and networkx, while the child works
+            code = _attempt(builder, builder.check, job) or child.wait() or _attempt(builder, builder.finish, job)
+        else:
+            code = child.wait()
+    return _outcome(builder.title, job, code, verbose)
 
 
 def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:
-    outcome = Outcome(exit_status(code), messages=read_warnings(job.warnings) + read_warnings(job.folder / PROBLEMS))
-    if job.report.exists():
-        report = from_json(open_input(job.report))
+    outcome, without_secrets = Outcome(), secret_remover(secrets_in_arguments(job.options))  # CI keeps what is printed
+    outcome.warn_from(job.warnings)
+    outcome.warn_from(job.folder / PROBLEMS)
+    outcome.messages = [each._replace(text=without_secrets(each.text)) for each in outcome.messages]
+    report = from_json(open_input(job.report)) if job.report.exists() else None
+    if report:
         outcome.made.append(Partitioning(report, False, Path.cwd()))
         if report.build:
             report.build.compiler = report.build.compiler or title
-    explanation = read_text(Path(job.workspace, _ERROR))
-    if code:
-        outcome.messages.append(f"error: {explanation or f'{title} {ending(code)}'}")
-    elif job.wants_report and not outcome.reports:
-        outcome.messages.append(f"warning: {title} left no partitioning to report on")
+    explanation = without_secrets(read_text(Path(job.workspace, _ERROR)))
+    is_usage = code == OpmapError.status and bool(explanation)
+    if verbose or (not is_usage if code else not report or job.log_request.exists()):
+        log = _COLOUR.sub("", read_text(job.log)) + (read_text(Path(job.workspace, _TRACEBACK)) if verbose else "")
+        outcome.log = without_secrets(log)
+    if is_usage:
+        outcome.fail(OpmapError(explanation))
+    elif code:
+        cause = explanation or f"{title} {ending(code)}"
+        outcome.fail(BuildError(cause, exit_status(code), outcome.log, report, is_explained=bool(explanation)))
+    elif job.wants_report and not report:
+        outcome.warn(f"{title} left no partitioning to report on")
         outcome.is_whole = False
-    shown = (code == 1 or not explanation) if code else (not outcome.reports or job.log_request.exists())
-    if shown or verbose:
-        log = _COLOUR.sub("", read_text(job.log))
-        outcome.log = log + (read_text(Path(job.workspace, _TRACEBACK)) if verbose else "")
-    without_secrets = secret_remover(secrets_in_arguments(job.options))  # CI keeps what is printed
-    return replace(outcome, messages=list(map(without_secrets, outcome.messages)), log=without_secrets(outcome.log))
+    return outcome
 
 
-def _drive(title: str, driver: Driver, job: Job) -> None:
-    """The child process."""
+def _build_in_child(parent: Connection, builder: Builder, job: Job) -> int:
     confine(job.log, job.folder)
-    sys.exit(_attempt(title, driver, driver.build, job))
+    return _attempt(builder, builder.build, job)
 
 
-def _attempt(title: str, driver: Driver, step: Callable[[Job], None] | None, job: Job) -> int:
-    """Run one of a driver's steps, and give its status."""
+def _attempt(builder: Builder, step: Callable[[Job], None], job: Job) -> int:
+    """Run one of a builder's steps, and give its status."""
     try:
-        if step:
-            step(job)
+        step(job)
     except OpmapError as error:
-        return _fail(job, str(error), 1 if isinstance(error, BuildError) else 2)
+        return _fail(job, error)
     except ModuleNotFoundError as error:
-        return _fail(job, f"{title} needs the module {error.name}; install it with: {driver.install}", 2)
+        needs = f"{builder.title} needs the module {error.name}; install it with: {builder.install}"
+        return _fail(job, OpmapError(needs))
     except Exception as error:
         Path(job.workspace, _TRACEBACK).write_text(traceback.format_exc(), "utf-8", "replace")
-        return _fail(job, f"{title} failed: {''.join(traceback.format_exception_only(error)).strip()}", 1)
+        cause = "".join(traceback.format_exception_only(error)).strip()
+        return _fail(job, BuildError(f"{builder.title} failed: {cause}"))
     return 0
 
 
-def _fail(job: Job, message: str, status: int) -> int:
-    Path(job.workspace, _ERROR).write_text(message, "utf-8", "replace")
-    return status
+def _fail(job: Job, error: OpmapError) -> int:
+    Path(job.workspace, _ERROR).write_text(str(error), "utf-8", "replace")
+    return error.status

@@ -19,10 +19,14 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from opmap.locking import waiting
+
 if sys.platform == "win32":
-    from multiprocessing.connection import PipeConnection as Connection
+    from multiprocessing.connection import PipeConnection
+
+    Connection = PipeConnection
 else:
-    from multiprocessing.connection import Connection
+    from multiprocessing.connection import Connection as Connection
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -66,7 +70,8 @@ class Child:
 
     def wait(self) -> int:
         """Wait for the child's end. Returns its status, or the negated number of the signal that killed it."""
-        return self._process.wait() if self._process else 0
+        with waiting():
+            return self._process.wait() if self._process else 0
 
     def stop(self) -> int:
         """Kill the child unless it has ended, as native code does not stop for anything less. Returns as `wait`."""

@@ -6,19 +6,22 @@ idle process in the group serves as a witness: if it has the signal too, the who
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from queue import SimpleQueue
 
 from opmap.errors import OpmapError
+from opmap.locking import waiting
 
-# Those that cannot be caught, that concern only the process that gets them, and the shell's job control.
-_NOT_FORWARDED = "KILL STOP CHLD SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TSTP TTIN TTOU"
+# Catches the signals that this process gets, while it is entered, and queues their numbers.
+SignalSource = Callable[[], AbstractContextManager["SimpleQueue[int | None]"]]
+
 _SETTLING_SECONDS = 0.1  # `timeout` signals its child first, and then the group
 
 # It starts with all signals blocked. It is told the command's process id, and then asked whether it has had a signal.
@@ -34,13 +37,13 @@ if command:
 
 
 def run_command(
-    command: Sequence[str], environment: dict[str, str], meanwhile: Callable[[], object]
+    command: Sequence[str], environment: dict[str, str], catching: SignalSource | None, meanwhile: Callable[[], object]
 ) -> tuple[int, set[int]]:
     """The command's return code, and the signals that opmap got while it ran."""
-    with _catching() as signals, _witness() as witness:
+    with catching() if catching else nullcontext(SimpleQueue[int | None]()) as signals, _witness() as witness:
         try:
             # Inherited descriptors stay open, for make's job server and the shell's redirections.
-            child = subprocess.Popen(command, env=environment, close_fds=False)
+            child = subprocess.Popen(_resolved(command), env=environment, close_fds=False)
         except OSError as error:
             raise OpmapError(f"{command[0]}: cannot be run: {error.strerror}") from error
         received: set[int] = set()
@@ -49,24 +52,16 @@ def run_command(
             forwarder.start()
         try:
             meanwhile()
-            return child.wait(), received
+            with waiting():
+                return child.wait(), received
         finally:
             signals.put(None)
             forwarder.join()
 
 
-@contextmanager
-def _catching() -> Iterator["SimpleQueue[int | None]"]:
-    """Queue every signal that is not ignored, as SIGHUP is under nohup."""
-    signals: SimpleQueue[int | None] = SimpleQueue()
-    left_alone = {getattr(signal, f"SIG{name}", None) for name in _NOT_FORWARDED.split()}
-    wanted = [each for each in signal.valid_signals() - left_alone if signal.getsignal(each) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, lambda received, frame: signals.put(received)) for number in wanted}
-    try:
-        yield signals
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+def _resolved(command: Sequence[str]) -> Sequence[str]:
+    """Windows looks only for an .exe by itself, and not for a batch file as its shell does."""
+    return [shutil.which(command[0]) or command[0], *command[1:]] if sys.platform == "win32" else command
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from opmap.compilers import COMPILERS
+from opmap import compilers
+from opmap.compilers.protocols import Watcher
 from opmap.errors import OpmapError
 from opmap.inputs import open_input
 from opmap.outputs import make_folder, rename, write_file
@@ -42,7 +43,7 @@ class Update:
     kept: list[str] = field(default_factory=list)  # the names of earlier reports that still stand
     stale: list[str] = field(default_factory=list)  # and of those that are out of date
     warnings: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+    errors: list[OpmapError] = field(default_factory=list)
 
 
 class ReportFolder:
@@ -61,7 +62,7 @@ class ReportFolder:
             try:
                 done.written.append(self._save(name, partitioning))
             except OpmapError as error:
-                done.errors.append(str(error))
+                done.errors.append(error)
         for name, header in earlier.items():
             if self._report(name) not in done.written:
                 self._audit(name, header, done)
@@ -168,5 +169,5 @@ def _digest(path: Path) -> str | None:
 
 def _is_by_a_compiler(build: Build | None) -> bool:
     """Whether a report is of a compiler's work, and not of a runtime's load."""
-    runtimes = tuple(compiler.title for compiler in COMPILERS if compiler.hook and compiler.hook.is_runtime)
+    runtimes = tuple(each.title for each in compilers.implementing(Watcher) if each.is_runtime)
     return bool(build and build.compiler and not build.compiler.startswith(runtimes))

@@ -1,4 +1,4 @@
-"""What a driver is given. Its `build` runs in a child process, whose output goes to `Job.log`.
+"""What a builder is given. Its `build` runs in a child process, whose output goes to `Job.log`.
 
 Returning is success. Raising OpmapError is bad usage or input. Raising BuildError or anything else, exiting with a
 status or crashing is the compiler's failure.
@@ -9,13 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
 from opmap.mapping import Mapping
-
-
-class BuildError(OpmapError):
-    """The compiler could not finish, for a cause that the message gives in full."""
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -24,12 +19,19 @@ class Job(msgspec.Struct, frozen=True):
     model: str  # a plain file; the child has the user's working directory
     model_name: str  # what messages call it
     target: str
-    host_target: str | None
     options: tuple[str, ...]  # what followed `--`
-    wants_report: bool  # if not, a driver may skip the mapping; the artifact must be the same
     artifact_name: str
-    artifact_named: bool  # by the user, with -o
     workspace: str
+    host_target: str | None = None
+    wants_report: bool = False  # if not, a builder may skip the mapping; the artifact must be the same
+    artifact_named: bool = False  # by the user, with -o
+
+    def changed(self, **fields: object) -> "Job":
+        return msgspec.structs.replace(self, **fields)
+
+    def make_folders(self) -> None:
+        for folder in (self.folder, self.artifact.parent, self.beside(".any").parent):
+            folder.mkdir(exist_ok=True)
 
     @property
     def folder(self) -> Path:
@@ -64,8 +66,8 @@ class Job(msgspec.Struct, frozen=True):
         return replace(open_input(Path(self.model)), name=self.model_name)
 
     def beside(self, suffix: str) -> Path:
-        """Where to write a file that the user gets even if the build fails: the artifact's name with this suffix."""
-        return Path(self.workspace, "always", self.artifact_name).with_suffix(suffix)
+        """Where to write a file that the user gets only if the build fails: the artifact's name with this suffix."""
+        return Path(self.workspace, "after-failure", self.artifact_name).with_suffix(suffix)
 
     def publish(self, mapping: Mapping) -> None:
         """Hand over the result. Call it once partitioning is known: the listing then survives a failure or a crash."""

@@ -12,6 +12,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from opmap import locking
 from opmap.errors import OpmapError
 from opmap.running.children import Child, Connection, can_fork, confine, ending
 
@@ -90,7 +91,8 @@ class Workers:
         try:
             while busy := self._assign(waiting, timeout):
                 first_deadline = min(worker.deadline for worker in busy)
-                wait([worker.child.connection for worker in busy], max(first_deadline - time.monotonic(), 0))
+                with locking.waiting():
+                    wait([worker.child.connection for worker in busy], max(first_deadline - time.monotonic(), 0))
                 for worker in busy:
                     if ended := self._attend(worker, timeout):
                         endings[ended[0]] = ended[1]

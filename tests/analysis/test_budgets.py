@@ -3,7 +3,7 @@
 import pytest
 
 import opmap
-from opmap.budgets import BudgetError
+from opmap import BudgetError
 from tests.analysis.models import chain, report_of
 
 

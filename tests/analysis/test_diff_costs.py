@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 import opmap
-from opmap.budgets import BudgetError
+from opmap import BudgetError
 from opmap.diffing.model import Edit
 from opmap.graph import Placement
 from opmap.render import diff_markdown, diff_text

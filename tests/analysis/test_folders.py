@@ -5,7 +5,7 @@ import json
 import pytest
 
 import opmap
-from opmap.budgets import BudgetError
+from opmap import BudgetError
 from opmap.diffing.folders import diff_folders
 from opmap.diffing.model import FolderDiff
 from opmap.render import diff_markdown

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import opmap
-from opmap.budgets import BudgetError
+from opmap import BudgetError
 from opmap.diffing.folders import diff_folders
 from opmap.reports.model import Build, Estimate, Finding, Timing
 from tests.analysis.models import Op, chain, conv, report_of

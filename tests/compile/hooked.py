@@ -19,7 +19,7 @@ def run_hooked(script, folder, profile=False):
 
 
 def collect(capture):
-    return watching.HOOKS[capture.module][1].collect(capture)
+    return watching.WATCHERS[capture.module].collect(capture)
 
 
 def report_of(capture):

@@ -2,24 +2,22 @@
 
 import gzip
 import os
-import re
 import signal
 import subprocess
 import sys
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
+import opmap
 from opmap import OpmapError, compilers, formats
-from opmap.deferred import Deferred
+from opmap.compilers.vela import Vela
 from tests.compile.support import EARLIER, GESTURE, PRINT, saved
 from tests.support import EXAMPLES
 
 WITH_DRIVER = """
 import os, sys
 from opmap import OpmapError, cli, compilers, formats
-from opmap.running.job import BuildError
+from opmap.errors import BuildError
 from opmap.mapping import Mapping
 
 def publish(job):
@@ -29,8 +27,13 @@ def publish(job):
 def build(job):
     {body}
 
-driver = compilers.Driver(build, ("tflite",), "toy", "toy", {module!r}, "pip install toy", ".toy")
-compilers.COMPILERS += (compilers.Compiler("Toy", "tflite", driver=driver),)
+class Toy(compilers.Builder):
+    title, module, install, suffix, known_targets = "Toy", {module!r}, "pip install toy", ".toy", "toy"
+    formats = model_formats = ("tflite",)
+    has_target = staticmethod("toy".__eq__)
+    build = staticmethod(build)
+
+compilers.COMPILERS += (Toy(),)
 if __name__ == "__main__":
     cli.main()
 """
@@ -56,7 +59,7 @@ def toy(tmp_path, tmp_path_factory):
     return run
 
 
-def test_a_row_and_a_driver_add_a_compiler(toy, tmp_path):
+def test_a_row_and_a_class_add_a_compiler(toy, tmp_path):
     body = "print('chatter'); publish(job); job.artifact.write_text(' '.join(job.options)); job.warn('mind this')"
     done = toy(body, PRINT, "--report", "r.json", "--host-target", "dsp", "--", "--fast", "-o")
     assert (tmp_path / "gesture.toy").read_text() == "--fast -o"
@@ -174,20 +177,23 @@ def test_a_bad_destination_is_refused_before_the_build(toy, tmp_path, arguments,
 @pytest.mark.parametrize("target", ["ethos-u55", "ethos-u55-512", "ethos-u,cmsis-nn,c", "qnn", ""])
 def test_an_unknown_target_lists_the_known_ones(target):
     with pytest.raises(OpmapError, match=r"(?s)unknown target.*ethos-u55-\{32,64,128,256\}.*cutlass"):
-        compilers.choose(formats.FORMATS[0], target)
+        compilers.builder_for(formats.FORMATS[0], target)
 
 
 def test_relay_text_is_sent_to_opmap_run(cli):
     assert "opmap run" in cli("compile", EXAMPLES / "doorbell-v1/source.relay", "--target", "c", status=2).stderr
 
 
-@pytest.mark.parametrize("compiler", compilers.COMPILERS, ids=lambda compiler: compiler.title)
-def test_every_entry_point_of_a_compiler_exists_in_its_own_package(compiler):
-    entries = [part for part in (*compiler, *(compiler.driver or ()), *(compiler.hook or ())) if type(part) is Deferred]
-    assert len({entry.package for entry in entries}) == 1
-    for entry in entries:
-        module, function = f"{entry.package}.{entry.name}".split(":")
-        assert re.search(rf"^(def|class) {function}\b", Path(find_spec(module).origin).read_text(), re.MULTILINE)
+def test_a_target_or_a_file_that_two_compilers_claim_is_an_error(monkeypatch):
+    class Copy(Vela):
+        title = "Copy"
+
+    monkeypatch.setattr(compilers, "COMPILERS", (*compilers.COMPILERS, Copy()))
+    monkeypatch.setattr(compilers, "_is_installed", lambda module: True)
+    with pytest.raises(OpmapError, match="ethos-u55-128: is claimed by Vela and Copy"):
+        compilers.builder_for(formats.FORMATS[0], "ethos-u55-128")
+    with pytest.raises(OpmapError, match="<log>: is claimed by Vela and Copy"):
+        opmap.report(GESTURE, GESTURE, logs=["Network summary for gesture\n"])
 
 
 @pytest.mark.parametrize("target", ["coreml", "cuda"])
@@ -195,7 +201,7 @@ def test_a_target_of_two_compilers_goes_to_the_one_that_is_installed(monkeypatch
     onnx = next(each for each in formats.FORMATS if each.name == "onnx")
     monkeypatch.setattr(compilers, "_is_installed", lambda module: False)
     with pytest.raises(OpmapError, match=f"{target} needs ONNX Runtime"):
-        compilers.choose(onnx, target)
+        compilers.builder_for(onnx, target)
     for module, title in (("onnxruntime", "ONNX Runtime"), ("tvm", "TVM")):
         monkeypatch.setattr(compilers, "_is_installed", module.__eq__)
-        assert compilers.choose(onnx, target)[0].title == title
+        assert compilers.builder_for(onnx, target).title == title

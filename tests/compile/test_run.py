@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from opmap.running.watching import HOOKS
+from opmap.compilers.protocols import hook_file
+from opmap.running.watching import WATCHERS
 from tests.compile.support import EARLIER, PRINT, stop_when
 from tests.support import ROOT
 
@@ -75,10 +76,10 @@ def test_profile_is_a_request_to_the_hooks(cli):
     assert [cli("run", *flags, *command).stdout for flags in (["--profile"], [])] == ["1\n", "\n"]
 
 
-@pytest.mark.parametrize("module", HOOKS)
+@pytest.mark.parametrize("module", WATCHERS)
 def test_a_hook_imports_nothing_of_opmaps(module):
     """It is loaded as in the user's Python, here one that sees only the standard library."""
-    path = HOOKS[module][1].file
+    path = hook_file(WATCHERS[module])
     script = f"""
 import pathlib, runpy, sys
 load = runpy.run_path({str(ROOT / "opmap/capture/startup/sitecustomize.py")!r})["load"]

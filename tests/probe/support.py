@@ -1,11 +1,9 @@
 """Probing and rebuilding through the API, and the check of a seeded refusal."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import NamedTuple
 
-from opmap.probing import session
-from opmap.running.building import build
+import opmap
 
 QNN_OPTIONS = ("soc_model=60", "htp_arch=73")
 
@@ -22,19 +20,8 @@ class Seed(NamedTuple):
         return self.make(**self.refused), self.make(**{**self.refused, **self.fixed})
 
 
-class Silent:
-    def waiting(self, message):
-        return nullcontext()
-
-    def announce(self, message):
-        pass
-
-    def count_trial(self):
-        pass
-
-
-def probe(path, target, options=(), **choices):
-    return session.probe(session.Request(str(path), target, (*_options(target), *options), **choices), Silent())
+def probe(path, target, options=(), folder=None, **choices):
+    return opmap.probe(path, target, options=(*_options(target), *options), save=folder, **choices)
 
 
 def changes(found):
@@ -47,19 +34,11 @@ def _options(target):
 
 def is_offloaded(path, target, op):
     """By the report of `opmap compile`, which shares no code with the probers."""
-    outcome = build(
-        str(path),
-        target,
-        output=path.with_stem("compiled"),
-        host_target=None,
-        options=_options(target),
-        wants_report=True,
-        reserved=(),
-        verbose=False,
-        progress=lambda message: nullcontext(),
-    )
-    statuses = {operator.status for report in outcome.reports for operator in report.operators if operator.op == op}
-    return not outcome.status and statuses == {"offloaded"}
+    try:
+        report = opmap.compile(path, target, options=_options(target))
+    except opmap.OpmapError:
+        return False
+    return {operator.status for operator in report.operators if operator.op == op} == {"offloaded"}
 
 
 def try_seed(seed, target, folder, suffix):

@@ -14,6 +14,8 @@ from opmap.cli import app
 
 FUNCTIONS = {
     "check": "report * min_offloaded max_regions require deny max_cycles max_time max_memory",
+    "compile": "model target * options output host_target",
+    "probe": "model target * options operators save trials timeout",
     "diff": "old new * prefer max_slowdown max_memory_growth force",
     "load": "path",
     "report": "source partitioned * logs profiles tick_rate host_target source_module partitioned_module",
@@ -77,5 +79,5 @@ def test_a_compiler_s_option_before_the_dashes_is_explained():
 def test_a_compiler_or_a_command_is_started_before_networkx_is_imported():
     modules = "opmap.cli, opmap.running.building, opmap.running.watching, opmap.compilers.vela.driver"
     is_loaded = "print('networkx' in sys.modules)"
-    script = f"import sys, {modules}; {is_loaded}; opmap.to_networkx; {is_loaded}"
+    script = f"import sys, {modules}; {is_loaded}; opmap.graph.Graph; {is_loaded}"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]

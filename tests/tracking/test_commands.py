@@ -5,8 +5,9 @@ import tarfile
 import pytest
 
 import opmap
+from opmap.errors import BuildError
 from opmap.reports.model import Build
-from opmap.running.job import BuildError, Job
+from opmap.running.job import Job
 from tests.compile.support import GESTURE, PRINT, python_without_opmap
 from tests.tracking.models import save_classifier
 from tests.tracking.support import by_id, np, relax, tvm

@@ -31,21 +31,21 @@ class _Row(NamedTuple):
     status: str
 
 
-def apply(mapping: Mapping, logs: list[Input]) -> list[Input]:
-    ours = [log for log in logs if _HEADER.search(log.text) or _VERSION.search(log.text)]
-    targets = {node.placement.target for node in mapping.partitioned} - {HOST} if ours else set()
-    for log in ours:
+def recognises(given: Input) -> bool:
+    return bool(_HEADER.search(given.text) or _VERSION.search(given.text))
+
+
+def apply(mapping: Mapping, logs: list[Input]) -> None:
+    targets = {node.placement.target for node in mapping.partitioned} - {HOST}
+    for log in logs:
         if targets and "edgetpu" not in targets:
             origin = mapping.partitioned.origin
             raise log.other_build(f"a log of the Edge TPU compiler, but {origin} was compiled for {min(targets)}")
         version = _VERSION.search(log.text)
-        mapping.record.build.compiler, mapping.traits.integer_only = (
-            f"Edge TPU compiler{f' {version[1]}' if version else ''}",
-            True,
-        )
+        mapping.record.build.compiler = f"Edge TPU compiler {version[1]}" if version else "Edge TPU compiler"
+        mapping.traits.integer_only = True
         with mapping.record.side_file():
             _explain(mapping, _choose_table(mapping, log))
-    return [log for log in logs if log not in ours]
 
 
 def _choose_table(mapping: Mapping, log: Input) -> list[_Row]:

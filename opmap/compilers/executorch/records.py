@@ -24,9 +24,12 @@ _COLUMN = 35  # the width at which the table wraps a cell
 _HYPHENATED = re.compile(r"\w-$")
 
 
+def recognises(given: Input, mapping: Mapping) -> bool:
+    """Any text, as Python's logging marks no line; but only beside an edge program."""
+    return bool(given.text and mapping.partitioned.nodes)
+
+
 def apply(mapping: Mapping, logs: list[Input]) -> None:
-    if not mapping.partitioned.nodes:
-        raise logs[0].error("logs are read with an edge program, not with a list of XLA's lowerings")
     # A log names a node of whichever graph was being checked, which may be an earlier one than the edge program.
     named: dict[str, dict[Node, set[Node]]] = {}
     for node, match in mapping.matches.items():

@@ -4,8 +4,8 @@ import msgspec
 
 from opmap import formats
 from opmap.compilers.litert import hook, interpreter
-from opmap.errors import OpmapError
-from opmap.running.job import BuildError, Job
+from opmap.errors import BuildError, OpmapError
+from opmap.running.job import Job
 
 
 def build(job: Job) -> None:

@@ -11,7 +11,21 @@ from opmap.inputs import Input
 from opmap.mapping import Mapping
 
 
-def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
+def recognises(given: Input) -> bool:
+    return runtime_info.recognises(given) or is_profile(given) or log.recognises(given)
+
+
+def is_profile(given: Input) -> bool:
+    return benchmark_table.recognises(given) or micro.recognises(given)
+
+
+def is_log(given: Input, mapping: Mapping) -> bool:
+    """A script that runs a compiler may also start an interpreter. Its log is then that compiler's."""
+    is_runtimes = log.recognises if mapping.partitioned is mapping.source else log.has_counts
+    return runtime_info.recognises(given) or benchmark_table.recognises(given) or is_runtimes(given)
+
+
+def place(source: Graph, files: list[Input]) -> Mapping:
     """From the best record among the files."""
     if given := next(filter(runtime_info.recognises, files), None):
         mapping = runtime_info.to_mapping(source, given)
@@ -19,10 +33,8 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
         mapping = benchmark.to_mapping(source, given)
     elif any(map(micro.recognises, files)):
         mapping = on_nodes(source, dict.fromkeys(source.operators, ON_HOST))
-    elif given := next(filter(log.recognises, files), None):
-        raise log.cannot_place(given)
     else:
-        return None
+        raise log.cannot_place(next(filter(log.recognises, files)))
     for node, match in mapping.matches.items():
         if node.op in REGIONS and match.placements == (ON_HOST,):
             raise OpmapError(f"{source.origin}: is compiled, as it holds {node.op}; give its source before it")
@@ -31,33 +43,24 @@ def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
     return mapping
 
 
-def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
-    # A script that runs a compiler may also start an interpreter. Its log is then left for that compiler's reader.
-    is_runtimes = log.recognises if mapping.partitioned is mapping.source else log.has_counts
-    own = [
-        each for each in logs if runtime_info.recognises(each) or benchmark_table.recognises(each) or is_runtimes(each)
-    ]
+def read_records(mapping: Mapping, logs: list[Input]) -> None:
     with mapping.record.side_file():
-        _place_if_given_twice(mapping, own)
-        for given in own:
+        _place_if_given_twice(mapping, logs)
+        for given in logs:
             log.apply(mapping, given)
-    return [given for given in logs if given not in own]
 
 
-def read_profile(mapping: Mapping, given: Input) -> bool:
+def read_profile(mapping: Mapping, given: Input) -> None:
     if benchmark_table.recognises(given):
         _place_if_given_twice(mapping, [given])
         benchmark.measure(mapping, given)
         log.apply(mapping, given)
-    elif micro.recognises(given):
-        micro.measure(mapping, given)
     else:
-        return False
-    return True
+        micro.measure(mapping, given)
 
 
 def _place_if_given_twice(mapping: Mapping, files: list[Input]) -> None:
     """Two plain models say that all is on the host, which the runtime's record then corrects."""
     is_plain_pair = mapping.partitioned is not mapping.source and not mapping.partitioned.is_partitioned
-    if is_plain_pair and (placed := map_alone(mapping.source, files)):
-        mapping.replace_with(placed)
+    if is_plain_pair:
+        mapping.replace_with(place(mapping.source, files))

@@ -20,13 +20,13 @@ from opmap.compilers.onnxruntime.matching import match, trust
 from opmap.compilers.onnxruntime.observing import qnn
 from opmap.compilers.onnxruntime.omissions import corrected_listing, merge_bodies
 from opmap.compilers.onnxruntime.options import LEVELS, describe_build, parse_options, short_name
-from opmap.errors import OpmapError
+from opmap.errors import BuildError, OpmapError
 from opmap.formats.onnx.dimensions import fix_dimensions
 from opmap.formats.onnx.weights import without_weights
 from opmap.graph import Graph
 from opmap.inputs import open_input
 from opmap.mapping import Mapping
-from opmap.running.job import BuildError, Job
+from opmap.running.job import Job
 
 _PLUGINS = {"qnn": "onnxruntime_qnn"}
 _PACKAGES = {

@@ -12,8 +12,9 @@ from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.observing import qnn
 from opmap.compilers.onnxruntime.options import parse_options
 from opmap.compilers.onnxruntime.reasons import Trace
+from opmap.errors import BuildError
 from opmap.formats.operation import OPTIMISED_AWAY
-from opmap.running.job import BuildError, Job
+from opmap.running.job import Job
 
 _CONVERSIONS = {"DequantizeLinear", "QuantizeLinear"}
 

@@ -22,18 +22,22 @@ from opmap.reports.model import Build
 from opmap.wording import ranges
 
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
+_LOG = re.compile(r"\[[VIWEF]:onnxruntime|ExecutionProvider|Node placements|QNN EP|Validation FAILED")
 _NO_PROVIDER = "EPContext"  # the target of such a node that lacks the attribute `source`
 
 
-def map_alone(source: Graph, files: list[Input]) -> Mapping | None:
+def recognises(given: Input) -> bool:
+    return _is_json(given) or bool(_LOG.search(log.whole(given).text))
+
+
+def place(source: Graph, files: list[Input]) -> Mapping:
+    files = list(filter(recognises, files))
     if not (found := _best_listing(source, files)):
-        if error := next(filter(None, map(_why_no_placements, files)), None):
-            raise error
-        return None
+        raise _why_no_placements(files[0])
     return _with_build(as_compiled(source) if source.is_partitioned else _match_listing(source, *found))
 
 
-def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
+def read_records(mapping: Mapping, logs: list[Input]) -> None:
     with mapping.record.side_file():
         _correct_targets(mapping, logs)
     sessions = []
@@ -44,15 +48,11 @@ def read_records(mapping: Mapping, logs: list[Input]) -> list[Input]:
     for given in filter(_is_json, logs):
         with mapping.record.side_file():
             _read_record(mapping, given, back_end)
-    return []
 
 
-def read_profile(mapping: Mapping, given: Input) -> bool:
-    if not profile.recognises(given):
-        return False
+def read_profile(mapping: Mapping, given: Input) -> None:
     _correct_targets(mapping, [given])
     timing.measure(mapping, given)
-    return True
 
 
 def _best_listing(source: Graph, files: list[Input]) -> tuple[Input, Listing] | None:
@@ -94,9 +94,10 @@ def _assigned(source: Graph, given: Input, record: list[assignment.Subgraph]) ->
     return listing
 
 
-def _why_no_placements(given: Input) -> NoPlacementsError | None:
+def _why_no_placements(given: Input) -> NoPlacementsError:
     if not _is_json(given):
-        return log.why_no_placements(given)
+        remedy = "give the whole log of an ONNX Runtime session with log_severity_level=0"
+        return log.why_no_placements(given) or NoPlacementsError(f"{given.name}: lists no node placements; {remedy}")
     return NoPlacementsError(
         f"{given.name}: QNN's trace gives only reasons; add the compiled model, or a log with log_severity_level=0"
     )
@@ -173,8 +174,6 @@ def _with_build(mapping: Mapping) -> Mapping:
 
 def _read_log(mapping: Mapping, given: Input) -> log.Session:
     excerpt = log.whole(given)
-    if not excerpt.text:
-        raise given.error("a binary file, not ONNX Runtime's log or QNN's trace (qnn_op_trace.json)")
     try:
         sessions = log.read(given)
     except OpmapError:  # a log whose listing is cut short still has its reasons

@@ -17,7 +17,8 @@ from opmap.compilers.relax.mapping import map_history
 from opmap.compilers.relax.options import describe, make_target, parse_options
 from opmap.compilers.relax.recorder import Recorder
 from opmap.compilers.relax.states import State
-from opmap.running.job import BuildError, Job
+from opmap.errors import BuildError
+from opmap.running.job import Job
 
 
 def build(job: Job) -> None:

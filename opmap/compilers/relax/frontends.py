@@ -7,8 +7,8 @@ from typing import Any
 from opmap import formats
 from opmap.compilers.relax.layers import Noted
 from opmap.compilers.relax.recorder import Recorder
-from opmap.errors import OpmapError
-from opmap.running.job import BuildError, Job
+from opmap.errors import BuildError, OpmapError
+from opmap.running.job import Job
 
 
 def import_model(job: Job, shapes: dict[str, list[int]]) -> tuple[Any, Noted]:

@@ -5,7 +5,6 @@ from opmap.compilers.relax.kernels import KERNEL_RULES
 from opmap.compilers.relax.rewrites import KNOWN_REWRITES
 from opmap.formats.relax.inlining import WEIGHT
 from opmap.graph import Graph
-from opmap.inputs import Input
 from opmap.mapping import Mapping
 from opmap.matching.alone import map_onto_itself
 from opmap.matching.kernels import match_kernels
@@ -29,8 +28,8 @@ def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapp
     return completed(mapping)
 
 
-def map_alone(partitioned: Graph, side_files: list[Input]) -> Mapping | None:
-    return completed(map_onto_itself(partitioned)) if partitioned.is_partitioned else None
+def map_alone(partitioned: Graph) -> Mapping:
+    return completed(map_onto_itself(partitioned))
 
 
 def completed(mapping: Mapping) -> Mapping:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from opmap.analysis.assemble import count_macs
-from opmap.compilers.relay import LISTING
+from opmap.compilers.relay import Relay
 from opmap.formats.relay.costs import COSTS
 from opmap.graph import ON_HOST, Placement
 from opmap.inputs import Input
@@ -29,16 +29,18 @@ class _Line(NamedTuple):
     placement: Placement
 
 
-def read(given: Input) -> Report | None:
-    if given.text.lstrip().startswith("{") or not (_HEADING.search(given.text) or _CALL_ROW.search(given.text)):
-        return None
+def recognises(given: Input) -> bool:
+    return not given.text.lstrip().startswith("{") and bool(_HEADING.search(given.text) or _CALL_ROW.search(given.text))
+
+
+def read(given: Input) -> Report:
     headings = list(_HEADING.finditer(given.text))
     if not headings:
         raise given.error("the tvmc listing lacks its `Total:` line, so it may not be whole; save all of it")
     if len(headings) > 1:
         raise given.error("a second listing starts here; save one listing a file", headings[1].start())
     lines = _lines(given, headings[0].end(), int(headings[0][1]))
-    report = Report(format=LISTING.format, operators=[])
+    report = Report(format=Relay.listing_format, operators=[])
     values: dict[int, list[int]] = {}  # by number, the tensors
     for number, statement, status, placement in sorted(lines, key=lambda line: line.number):
         operands, attrs = _split(statement["arguments"]) if statement["op"] else (statement["value"], {})

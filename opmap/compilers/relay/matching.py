@@ -3,7 +3,6 @@
 from opmap.compilers.relay.rewrites import KNOWN_REWRITES
 from opmap.formats.relay.shapes import infer_types
 from opmap.graph import Graph, Node
-from opmap.inputs import Input
 from opmap.mapping import Mapping
 from opmap.matching.alone import map_onto_itself
 from opmap.matching.pairing import add_notes, check_operators, check_pair
@@ -23,9 +22,7 @@ def match(source: Graph, partitioned: Graph, is_one_build: bool = False) -> Mapp
     return mapping
 
 
-def map_alone(partitioned: Graph, side_files: list[Input]) -> Mapping | None:
-    if not partitioned.is_partitioned:
-        return None
+def map_alone(partitioned: Graph) -> Mapping:
     mapping = map_onto_itself(partitioned)
     infer_types(mapping.source, {})
     return mapping

@@ -7,10 +7,11 @@ from ethosu.vela import debug_database, range_set, tensor, vela, weight_compress
 
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_runs
+from opmap.errors import BuildError
 from opmap.formats import tflite
 from opmap.formats.operation import OPTIMISED_AWAY
 from opmap.inputs import Input, read_text
-from opmap.running.job import BuildError, Job
+from opmap.running.job import Job
 
 
 class Prober:

@@ -1,10 +1,18 @@
 """PyTorch/XLA: which operators fall back to the CPU, predicted from its list of lowerings or measured."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from opmap.compilers.compiler import Compiler, Driver
-from opmap.deferred import Deferred
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from opmap.compilers.protocols import Builder, Predictor
 from opmap.graph import Placement
+
+if TYPE_CHECKING:
+    from opmap.graph import Graph
+    from opmap.inputs import Input
+    from opmap.mapping import Mapping
+    from opmap.running.job import Job
 
 ON_XLA = Placement("xla", None, None, None)
 HOST_NAME = "cpu"
@@ -23,18 +31,28 @@ def some(names: Iterable[str]) -> str:
     return ", ".join(listed[:_MOST_NAMED]) + (f" and {len(listed) - _MOST_NAMED} more" if listed[_MOST_NAMED:] else "")
 
 
-COMPILER = Compiler(
-    title="PyTorch/XLA",
-    format="pt2",
-    predict=Deferred(__name__, "prediction:predict"),
-    driver=Driver(
-        build=Deferred(__name__, "driver:build"),
-        formats=("pt2",),
-        targets="xla",
-        known="xla",
-        module="torch_xla",
-        install="pip install torch torch-xla",
-        suffix=".hlo",
-        mark=rb"\AHloModule",
-    ),
-)
+class Xla(Predictor, Builder):
+    title = "PyTorch/XLA"
+    formats = model_formats = ("pt2",)
+    known_targets = "xla"
+    module = "torch_xla"
+    install = "pip install torch torch-xla"
+    suffix = ".hlo"
+    mark = rb"\AHloModule"
+
+    def predicts_from(self, given: Input) -> bool:
+        """No other compiler takes text in place of a graph, so the reader says what is wrong with any."""
+        return bool(given.text)
+
+    def predict(self, source: Graph, given: Input) -> Mapping:
+        from opmap.compilers.xla import prediction
+
+        return prediction.predict(source, given)
+
+    def has_target(self, target: str) -> bool:
+        return target == "xla"
+
+    def build(self, job: Job) -> None:
+        from opmap.compilers.xla import driver
+
+        driver.build(job)

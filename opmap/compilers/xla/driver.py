@@ -7,11 +7,11 @@ from typing import Any
 
 from opmap.compilers.exported import load_program, read_source, refuse_options
 from opmap.compilers.xla import ADDING_A_LOWERING, HOST_NAME, ON_XLA, some
-from opmap.errors import OpmapError
+from opmap.errors import BuildError, OpmapError
 from opmap.formats.pt2.inlining import is_block, is_control
 from opmap.graph import ON_HOST, Graph, Node
 from opmap.mapping import Mapping, Match, Refusal, Traits
-from opmap.running.job import BuildError, Job
+from opmap.running.job import Job
 
 # Counters for moving data, which say nothing of the operator.
 _TRANSFERS = {"_copy_from", "_copy_from_and_resize", "_propagate_xla_data", "_to_copy", "_to_cpu", "empty_symint"}

@@ -3,14 +3,20 @@
 from collections.abc import Mapping
 
 from opmap.formats.tflite.reader import Model, Reader
-from opmap.graph import Node
+from opmap.graph import Graph, Node
 from opmap.inputs import Input
 
-__all__ = ["Model", "Reader", "computes_floats", "read", "with_regions"]
+__all__ = ["Model", "Reader", "as_model", "computes_floats", "read", "with_regions"]
 
 
 def read(given: Input) -> Model:
     return Reader(given, {}).read()
+
+
+def as_model(graph: Graph) -> Model:
+    """A graph that this package has read."""
+    assert isinstance(graph, Model)
+    return graph
 
 
 def with_regions(

@@ -2,6 +2,7 @@
 
 import re
 
+from opmap.compilers.vela import Vela
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records import figures, reasons
 from opmap.compilers.vela.records.tracking import Tracker
@@ -25,19 +26,21 @@ _LOG = re.compile(
 _MOST_ERRORS = 3
 
 
-def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
-    """Add what Vela's files record, and return the others. Each is recognised by its content."""
+def recognises(given: Input, mapping: Mapping) -> bool:
+    """Any program may print a warning, so a log without Vela's closing summary counts only beside its output."""
+    if is_database(given) or has_layers(given) or has_summary(given) or RUN_END in given.text:
+        return True
+    return Vela().wrote(mapping.partitioned) and bool(_LOG.search(given.text))
+
+
+def apply(mapping: Mapping, files: list[Input]) -> None:
     databases = [given for given in files if is_database(given)]
     tables = [given for given in files if has_layers(given)]
     totals = [given for given in files if has_summary(given)]
     logs = [given for given in files if given not in (*databases, *tables, *totals) and _LOG.search(given.text)]
-    if not (ours := [*databases, *tables, *totals, *logs]):
-        return files
     targets = {node.placement.target for node in mapping.partitioned} - {HOST}
-    if targets and CODE not in targets:
-        if ours[0] in logs and RUN_END not in ours[0].text:  # any program may print a warning
-            return files
-        raise ours[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
+    if files and targets and CODE not in targets:
+        raise files[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
     tracker = None
     for given in databases:
         with mapping.record.side_file():
@@ -52,7 +55,6 @@ def apply(mapping: Mapping, files: list[Input]) -> list[Input]:
         if log.text.count(RUN_END) == 1:  # otherwise nothing tells whose the errors are
             note_errors(mapping, log.text.partition(RUN_END)[0])
     _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
-    return [given for given in files if given not in ours]
 
 
 def note_errors(mapping: Mapping, log: str) -> None:

@@ -1,23 +1,21 @@
-"""From two files, or a saved report, to a Report."""
+"""From a model and what a compiler left, to a Report. Each file goes to the one compiler that claims it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from math import inf
-from pathlib import Path
 
 from opmap import compilers, formats
+from opmap.compilers.protocols import Placer, Predictor, ProfileReader, RecordReader
 from opmap.errors import NoPlacementsError, OpmapError
 from opmap.inputs import Input, open_input
+from opmap.loading import not_a_report
+from opmap.locking import exclusive
 from opmap.mapping import Mapping
 from opmap.mapping.measurements import are_alike, pooled
-from opmap.outputs import write_file
-from opmap.replacing import check_result
-from opmap.reports.codec import from_json, to_json
 from opmap.reports.model import Report
 
-_BEFORE_TEXT = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # white space and byte order marks, in any encoding
 
-
+@exclusive
 def report(
     source: object,
     partitioned: object = None,
@@ -31,7 +29,7 @@ def report(
 ) -> Report:
     """Map a partitioned graph back to its source.
 
-    Each graph, log and profile is a path, text, bytes or a live TVM module. `partitioned` may be left out where a log
+    Each graph, log and profile is a path, text, bytes or a live model. `partitioned` may be left out where a log
     or profile tells the placements, or where `source` is itself a partitioned dump. `tick_rate`, in Hz, turns a
     profile's ticks into time. `host_target` says what the host is when the graph does not. `source_module` and
     `partitioned_module` choose, from 1, among the modules of a capture.
@@ -51,11 +49,7 @@ def report(
         second = replace(second, module=partitioned_module, role="partitioned")
         mapping = _map_inputs(replace(first, module=source_module), second)
     mapping.traits.host = mapping.traits.host or host_target
-    for compiler in compilers.of_format(mapping.source.format):
-        if records and compiler.read_records:
-            records = compiler.read_records(mapping, records) or []
-    for error in (*unread, *[log.error("is no record that opmap reads with this kind of model") for log in records]):
-        mapping.record.leave_out(error)
+    _read_records(mapping, records, unread)
     _read_profiles(mapping, timed, tick_rate)
     return analyse(mapping)
 
@@ -73,52 +67,61 @@ def _open_logs(logs: Iterable[object]) -> tuple[list[Input], list[OpmapError]]:
 def _map_alone(given: Input, side_files: list[Input], unread: list[OpmapError]) -> Mapping:
     """If no file has the placements, the error is about a side file, and from its own reader if it has one."""
     graph, errors = formats.read(replace(given, role="partitioned")), list(unread)
-    candidates = compilers.of_format(graph.format)
-    for compiler in candidates:
+    candidates = compilers.implementing(Placer, graph.format)
+    placed: dict[Placer, Mapping] = {}
+    for compiler in [each for each in candidates if each.can_place(graph, side_files)]:
         try:
-            if compiler.map_alone and (mapping := compiler.map_alone(graph, side_files)):
-                return mapping
+            placed[compiler] = compiler.place(graph, side_files)
         except NoPlacementsError as error:  # another compiler's file may still have them
             errors.append(error)
+    if placer := compilers.sole(placed, given.name):
+        return placed[placer]
     if errors:
         raise errors[0]
     both = "give both: `opmap report SOURCE PARTITIONED`"
     if side_files:
         remedies = ", or ".join([both, *(each.placement_record for each in candidates if each.placement_record)])
         raise side_files[0].error(f"does not say where the operators of {given.name} went; {remedies}")
-    raise given.error(f"{_is_no_report(given)}; {both}, or the model with a runtime's --log or --profile")
-
-
-def _is_no_report(given: Input) -> str:
-    title = formats.recognise(given).title
-    return f"{'an' if title[0] in 'AEIOU' else 'a'} {title} graph, not a saved report"
+    raise given.error(f"{not_a_report(given)}; {both}, or the model with a runtime's --log or --profile")
 
 
 def _map_inputs(source: Input, second: Input) -> Mapping:
     first, graph = formats.recognise(source), formats.read(source)
-    candidates = compilers.of_format(graph.format)
-    for compiler in candidates:
-        if compiler.predict and not formats.find_format(second) and second.text:
-            return compiler.predict(graph, second)
+    predictors = [] if formats.find_format(second) else compilers.implementing(Predictor, graph.format)
+    if predictor := compilers.sole([each for each in predictors if each.predicts_from(second)], second.name):
+        return predictor.predict(graph, second)
     if first != (other := formats.recognise(second)):
         raise OpmapError(
             f"{source.name} is {first.title}, but {second.name} is {other.title}; "
             "both files must come from one compilation"
         )
     partitioned = formats.read(second)
-    return next(each.match for each in candidates if each.match and each.wrote(partitioned))(graph, partitioned)
+    return compilers.matcher_of(partitioned).match(graph, partitioned)
+
+
+def _read_records(mapping: Mapping, files: list[Input], unread: list[OpmapError]) -> None:
+    readers, left = compilers.implementing(RecordReader, mapping.source.format), list(unread)
+    owned: dict[RecordReader, list[Input]] = {}
+    for given in files:
+        if reader := compilers.sole([each for each in readers if each.is_record(given, mapping)], given.name):
+            owned.setdefault(reader, []).append(given)
+        else:
+            left.append(given.error("is no record that opmap reads with this kind of model"))
+    for reader, own in owned.items():
+        reader.read_records(own, mapping)
+    for error in left:
+        mapping.record.leave_out(error)
 
 
 def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None) -> None:
-    readers = [each.read_profile for each in compilers.of_format(mapping.source.format) if each.read_profile]
+    readers = compilers.implementing(ProfileReader, mapping.source.format)
     for given in files:
         earlier, earlier_runs = mapping.record.measurements, mapping.record.runs or 1
         mapping.record.measurements = []
-        if not any(read(mapping, given) for read in readers):
-            raise given.error(
-                "is no profile that opmap reads with this model: ONNX Runtime's for ONNX, "
-                "or the output of benchmark_model or of TFLite Micro's profiler for TFLite"
-            )
+        if not (reader := compilers.sole([each for each in readers if each.is_profile(given)], given.name)):
+            known = f": give {', or '.join(each.profile_title for each in readers)}" if readers else ""
+            raise given.error(f"is no profile that opmap reads with this model{known}")
+        reader.read_profile(given, mapping)
         if earlier:
             if not are_alike(earlier, mapping.record.measurements):
                 raise given.other_build(f"lists other kernels than {files[0].name}; give profiles of one build")
@@ -131,23 +134,3 @@ def _read_profiles(mapping: Mapping, files: list[Input], tick_rate: float | None
             each if each.ticks is None else each._replace(microseconds=each.ticks * 1e6 / tick_rate)
             for each in mapping.record.measurements
         ]
-
-
-def is_graph(given: Input) -> bool:
-    is_json = given.data[:64].lstrip(_BEFORE_TEXT).startswith(b"{")
-    return not is_json and formats.find_format(given) is not None
-
-
-def load(path: object) -> Report:
-    """Open a report that was saved as JSON, by this or any earlier release."""
-    given = open_input(path, "report")
-    if is_graph(given):
-        formats.read(given)  # a damaged graph, or a kind of file that no pair helps, has a better message
-        raise given.error(f"{_is_no_report(given)}; make one with `opmap report`")
-    return from_json(given)
-
-
-def save(report: Report, path: str | Path) -> None:
-    """Write a report as JSON, which `load` and every command read."""
-    check_result(Path(path), is_report=True)
-    write_file(Path(path), to_json(report))
