@@ -28,7 +28,8 @@ NEEDS = {
     "firefox": "playwright",
     "model_explorer": "ai-edge-model-explorer",
 }
-PROGRAMS = {"browser": "chromium", "firefox": "firefox-esr"}
+NO_CORPUS = "needs the corpus in ../shared/corpus"  # which no clone has, so --no-skips allows it
+PROGRAMS = {"browser": "chromium", "firefox": "firefox-esr", "windows": "wine"}
 
 os.environ.update(TOPHUB_LOCATION="NONE", ORT_DISABLE_TELEMETRY="1", PJRT_DEVICE="CPU")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -42,6 +43,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for marker, distribution in NEEDS.items():
         config.addinivalue_line("markers", f"{marker}: needs {distribution}")
+    config.addinivalue_line("markers", "windows: needs Wine, and a Windows Python in OPMAP_WINDOWS_PYTHON")
 
 
 def pytest_runtest_setup(item):
@@ -58,7 +60,7 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips"):
+    if report.skipped and item.config.getoption("--no-skips") and NO_CORPUS not in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
     return report
 
@@ -71,7 +73,7 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def corpus():
     if not CORPUS.is_dir():
-        pytest.skip("needs the corpus of real compilers' output in ../shared/corpus")
+        pytest.skip(NO_CORPUS)
     return CORPUS
 
 
