@@ -2,8 +2,10 @@
 
 It needs atheris, the extras `onnx` and `vela`, and the corpus. An input's first byte chooses the seed whose place the
 rest takes. Each distinct fault is printed once, with the file that holds its input, and the search goes on.
+The exit status is 1 if there was a fault.
 """
 
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -13,11 +15,11 @@ from tempfile import mkdtemp
 import atheris
 
 
-def main(reader, options):
+def search(reader, options, folder):
     from tests.fuzz.seeds import READERS
     from tests.fuzz.trials import attempt, edit
 
-    folder, seeds, faults = Path(mkdtemp(prefix="opmap-fuzz-")), list(READERS[reader]()), set()
+    seeds, faults = list(READERS[reader]()), set()
     originals = [seed.read(seed.data) for seed in seeds]
     for number, seed in enumerate(seeds):
         (folder / str(number)).write_bytes(bytes([number]) + seed.data)
@@ -44,5 +46,13 @@ def main(reader, options):
     atheris.Fuzz()
 
 
-with atheris.instrument_imports(include=["opmap"]):  # readers are imported on first use, so for the whole run
-    main(sys.argv[1], sys.argv[2:])
+def main(reader, options):
+    """libFuzzer ends its process itself, with a status that knows nothing of caught faults. So it runs in a child."""
+    folder = Path(mkdtemp(prefix="opmap-fuzz-"))
+    if not (child := os.fork()):
+        with atheris.instrument_imports(include=["opmap"]):  # readers are imported on first use, so for the whole run
+            return search(reader, options, folder)
+    return int(os.waitpid(child, 0)[1] != 0 or any(folder.glob("fault-*")))
+
+
+sys.exit(main(sys.argv[1], sys.argv[2:]))
