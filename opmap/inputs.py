@@ -1,8 +1,8 @@
 """Files as people save them (compressed, re-encoded, coloured), turned into bytes and text."""
 
-import codecs
 import gzip
 import io
+import json
 import mmap
 import os
 import re
@@ -16,15 +16,11 @@ from typing import Any, BinaryIO
 
 from opmap import limits
 from opmap.errors import OpmapError, OtherBuildError
+from opmap.memory_maps import map_file
 from opmap.wording import count
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x06]")
 _CHUNK = 2**24
 _MAPPED_FROM = 2**22
 _STEP = 2**20
@@ -48,17 +44,9 @@ class Input:
 
     @cached_property
     def encoding(self) -> str | None:
-        """None for a binary file."""
+        """None for a binary file, whose start has a NUL byte and decodes to control characters."""
         head = self.data[:4096]
-        for mark, encoding in _MARKS:
-            if head.startswith(mark):
-                return encoding
-        if b"\0" not in head:
-            return "utf-8-sig"
-        for encoding, low, high in (("utf-16-le", head[::2], head[1::2]), ("utf-16-be", head[1::2], head[::2])):
-            if b"\0" not in low and high.count(0) > 0.9 * len(high):
-                return encoding
-        return None
+        return None if b"\0" in head and _CONTROL_CHARACTER.search(decode(head)) else json.detect_encoding(head)
 
     @cached_property
     def text(self) -> str:
@@ -67,12 +55,7 @@ class Input:
             return ""
         data = _without_weights(self.data)
         self.check_size(len(data))
-        try:
-            text = str(data, self.encoding)
-        except UnicodeDecodeError as error:
-            # Invalid UTF-8 is most often a Windows code page, unless only the last character was cut.
-            legacy = self.encoding == "utf-8-sig" and error.end < len(error.object)
-            text = str(data, "cp1252" if legacy else self.encoding, "replace")
+        text = decode(data)
         if self.role in ("log", "profile"):  # a browser or a mail program may have made the spaces non-breaking
             text = text.replace("\xa0", " ").replace("\u202f", " ")
         if "\r" in text:
@@ -102,24 +85,25 @@ class Input:
         return self.error("\n  ".join([cause, *listed, *more]))
 
 
+def decode(data: Data) -> str:
+    """Text in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Invalid bytes become U+FFFD."""
+    return str(data, json.detect_encoding(data[:4]), "replace")
+
+
 def open_input(given: object, role: str = "input") -> Input:
-    """Accept a path, `-` for standard input, text, bytes or a live TVM module. `role` names what has no path."""
+    """Accept a path, `-` for standard input, text, bytes or a live model. `role` names what has no path."""
     if isinstance(given, Input):
         return given
     name = f"<{role}>"
     data: Data
-    if isinstance(given, bytes):
-        data = given
+    if isinstance(given, bytes | bytearray | memoryview):
+        data = bytes(given)
     elif isinstance(given, str) and _is_content(given):
         data = given.encode(errors="replace")
     elif isinstance(given, str | os.PathLike):
         name, data = _read(os.fspath(given))
-    elif hasattr(given, "astext"):
-        data = given.astext(show_meta_data=False).encode()
-    elif hasattr(given, "script"):
-        data = given.script().encode()
     else:
-        raise OpmapError(f"{name}: expected a path, text, bytes or a TVM module, not {type(given).__name__}")
+        data = _serialise(name, given)
     if data[:2] == b"\x1f\x8b":
         data = _gunzip(name, data)
     opened = Input(name, data, role=role)
@@ -181,6 +165,30 @@ def _without_weights(data: Data) -> Data:
     return b"".join([*kept, data[place:]])
 
 
+def _serialise(name: str, model: Any) -> bytes:
+    """A live model as its framework would save it. Types are told by their methods, so that none is imported."""
+    if hasattr(model, "astext"):
+        return str(model.astext(show_meta_data=False)).encode()
+    if hasattr(model, "SerializeToString"):
+        try:
+            return bytes(model.SerializeToString())
+        except Exception as error:  # the class depends on protobuf's release
+            advice = "if it is larger than 2 GiB, save it with external data and give its path"
+            raise OpmapError(f"{name}: cannot be serialised ({error}); {advice}") from error
+    if hasattr(model, "graph_signature"):
+        import torch
+
+        try:
+            torch.export.save(model, archive := io.BytesIO())
+        except Exception as error:
+            raise OpmapError(f"{name}: torch.export.save failed: {error}") from error
+        return archive.getvalue()
+    if hasattr(model, "script"):
+        return str(model.script()).encode()
+    accepted = "a path, text, bytes, an ONNX ModelProto, an ExportedProgram or a TVM module"
+    raise OpmapError(f"{name}: expected {accepted}, not {type(model).__name__}")
+
+
 def _is_content(given: str) -> bool:
     return not given or "\n" in given or given.lstrip().startswith(("def @", "fn (", "#[", '{"'))
 
@@ -194,7 +202,7 @@ def _read(path: str) -> tuple[str, Data]:
             with Path(path).open("rb") as stream:
                 if os.fstat(stream.fileno()).st_size > _MAPPED_FROM:
                     with suppress(OSError):  # some file systems cannot
-                        return name, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                        return name, map_file(stream.fileno(), Path(path))
                 data = _take(stream, limits.FILE_BYTES)
     except (OSError, ValueError) as error:
         raise OpmapError(f"{name}: cannot be read: {getattr(error, 'strerror', error)}") from error

@@ -25,6 +25,8 @@ SAVED = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "log lines": lambda text: f"INFO:te:Using x (1 of 2) {{\n{text}\n[warn] 100% }} done\n".encode(),
     "colours": lambda text: text.replace("def ", "\x1b[1;32mdef\x1b[0m ").encode(),
@@ -123,3 +125,12 @@ def test_a_mutated_file_gives_a_report_or_an_error():
             render(opmap.report(*texts), rng.choice(FORMATS[:-1]))
             reports += 1
     assert 40 < reports < 360
+
+
+def test_any_buffer_reads_like_bytes():
+    assert opmap.report(bytearray(SOURCE.encode()), memoryview(PARTITIONED.encode())) == opmap.report(*FILES)
+
+
+def test_an_invalid_byte_spoils_no_other_character():
+    text = "def @main(%層) { exp(%層) }\n"
+    assert opmap.report(b"caf\xe9\n" + text.encode(), text) == opmap.report("cafe\n" + text, text)

@@ -1,5 +1,6 @@
 """TFLite Micro's profiler: an event for each operator as it runs, printed by `Log()` or `LogCsv()`."""
 
+import codecs
 import re
 from statistics import fmean
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from opmap.compilers.litert.nodes import CALLS, FIRST, REGIONS, other_model, subgraphs
 from opmap.formats.tflite.schema import BUILTINS
 from opmap.graph import Graph, Node
-from opmap.inputs import Input
+from opmap.inputs import Input, decode
 from opmap.mapping import Mapping, Measurement
 from opmap.mapping.measurements import record_times
 from opmap.matching.members import kernel_members
@@ -44,8 +45,11 @@ def recognises(given: Input) -> bool:
 
 
 def _as_text(given: Input) -> Input:
-    """A serial port gives stray NUL bytes when the board is reset."""
-    return given if given.encoding else Input(given.name, given.data[:].replace(b"\0", b""))
+    """A serial port gives stray NUL bytes when the board is reset. At the very start, they look like UTF-16."""
+    if given.encoding and b"\0" not in given.data[:2]:
+        return given
+    data = decode(given.data).encode() if given.data[:2] == codecs.BOM_UTF16_LE else given.data[:]
+    return Input(given.name, data.replace(b"\0", b""))
 
 
 def measure(mapping: Mapping, given: Input) -> None:

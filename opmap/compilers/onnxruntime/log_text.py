@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from opmap.inputs import Input
+from opmap.inputs import Input, decode
 
 ENTRY = re.compile(r"\[[VIWEF]:onnxruntime")
 _UTF16_NAME = ":onnxruntime".encode("utf-16-le")
@@ -18,7 +18,9 @@ def restore(given: Input) -> Input:
         # On Windows the runtime writes UTF-16, into the same file as the application's own 8-bit lines.
         lines = _UTF16_LINE.sub(_as_utf8, given.data[:].removeprefix(codecs.BOM_UTF16_LE))
         given = Input(given.name, lines.replace(b"\0", b""))
-    # PowerShell takes that UTF-16 for 8-bit text, and so saves a NUL after each character.
+    elif given.encoding is None and given.data[:2] == codecs.BOM_UTF16_LE:
+        # PowerShell takes that UTF-16 for 8-bit text, and so saves a NUL after each character.
+        given = Input(given.name, decode(given.data).replace("\0", "").encode())
     text = _unwrap(given.text.replace("\0", "").replace("\xa0", " ").replace("\u202f", " "))
     return given if text == given.text else Input(given.name, text.encode())
 
