@@ -21,23 +21,22 @@ from opmap.inputs import Input
 from opmap.mapping import Mapping
 
 _LOG = re.compile(
-    rf"{RUN_END}|Tensor '|TfLiteReader: |Warning: |Warning \(supported|CPU only op|Accelerator configuration"
+    rf"{RUN_END}|Tensor '|TfLiteReader: |Warning \(supported|on the NPU|Placing on CPU|CPU only op|Accelerator config"
 )
 _MOST_ERRORS = 3
 
 
 def recognises(given: Input, mapping: Mapping) -> bool:
-    """Any program may print a warning, so a log without Vela's closing summary counts only beside its output."""
-    if is_database(given) or has_layers(given) or has_summary(given) or RUN_END in given.text:
+    if is_database(given) or has_layers(given) or has_summary(given) or _LOG.search(given.text):
         return True
-    return Vela().wrote(mapping.partitioned) and bool(_LOG.search(given.text))
+    return "Warning: " in given.text and Vela().wrote(mapping.partitioned)  # any program may print one
 
 
 def apply(mapping: Mapping, files: list[Input]) -> None:
     databases = [given for given in files if is_database(given)]
     tables = [given for given in files if has_layers(given)]
     totals = [given for given in files if has_summary(given)]
-    logs = [given for given in files if given not in (*databases, *tables, *totals) and _LOG.search(given.text)]
+    logs = [given for given in files if given not in (*databases, *tables, *totals)]
     targets = {node.placement.target for node in mapping.partitioned} - {HOST}
     if files and targets and CODE not in targets:
         raise files[0].other_build(f"is a record of Vela's, but {mapping.partitioned.origin} is for {min(targets)}")
