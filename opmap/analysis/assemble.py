@@ -12,7 +12,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from opmap.graph import Graph, Node
-from opmap.graph.macs import Call, Costs
+from opmap.graph.macs import CallShapes, Costs
 from opmap.graph.vocabulary import total
 from opmap.mapping import Mapping
 from opmap.reports.model import (
@@ -66,7 +66,14 @@ def assemble(mapping: Mapping) -> Report:
     for name, values in mapping.record.figures.items():
         for node, operator in zip(source.operators, report.operators, strict=True):
             setattr(operator, name, values.get(node))
-    index = {node: at for at, node in enumerate(source.operators)} if mapping.record.measurements else {}
+    _add_timings(report, mapping)
+    _add_regions(report, mapping)
+    return report
+
+
+def _add_timings(report: Report, mapping: Mapping) -> None:
+    """Add the measured kernels. A last entry for unattributed time completes the total, and is dropped if empty."""
+    index = {node: at for at, node in enumerate(mapping.source.operators)} if mapping.record.measurements else {}
     report.timings = [
         Timing(name, target, microseconds, tuple(sorted({index[node] for node in members})), ticks)
         for name, target, microseconds, members, ticks in mapping.record.measurements
@@ -75,15 +82,18 @@ def assemble(mapping: Mapping) -> Report:
         report.inference_time = round(sum(timing.duration for timing in report.timings), 6)
         if round(report.timings[-1].duration, 6) <= 0 and report.timings[1:]:
             report.timings.pop()
+
+
+def _add_regions(report: Report, mapping: Mapping) -> None:
+    """List every region, including those that no source operator was matched to."""
     places = {(p.region, p.target): None for operator in report.operators for p in operator.placements}
     held = set(places)
-    places.update({(node.placement.region, node.placement.target): None for node in partitioned.nodes})
+    places.update({(node.placement.region, node.placement.target): None for node in mapping.partitioned})
     report.regions = [
         Region(name, target, int((name, target) in held), cycles=mapping.record.region_cycles.get(name))
         for name, target in places
         if name is not None
     ]
-    return report
 
 
 class _Tensors:
@@ -154,7 +164,7 @@ def count_macs(report: Report, costs: Costs, profiled: dict[int, tuple[int | Non
         if operator.op not in free:
             inputs, outputs = (tuple([shapes[i] for i in side]) for side in (operator.inputs, operator.outputs))
             if (key := (operator.op, id(operator.attrs), inputs, outputs)) not in known:
-                known[key] = costs.count(operator.op, Call(operator.attrs, inputs, outputs))
+                known[key] = costs.count(operator.op, CallShapes(operator.attrs, inputs, outputs))
             operator.macs = known[key]
 
 
@@ -201,7 +211,7 @@ def _merge_copies(report: Report, lines: list[int]) -> list[int]:
 
 
 def _merged(copies: list[Operator], report: Report) -> Operator:
-    """One operator for all call sites of its function; unknown if any of them is."""
+    """Merge the inlined copies of an operator, one for each call site. The result is unknown if any copy is."""
     first = copies[0]
     first.calls, first.macs = sum(copy.calls for copy in copies), total([copy.macs for copy in copies])
     if any(copy.status == "unknown" for copy in copies):

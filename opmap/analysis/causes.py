@@ -98,7 +98,7 @@ def _link_to_inputs(causes: Iterable[Cause], inputs: Cause, sizes: UnknownSizes)
 
 
 def _nothing(flow: Flow, members: list[int]) -> Cause:
-    """Where nothing is offloaded, the operators to name are the heavy ones, or else the slowest kernel's."""
+    """Make the cause for a build that offloads nothing. Its roots are the heavy operators, or the slowest kernel's."""
     slowest = max((t for t in flow.report.timings if t.indices), key=lambda timing: timing.duration, default=None)
     roots = list(filter(flow.is_heavy, members)) or [i for i in members if slowest and i in slowest.indices]
     return Cause("nothing", roots or members, members)

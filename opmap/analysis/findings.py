@@ -42,7 +42,7 @@ class _Ranked(NamedTuple):
 def rank(
     flow: Flow, problems: list[Problem], tiny: list[TinyRegion], estimator: Estimator, writer: Writer
 ) -> list[Finding]:
-    """By the measured time that a fix would move, if there is a profile, and else by static estimates."""
+    """Order findings by the measured time that a fix would move or, without a profile, by static estimates."""
     tiny = _leave_to_causes(problems, tiny)
     fixes = _problems(flow, problems, estimator, writer)
     found = [*fixes.values(), *_tiny(_leave_to_joins(flow, fixes, tiny), writer), *_split(flow, estimator, writer)]
@@ -60,7 +60,7 @@ def rank(
 
 
 def rough_worth(flow: Flow, problem: Problem) -> int:
-    """What can be told of a fix without a pass over the graph."""
+    """Estimate a fix's worth cheaply, without a pass over the graph."""
     moved = sum(size for island in problem.islands for size in island.moved.values())
     return sum(work(flow, index) for index in problem.fixed) + _worth(Gain(len(problem.islands), moved))
 

@@ -64,7 +64,7 @@ class Flow:
 
     @cached_property
     def users(self) -> list[list[int]]:
-        """By operator, those that read its results."""
+        """For each operator, the operators that read its results."""
         users: list[list[int]] = [[] for _ in self.producers]
         for index, producers in enumerate(self.producers):
             for producer in producers:

@@ -54,7 +54,7 @@ class Estimator:
         self._baselines: dict[str | None, _Baseline | None] = {}
 
     def gain(self, fixed: Collection[int], target: str | None = None, folded: Collection[int] = ()) -> Gain:
-        """If `fixed` went to a target, by default the first choice, and `folded` were folded into constants."""
+        """Estimate the gain of moving `fixed` to a target, by default the first choice, and folding `folded` away."""
         flow, report = self._flow, self._flow.report
         target = target or flow.first_choice or _ANY_TARGET
         places = self._places.copy()
@@ -119,7 +119,7 @@ class Estimator:
             places[index] = next(filter(None, map(places.__getitem__, self._flow.producers[index])), None)
 
     def _baseline(self, target: str | None) -> _Baseline | None:
-        """None if no rule gives the target's regions, or if they are functions with several calls."""
+        """Model a target's regions in the real build. None if no rule gives them, or they have several call sites."""
         flow, tried = self._flow, []
         own = {placement.region for placement in flow.placements if placement and placement.target == target}
         # No rule explains a region that holds only what the compiler inserted, or further parts of a split operator.

@@ -133,7 +133,7 @@ def _features(flow: Flow, operator: Operator) -> dict[_Feature, str]:
 
 
 def _compare(features: dict[_Feature, str], peers: _Peers, pattern: str | None) -> str | None:
-    """What sets an operator apart from all its peers, as the end of a sentence."""
+    """Say how an operator differs from all its peers, as the end of a sentence."""
     if pattern and peers.are_followers:  # out of its pattern, such an operator stays behind whatever it is like
         return pattern
     # A type or shape that is missing is unknown, whereas an attribute that is missing has its default value.

@@ -17,7 +17,7 @@ class Island(NamedTuple):
 
 
 def find_islands(flow: Flow) -> Iterator[Island]:
-    """For each target, the islands on the host and on back ends of lower rank. An operator is in one at most."""
+    """Yield each target's islands on the host and on back ends of lower rank. An operator is in one at most."""
     if not flow.behind:
         return
     taken: set[int] = set()

@@ -27,7 +27,7 @@ def greedy(flow: Flow, places: Places, target: str | None) -> Regions:
 
 
 def connected(flow: Flow, places: Places, target: str | None) -> Regions:
-    """As `greedy`, but a region is connected."""
+    """Form regions as `greedy` does, except that each must be connected."""
     stages = greedy(flow, places, target)
     joined: UnionFind[int] = UnionFind()
     for index, stage in stages.items():

@@ -25,7 +25,7 @@ class Problem:
 
     @cached_property
     def fixed(self) -> list[int]:
-        """What a fix would offload. One that changes the whole model leaves the partners to a later build."""
+        """The operators that a fix would offload. One that changes the whole model leaves out the partners."""
         if self.cause.kind == "nothing":
             return self.cause.roots
         shared = self.partners.values() if self.cause.kind == "operator" else ()

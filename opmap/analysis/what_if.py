@@ -33,6 +33,6 @@ class WhatIf:
         return groups
 
     def gain(self, indices: Collection[int]) -> Gain:
-        """If these operators were offloaded, and with them those that only follow them."""
+        """Estimate the gain of offloading some operators, with those that stay behind only because of them."""
         chosen = set(indices)
         return self._estimator.gain(chosen.union(index for index, root in self._roots.items() if root in chosen))

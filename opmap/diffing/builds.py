@@ -8,7 +8,7 @@ STALE = "the new source and compiled model do not match; rebuild the model"
 
 
 def build_edits(old: Report, new: Report) -> list[Edit]:
-    """What only one report records is unknown in the other, and no difference."""
+    """List the differences between two builds' settings. One that only one report records is no difference."""
     first, second = old.build or Build(), new.build or Build()
     found = [Edit("compiler", first.compiler, second.compiler), Edit("target", first.target, second.target)]
     found += [Edit(f"opset {name}", str(old.opsets.get(name, "")), str(to)) for name, to in new.opsets.items()]

@@ -135,7 +135,7 @@ def _targets(placements: Sequence[Placement]) -> set[str]:
 
 
 def _is_regrouped(ours: Sequence[Placement], theirs: Sequence[Placement]) -> bool:
-    """Where only the target is known of an operator that is in a region, its composite is not."""
+    """Whether an operator's composite changed. It is unknown if only the operator's target is known."""
     for one, other in ((ours, theirs), (theirs, ours)):
         if any(Placement(each.target, None, None, None) in one for each in other if each.region):
             return False

@@ -168,14 +168,14 @@ def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Cont
 
 
 def _rest_title(timing: Timing) -> str:
-    """What times without a source operator are compared under."""
+    """Return the title under which a time without source operators is compared."""
     return (
         "time that no kernel explains" if timing.target == UNATTRIBUTED else "kernels that no source operator explains"
     )
 
 
 def _kernel_title(report: Report, timing: Timing, members: list[int], labels: dict[str, str]) -> str:
-    """Its one operator, its composite, or else its name in the profile."""
+    """Name a kernel after its only operator or its composite, or else as the profile does."""
     first = report.operators[members[0]]
     if len(members) == 1:
         return first.op

@@ -23,7 +23,7 @@ def are_related(pairing: Pairing) -> bool:
 
 
 def _are_same(pairing: Pairing, node: int, other: int) -> bool:
-    """Without attributes, as with a matrix product, only shapes tell operators apart."""
+    """Whether two paired operators are the same. Without attributes, as in a matrix product, their shapes decide."""
     old, new = pairing.old, pairing.new
     if old.labels[node] == new.labels[other] and (old.settings[node] or old.operators[node].macs == 0):
         return True

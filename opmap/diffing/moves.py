@@ -19,7 +19,7 @@ def pair_moved_blocks(pairing: Pairing) -> Pairing:
 
 
 def _run_keys(outline: Outline, partners: list[int]) -> list[Hashable]:
-    """For each unpaired node: what its run holds, what it is, and which of its kind it is in the run."""
+    """Return a key for each unpaired node: its run's content, its label, and its number among equals in the run."""
     keys: list[Hashable] = [None] * len(outline)
     for is_unpaired, nodes in groupby(range(len(outline)), lambda node: partners[node] == UNPAIRED):
         if is_unpaired:

@@ -32,7 +32,7 @@ def _have_same_source(old: Report, new: Report) -> bool:
 
 
 def _contradict(ours: Tensor, theirs: Tensor) -> bool:
-    """What only one report knows is no contradiction."""
+    """Whether two reports contradict each other here. A fact that only one of them knows is no contradiction."""
     facts: list[tuple[object, object]] = [(ours.dtype, theirs.dtype)]
     if ours.shape is not None and theirs.shape is not None:
         facts += [(len(ours.shape), len(theirs.shape)), *zip(ours.shape, theirs.shape, strict=False)]

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from opmap.graph.vocabulary import Shape, flag, product, word
 
 
-class Call(NamedTuple):
+class CallShapes(NamedTuple):
     """The attributes and the shapes of one call of an operator."""
 
     attrs: Mapping[str, str]
@@ -27,7 +27,7 @@ class Call(NamedTuple):
 
 # A formula returns the factors of the count, so that one symbolic factor makes it unknown and an unused one does not.
 # It is no closure, because it is pickled with its graph.
-Formula = Callable[[Call], Sequence[int | None]]
+Formula = Callable[[CallShapes], Sequence[int | None]]
 
 
 # An operator's part in a model. Around a convolution or a product, padding is a prologue and a bias an epilogue.
@@ -77,7 +77,7 @@ class Costs:
     def is_free(self, op: str) -> bool:
         return op in self._calls or (not self.known(op) and re.fullmatch(self._free, op) is not None)
 
-    def count(self, op: str, call: Call) -> int | None:
+    def count(self, op: str, call: CallShapes) -> int | None:
         """0 for an operator that is known to have no multiply-accumulates, and None if they cannot be told."""
         if not (formula := self.known(op)):
             return 0 if self.is_free(op) else None
@@ -92,7 +92,7 @@ def convolution(
     data: int = 0,
     transposed: bool = False,
     channels_last: bool = False,
-    unshown: Callable[[Call], Shape] | None = None,
+    unshown: Callable[[CallShapes], Shape] | None = None,
 ) -> Formula:
     """Every weight is used once at each position of the output or, if transposed, of the input.
 
@@ -102,7 +102,12 @@ def convolution(
 
 
 def _convolution(
-    weight: int, data: int, transposed: bool, channels_last: bool, unshown: Callable[[Call], Shape] | None, call: Call
+    weight: int,
+    data: int,
+    transposed: bool,
+    channels_last: bool,
+    unshown: Callable[[CallShapes], Shape] | None,
+    call: CallShapes,
 ) -> Sequence[int | None]:
     layout = word(call.attrs, "data_layout")
     if transposed or flag(call.attrs, "transposed"):
@@ -124,12 +129,12 @@ def matmul(left: int = 0) -> Formula:
     return partial(_matmul, left)
 
 
-def _matmul(left: int, call: Call) -> Sequence[int | None]:
+def _matmul(left: int, call: CallShapes) -> Sequence[int | None]:
     is_transposed = flag(call.attrs, "transpose_a", "transA", "adj_x")
     return [*call.shape(), call.shape(left)[-2 if is_transposed else -1]]
 
 
-def fully_connected(call: Call) -> Sequence[int | None]:
+def fully_connected(call: CallShapes) -> Sequence[int | None]:
     return [*call.shape(), call.shape(1)[-1]]
 
 
@@ -138,12 +143,12 @@ def attention(keys_axis: int) -> Formula:
     return partial(_attention, keys_axis)
 
 
-def _attention(keys_axis: int, call: Call) -> Sequence[int | None]:
+def _attention(keys_axis: int, call: CallShapes) -> Sequence[int | None]:
     query, key, value = call.shape(0), call.shape(1), call.shape(2)
     return [*query[:-1], key[keys_axis], query[-1] and value[-1] and query[-1] + value[-1]]
 
 
-def einsum(call: Call) -> Sequence[int | None]:
+def einsum(call: CallShapes) -> Sequence[int | None]:
     terms = (word(call.attrs, "equation") or word(call.attrs, "subscripts")).replace(" ", "").split("->")[0].split(",")
     if len(call.inputs) == 1:
         return [0]
@@ -166,7 +171,7 @@ def recurrent(*matrices: int) -> Formula:
     return partial(_recurrent, matrices)
 
 
-def _recurrent(matrices: tuple[int, ...], call: Call) -> Sequence[int | None]:
+def _recurrent(matrices: tuple[int, ...], call: CallShapes) -> Sequence[int | None]:
     sizes = [product(shape) for index, shape in enumerate(call.inputs) if index in matrices and shape]
     complete = len(sizes) > 1 and all(sizes)
     return [*call.shape(0)[:-1], sum(filter(None, sizes)) if complete else None]

@@ -27,7 +27,7 @@ def pair_interfaces(source: Graph, partitioned: Graph) -> Interface:
 
 
 def _pair_inputs(before: list[Node], after: list[Node]) -> dict[Node, Node]:
-    """By name. A printer renames an input whose name is taken, so what is left goes by order and type."""
+    """Pair inputs by name, and the rest by order and type: a printer renames an input whose name is taken."""
     named = {node.op: node for node in after}
     pairs = {node: named.pop(node.op) for node in before if node.op in named}
     left = [node for node in before if node not in pairs]

@@ -7,7 +7,7 @@ from opmap.mapping import Mapping
 
 
 def region_members(mapping: Mapping) -> defaultdict[str | None, list[Node]]:
-    """By the name of the region."""
+    """Return the source operators in each region, by the region's name."""
     members = defaultdict[str | None, list[Node]](list)
     for node, match in mapping.matches.items():
         for region in {placement.region for placement in match.placements} - {None}:
@@ -16,7 +16,7 @@ def region_members(mapping: Mapping) -> defaultdict[str | None, list[Node]]:
 
 
 def kernel_members(mapping: Mapping) -> defaultdict[Node, list[Node]]:
-    """By the operator or opaque region of the partitioned graph."""
+    """Return the source operators in each operator or opaque region of the partitioned graph."""
     members = defaultdict[Node, list[Node]](list)
     for node, match in mapping.matches.items():
         holder = mapping.matches.get(match.folded_into, match) if match.folded_into else match

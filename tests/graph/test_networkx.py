@@ -9,7 +9,7 @@ import pytest
 
 from opmap import formats
 from opmap.graph import Graph, Node
-from opmap.graph.macs import Call
+from opmap.graph.macs import CallShapes
 from opmap.inputs import Input, open_input
 from tests.support import EXAMPLES, pair
 from tests.torch import archives
@@ -56,7 +56,7 @@ def test_a_copy_has_the_nodes_edges_and_fields_of_its_format(graph, duplicate):
     other = duplicate(graph)
     assert outline(other) == outline(graph)
     assert [node.id for node in other.operators] == [node.id for node in graph.operators]
-    call = Call({}, [(1, 4, 4, 4)] * 2, [(1, 4, 4, 4)])
+    call = CallShapes({}, [(1, 4, 4, 4)] * 2, [(1, 4, 4, 4)])
     counts = [[each.rules.macs.count(node.op, call) for node in each.operators] for each in (graph, other)]
     assert counts[0] == counts[1]
 

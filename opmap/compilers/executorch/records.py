@@ -30,14 +30,7 @@ def recognises(given: Input, mapping: Mapping) -> bool:
 
 
 def apply(mapping: Mapping, logs: list[Input]) -> None:
-    # A log names a node of whichever graph was being checked, which may be an earlier one than the edge program.
-    named: dict[str, dict[Node, set[Node]]] = {}
-    for node, match in mapping.matches.items():
-        for part in match.counterparts:
-            for origin in part.origins:
-                named.setdefault(origin.partition(" ")[0], {}).setdefault(node, set()).add(part)
-    for part in mapping.inserted:
-        named.setdefault(part.id, {})[part] = set()
+    named = _parts_by_name(mapping)
     reasons: dict[Node, dict[str, None]] = {}
     for log in logs:
         found, lost = [*_LINE.findall(log.text), *_rows(log.text)], set[str]()
@@ -61,6 +54,21 @@ def apply(mapping: Mapping, logs: list[Input]) -> None:
     for part, texts in reasons.items():
         part.refusal = "; ".join(texts)
     add_refusals(mapping, ATEN)
+
+
+def _parts_by_name(mapping: Mapping) -> dict[str, dict[Node, set[Node]]]:
+    """Index the edge program's nodes by each name that they have had, and then by their source operator.
+
+    A log names a node of whichever graph was being checked, which may be an earlier one than the edge program.
+    """
+    named: dict[str, dict[Node, set[Node]]] = {}
+    for node, match in mapping.matches.items():
+        for part in match.counterparts:
+            for origin in part.origins:
+                named.setdefault(origin.partition(" ")[0], {}).setdefault(node, set()).add(part)
+    for part in mapping.inserted:
+        named.setdefault(part.id, {})[part] = set()
+    return named
 
 
 def _check(mapping: Mapping, log: Input) -> None:

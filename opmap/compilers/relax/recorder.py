@@ -114,12 +114,14 @@ class _Run:
                 self._frames[-1][1].append(state)
 
 
-def _patch() -> None:
-    """Every pass that Python starts goes through `Pass.__call__`, under whichever PassContext the user has opened."""
-    import tvm
-    from tvm.relax.transform import _ffi_api
+def _refused(refusal: FailedCheck) -> None:
+    for run in getattr(_running, "runs", ()):
+        run.refusals.append(refusal)
 
-    context_type, call, fuse = tvm.transform.PassContext, tvm.transform.Pass.__call__, _ffi_api.FuseOpsByPattern
+
+def _instrument(listener: Listener) -> Any:
+    """Make a PassInstrument that shows each pass's modules to the runs of this thread."""
+    import tvm
 
     def before(_: Any, module: Any, info: Any) -> None:
         for run in getattr(_running, "runs", ()):
@@ -132,13 +134,15 @@ def _patch() -> None:
         for run in getattr(_running, "runs", ()):
             run.after(module, str(info.name))
 
-    def refused(refusal: FailedCheck) -> None:
-        for run in getattr(_running, "runs", ()):
-            run.refusals.append(refusal)
-
-    listener = Listener(refused, call.__code__)
     methods = {"run_before_pass": before, "run_after_pass": after}
-    instrument = type("opmap", (tvm.instrument.PassInstrument,), methods)()
+    return type("opmap", (tvm.instrument.PassInstrument,), methods)()
+
+
+def _recording_call(call: Any, listener: Listener) -> Any:
+    """Wrap `Pass.__call__` so that the instrument is in the current PassContext while a pass runs."""
+    import tvm
+
+    context_type, instrument = tvm.transform.PassContext, _instrument(listener)
 
     def run_pass(compiler_pass: Any, mod: Any) -> Any:
         context, outer, thread = context_type.current(), getattr(_running, "runs", []), threading.get_ident()
@@ -159,8 +163,19 @@ def _patch() -> None:
                 if run.last:
                     run.recorder.finished(run.last)
 
+    return run_pass
+
+
+def _patch() -> None:
+    """Every pass that Python starts goes through `Pass.__call__`, under whichever PassContext the user has opened."""
+    import tvm
+    from tvm.relax.transform import _ffi_api
+
+    call, fuse = tvm.transform.Pass.__call__, _ffi_api.FuseOpsByPattern
+    listener = Listener(_refused, call.__code__)
+
     def fuse_by_pattern(patterns: list[Any], *options: Any) -> Any:
-        return fuse([watched(pattern, refused) for pattern in patterns], *options)
+        return fuse([watched(pattern, _refused) for pattern in patterns], *options)
 
     def imported(layer: LayerName, result: Any) -> None:
         for recorder in _recorders:
@@ -168,4 +183,4 @@ def _patch() -> None:
 
     watch_front_ends(imported, _undo)
     _undo.extend([(tvm.transform.Pass, "__call__", call), (_ffi_api, "FuseOpsByPattern", fuse)])
-    tvm.transform.Pass.__call__, _ffi_api.FuseOpsByPattern = run_pass, fuse_by_pattern
+    tvm.transform.Pass.__call__, _ffi_api.FuseOpsByPattern = _recording_call(call, listener), fuse_by_pattern

@@ -86,7 +86,7 @@ def _settle(anchors: KeptValues, olds: list[int], news: tuple[int, ...], rules: 
     old, new = anchors.old, anchors.new
     if not news or len(olds) == len(news) == 1:
         return dict.fromkeys(olds, Fate(news))
-    namesakes, by_op = _by_op(new, news), _by_op(old, olds)
+    namesakes = _by_op(new, news)
     kept = [a for a in olds if old.values[a].op not in rules.removable]
     if len(kept) == len(news) and all(
         (old.values[a][:3], old.values[a].type) == (new.values[b][:3], new.values[b].type)
@@ -99,13 +99,18 @@ def _settle(anchors: KeptValues, olds: list[int], news: tuple[int, ...], rules: 
             return dict.fromkeys(olds, Fate(news))
         others = Fate(()) if _only_skips(anchors, olds[-1], news[0]) else Fate(news, tracked=False)
         return {a: Fate(news) if old.numbers[a] == old.numbers[olds[-1]] else others for a in olds}
-    if (
-        len({old.numbers[a] for a in olds}) == 1
-    ):  # one call, or its duplicates; beside its namesake, the rest was inserted
+    # One old call, or duplicates of one. If exactly one new call has its operator, the other new ones were inserted.
+    if len({old.numbers[a] for a in olds}) == 1:
         same = namesakes.get(old.values[olds[0]].op, ())
         return dict.fromkeys(olds, Fate(tuple(same) if len(same) == 1 else news))
+    return _share_by_operator(anchors, olds, news, rules)
+
+
+def _share_by_operator(anchors: KeptValues, olds: list[int], news: tuple[int, ...], rules: Rules) -> dict[int, Fate]:
+    """Pair old calls with the one new call of the same operator, and give the other new calls to those left."""
+    old, namesakes = anchors.old, _by_op(anchors.new, news)
     fates = {}
-    for op, same in by_op.items():
+    for op, same in _by_op(old, olds).items():
         if len(namesakes.get(op, ())) == 1 and (len(same) == 1 or op in rules.landmarks):
             fates.update(dict.fromkeys(same, Fate(tuple(namesakes[op]), tracked=False)))
     rest = [a for a in olds if a not in fates]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from opmap.graph.macs import Call, Costs, convolution, einsum, matmul, recurrent
+from opmap.graph.macs import CallShapes, Costs, convolution, einsum, matmul, recurrent
 from opmap.graph.vocabulary import integers, product
 
 _FREE = """
@@ -36,7 +36,7 @@ TreeEnsembleRegressor Trilu UnfoldTensor Unique Unpack Unsqueeze Upsample Where 
 """
 
 
-def _attention(call: Call) -> Sequence[int | None]:
+def _attention(call: CallShapes) -> Sequence[int | None]:
     """Each element of the result sums over the keys, and so does each of the queries. A mask is not taken off."""
     query, result = call.shape(0), call.shape()
     second = (call.inputs[1] if len(call.inputs) > 1 else None) or ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from opmap.graph.macs import Call, Costs, attention, convolution, einsum, matmul, recurrent
+from opmap.graph.macs import CallShapes, Costs, attention, convolution, einsum, matmul, recurrent
 from opmap.reports.operator_names import base_name
 
 # Libraries of operators whose names say whether they multiply and accumulate, and the words that say so.
@@ -14,21 +14,21 @@ _MULTIPLIES = (
 )
 
 
-def _recurrent(call: Call) -> Sequence[int | None]:
+def _recurrent(call: CallShapes) -> Sequence[int | None]:
     """The matrices of all layers and directions are among the operands. The states have three axes."""
     return recurrent(*(at for at, shape in enumerate(call.inputs) if at and shape and len(shape) == 2))(call)
 
 
-def _cell(call: Call) -> Sequence[int | None]:
+def _cell(call: CallShapes) -> Sequence[int | None]:
     """The last two matrices are the weights; any before them are states."""
     return recurrent(*[at for at, shape in enumerate(call.inputs) if shape and len(shape) == 2][-2:])(call)
 
 
-def _addbmm(call: Call) -> Sequence[int | None]:
+def _addbmm(call: CallShapes) -> Sequence[int | None]:
     return [*call.shape(1), call.shape(2)[-1]]
 
 
-def _bilinear(call: Call) -> Sequence[int | None]:
+def _bilinear(call: CallShapes) -> Sequence[int | None]:
     return [*call.shape(), *call.shape(2)[1:]]
 
 

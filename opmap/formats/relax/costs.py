@@ -1,11 +1,11 @@
 """The multiply-accumulates and the roles of Relax's operators."""
 
-from opmap.graph.macs import Call, Costs, attention, convolution, einsum, matmul
+from opmap.graph.macs import CallShapes, Costs, attention, convolution, einsum, matmul
 from opmap.graph.vocabulary import Shape, integers, word
 from opmap.reports.operator_names import base_name
 
 
-def _weights(call: Call) -> Shape:
+def _weights(call: CallShapes) -> Shape:
     """Relax states no kernel size. Without strides, it is what the window takes off the padded input."""
     if set(integers(call.attrs, "strides")) != {1}:
         raise LookupError

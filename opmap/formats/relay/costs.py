@@ -1,6 +1,6 @@
 """The multiply-accumulates and the roles of Relay's operators."""
 
-from opmap.graph.macs import Call, Costs, convolution, einsum, matmul
+from opmap.graph.macs import CallShapes, Costs, convolution, einsum, matmul
 from opmap.graph.vocabulary import Shape, integers, word
 from opmap.reports.operator_names import base_name
 
@@ -24,7 +24,7 @@ unravel_index upsampling upsampling3d variance where where_softmax zeros zeros_l
 """
 
 
-def _weights(call: Call) -> Shape:
+def _weights(call: CallShapes) -> Shape:
     layout = word(call.attrs, "data_layout", "NC" + "DHW"[5 - len(call.shape(0)) :])
     channels = call.shape(0)[layout.index("C")]
     per_group = channels and channels // integers(call.attrs, "groups", 1)[0]

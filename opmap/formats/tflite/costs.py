@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opmap.formats.tflite.schema import OPERATORS
-from opmap.graph.macs import Call, Costs, convolution, fully_connected, matmul, recurrent
+from opmap.graph.macs import CallShapes, Costs, convolution, fully_connected, matmul, recurrent
 from opmap.graph.vocabulary import integers
 
 # Builtin operators that have no formula below, and may multiply and accumulate.
@@ -15,13 +15,13 @@ _FREE_CUSTOM = (
 )
 
 
-def _dot_general(call: Call) -> Sequence[int | None]:
+def _dot_general(call: CallShapes) -> Sequence[int | None]:
     if "lhs_contracting_dimensions" not in call.attrs:
         raise LookupError
     return [*call.shape(), *(call.shape(0)[axis] for axis in integers(call.attrs, "lhs_contracting_dimensions"))]
 
 
-def _general_convolution(call: Call) -> Sequence[int | None]:
+def _general_convolution(call: CallShapes) -> Sequence[int | None]:
     """Each element of the result sums over one filter."""
     if not call.attrs:
         raise LookupError

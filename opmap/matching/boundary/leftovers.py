@@ -67,7 +67,7 @@ def _replaced(anchors: Anchors) -> set[Node]:
 
 
 def _may_be_on_host(mapping: Mapping, anchors: Anchors, unknown: list[Node]) -> set[Node]:
-    """For a compiler that rewrites host operators: those that it may have moved, or fused into a neighbour."""
+    """Return the unknown operators that a compiler which rewrites host operators may have moved or fused there."""
     explained = {node for match in mapping.matches.values() for node in match.counterparts}
     spare = {node.op for node in (*anchors.unmatched, *anchors.inserted) if node not in explained}
     if not spare <= mapping.source.rules.insertable:  # such an operator can stand for any
@@ -78,7 +78,7 @@ def _may_be_on_host(mapping: Mapping, anchors: Anchors, unknown: list[Node]) -> 
     source, anchored = mapping.source, set(anchors.values.values())
 
     def neighbours(node: Node) -> Iterable[Node]:
-        """Across the values that the partitioned graph does not show."""
+        """Yield the operators that are connected to one by a value which the partitioned graph does not show."""
         yield from (producer(value) for value in node.operands if value not in anchored)
         yield from (user for value in source.results(node) if value not in anchored for user in source.users(value))
 

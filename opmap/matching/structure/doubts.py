@@ -30,7 +30,7 @@ def drop_doubtful(pairs: Pairs, gaps: list[Gap], mapping: Mapping) -> None:
 
 
 def _shifted(pairs: Pairs, gaps: list[Gap], unexplained: set[Gap]) -> Iterator[Node]:
-    """Between a gap that gains operators and one that loses some, the pairs may be off by so many."""
+    """Yield the paired operators between a gap that gains operators and one that loses some: they may be shifted."""
     source = pairs.source
     ends = {edge.user: gap for gap in gaps for edge in gap.edges if edge.user}
     growth = {gap: len(_operators(pairs.partitioned, gap.after)) - len(_operators(source, gap.before)) for gap in gaps}
@@ -95,7 +95,7 @@ def _replacement_target(pairs: Pairs, run: set[Node], gaps: set[Gap]) -> str | N
 
 
 def _operators(view: View, nodes: Iterable[Node]) -> list[Node]:
-    """Those that work on the model's input, and that no compiler adds on its own."""
+    """Select the operators that depend on the model's input, and that no compiler adds on its own."""
     return [n for n in nodes if n.kind == "operator" and n not in view.constant and n.op not in view.rules.insertable]
 
 

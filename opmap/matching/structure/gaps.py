@@ -30,7 +30,7 @@ class Gap:
 
 
 def find_gaps(pairs: Pairs, edges: list[Edge], depth: int = 0) -> list[Gap]:
-    """Two edges belong to one gap if they lead to a common unpaired node."""
+    """Group edges into gaps. Two edges belong to one gap if they lead to a common unpaired node."""
     edges = [edge for edge in edges if not _is_closed(pairs, edge)]
     joined: UnionFind[int] = UnionFind(range(len(edges)))
 

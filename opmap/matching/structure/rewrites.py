@@ -92,7 +92,10 @@ class Explainer:
                 self._fold(node, users)
 
     def _absorbs(self, user: Node, node: Node, is_bare: bool) -> bool:
-        """Either the user became a kind that absorbs, or its attributes changed and nothing took the node's place."""
+        """Whether a user has absorbed an operator.
+
+        Either the user became a type that absorbs it, or its attributes changed and nothing took the operator's place.
+        """
         kinds, others = self._rules.folds_into_consumer.get(node.op, ()), self._pairs.partners[user]
         if user.op in kinds:
             return is_bare and any(other.op != user.op or other.attrs != user.attrs for other in others)
@@ -131,7 +134,7 @@ class Explainer:
         )
 
     def _replace(self, node: Node, new: list[Node], made: list[Node], reads_less: bool) -> None:
-        """One operator went and others came, between the same neighbours."""
+        """Match one operator that is gone to the new ones between the same neighbours."""
         constant = self._partitioned.constant
         parts = made or (new if self._source.family(node) in self._rules.insertable else [])
         parts = [part for part in parts if part not in constant] or parts

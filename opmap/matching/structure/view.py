@@ -69,7 +69,7 @@ class View:
         return [node for node in order if node in within]
 
     def stable_label(self, node: Node, use_types: bool) -> Hashable:
-        """What known rewrites leave as it is."""
+        """Return a key made of those properties of a node that no known rewrite changes."""
         if node.kind == "projection":
             return node.op, self.family(self.operands(node)[0]), node in self.constant
         attrs = [item for item in node.attrs.items() if item[0] not in self.rules.volatile]

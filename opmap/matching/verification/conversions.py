@@ -60,7 +60,7 @@ def _merged(traces: Traces, conversion: Conversion) -> set[Node]:
 
 
 def _without_duplicates(traces: Traces, lost: list[Node]) -> list[Node]:
-    """One that repeats an operator which was found may have been merged with it."""
+    """Leave out the lost operators that duplicate a matched one, since they may have been merged with it."""
     numbers = ValueNumbers().number(traces.mapping.source, traces.rules) if lost else {}
     unpaired = set(traces.found.lost)
     kept = {number for node, number in numbers.items() if node not in unpaired}

@@ -42,7 +42,7 @@ def _retyped_input(mapping: Mapping, has_new_casts: bool) -> Mismatch | None:
 
 
 def _retyped_result(mapping: Mapping) -> Mismatch | None:
-    """Among the operators that no rewrite separates from the outputs."""
+    """Find a changed element type among the operators that no rewrite separates from the outputs."""
     for node in mapping.source.operators:
         match = mapping.matches.get(node)
         if match and match.evidence == "structure" and [each.op for each in match.counterparts] == [node.op]:
@@ -53,5 +53,5 @@ def _retyped_result(mapping: Mapping) -> Mismatch | None:
 
 
 def _dtype(node: Node) -> str:
-    """Empty if it is unknown. A Relay dump without types still shows what a quantisation gives."""
+    """Return a node's element type, or an empty text. A Relay dump without types still shows a quantisation's."""
     return node.type.dtype if node.type else word(node.attrs, "out_dtype")

@@ -29,7 +29,7 @@ _COMMUTATIVE = frozenset(("Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Sum
 
 
 def other_settings(trace: Trace, origins: Origins) -> Iterator[Mismatch]:
-    """For a trace that a known rewrite explains."""
+    """Yield the settings in which a kernel differs from its members, for a trace that a known rewrite explains."""
     kernel = trace.kernels[0]
     if len(trace.kernels) > 1 or kernel.op in QUANTISERS or kernel.op == "Reshape":  # those are rewritten in many ways
         return

@@ -31,7 +31,7 @@ def first_member(origins: Origins, kernel: Node) -> Node | None:
 
 
 def argument(origins: Origins, kernel: Node) -> Node | None:
-    """For a function of one tensor that the source spells out, such as GELU: the value at which its branches meet."""
+    """Return the argument of a function that the source spells out, such as GELU: where its branches meet."""
     if not (needed := _FORMULAS.get(kernel.op)) or kernel not in origins:
         return None
     frontier, seen = {origins[kernel]}, set[str]()

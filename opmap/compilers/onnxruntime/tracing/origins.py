@@ -12,7 +12,7 @@ from opmap.graph.analyses import ValueNumbers, constant_values, producer
 
 
 class Origins(dict[Node, Node]):
-    """From a value of the optimised graph to the source's. It starts with those that have kept their names."""
+    """Maps values of the optimised graph to the source's, starting with those that have kept their names."""
 
     def __init__(self, source: OnnxGraph, optimised: OnnxGraph) -> None:
         self.source, self.optimised, self.names = source, optimised, Names(source)
@@ -49,7 +49,7 @@ class Origins(dict[Node, Node]):
         return [value for value in node.operands if value not in self.constant and value not in self.rewrites.constant]
 
     def converted(self, value: Node) -> Node | None:
-        """What a source value is a conversion or a copy of."""
+        """Return the value that a source value is a conversion or a copy of, if any."""
         is_conversion = value.op in CONVERSIONS and value.kind == "operator" and value.operands
         return self.rewrites.identities.get(value) or (value.operands[0] if is_conversion else None)
 
@@ -65,7 +65,7 @@ class Origins(dict[Node, Node]):
 
     @cached_property
     def positions(self) -> dict[Node, int]:
-        """In the source's topological order."""
+        """The index of each node in the source's topological order."""
         return {node: index for index, node in enumerate(self.source)}
 
     @cached_property
