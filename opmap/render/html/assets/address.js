@@ -3,6 +3,10 @@
 const FILTER_PARAMETERS = ["q", "only", "hide"];
 const MOVING_KEYS = ["ArrowDown", "ArrowUp", "PageDown", "PageUp", "j", "k", "n", "p"];
 
+// In a notebook the page is a frame's `srcdoc`. It has no address of its own: a link would load the notebook's address
+// into the frame, and the history and the keyboard's focus are the notebook's.
+const isInline = location.protocol === "about:";
+
 const address = (parameters) => `#${new URLSearchParams(parameters)}`;
 const choiceIn = (hash) => [...new URLSearchParams(hash.slice(1))].filter(([key]) => !FILTER_PARAMETERS.includes(key));
 const withFilter = (choice) => address([...choice, ...filter.parameters()]);
@@ -22,21 +26,30 @@ class Address {
     track("input", () => "typing");
     track("click", () => null);
     addEventListener("hashchange", () => this.follow());
+    if (isInline) addEventListener("click", (event) => this.followInline(event));
+  }
+
+  followInline(event) {
+    const link = event.target.closest('a[href^="#"]');
+    if (!link || event.defaultPrevented) return;
+    event.preventDefault();
+    this.follow(link.getAttribute("href"));
   }
 
   /** Show what the address names. It is left as it was given, with a notice of anything that the page lacks. */
-  follow() {
-    const choice = choiceIn(location.hash);
+  follow(hash = location.hash) {
+    const choice = choiceIn(hash);
     this.following = true;
-    filter.read(new URLSearchParams(location.hash.slice(1)));
+    filter.read(new URLSearchParams(hash.slice(1)));
     const opened = choice.find(([kind, name]) => this.page.open(kind, name));
     if (!opened) this.page.open();
     this.save();
     Object.assign(this, { following: false, savedGesture: null });
     const lacking = opened ? [] : choice.map(([kind, name]) => (name ? `${kind}=${name}` : kind));
     $("notice").textContent = printable(lacking.length ? `This page has no ${lacking.join(" or ")}.` : "");
-    if (location.hash.length > 1) document.querySelector("main").scrollIntoView({ block: "nearest" });
-    if (document.activeElement === document.body) this.page.list.element.focus({ preventScroll: true });
+    if (hash.length > 1) document.querySelector("main").scrollIntoView({ block: "nearest" });
+    const mayFocus = !isInline || document.hasFocus();
+    if (mayFocus && document.activeElement === document.body) this.page.list.element.focus({ preventScroll: true });
   }
 
   /** Bring the address and the page's links up to date with the page. */
@@ -50,7 +63,7 @@ class Address {
       if (choice.length > 0) link.href = withFilter(choice);
       if (link.closest("#overview")) link.setAttribute("aria-current", link.hash === current);
     }
-    if (this.following) return;
+    if (this.following || isInline) return;
     const continues = this.gesture !== null && this.gesture === this.savedGesture;
     this.savedGesture = this.gesture;
     try {

@@ -26,6 +26,7 @@ function showDetails(page, title, columns) {
   if (title) {
     const link = linkTo(page.choice(), "Link");
     link.title = "A link to this choice, with the search and filters";
+    link.hidden = isInline;
     const close = button("\u00d7", { "aria-label": "Close the details" }, () => page.open());
     details.replaceChildren(el("header", title, link, close), el("div.columns", columns));
     details.scrollTop = 0;
