@@ -17,7 +17,9 @@ from opmap.inputs import Input, open_input
 from opmap.outputs import is_stream, unwritable, write_file
 
 _HEAD_BYTES = 2**13
-_REPORT_KEYS = re.compile(r'"schema_version":\s*\d+,\s*"format"|\A\{\s*"build":.*"call_sites":', re.S)  # or sorted
+_REPORT_KEYS = re.compile(  # as opmap writes them, or sorted
+    r'"schema_version":\s*\d+,\s*"(?:revision|format)"|\A\{\s*"build":.*"call_sites":', re.DOTALL
+)
 # How opmap's other results begin. tests/product/test_replacing.py has every command replace each of its formats.
 _RESULT = re.compile(
     r"""[*\s]*(?:[\d,]+\ (?:(?:->|→)\ [\d,]+\ )?(?:operator|model|budget)|passed:\ every|FAILED\ )  # text, Markdown
@@ -27,6 +29,9 @@ _RESULT = re.compile(
     | function,id,op, | target,status,operators, | \w+,depth,operators,  # CSV
     | <!doctype\ html>.*<title>opmap:
     | \{\s*"schema_version":\s*\d+,\s*"(?:builds|added|compiler)"
+    | \{\s*"compiler":\s*"[^"]*",\s*"target":\s*"[^"]*",\s*"probes"
+    | [^\n]*\ %[^\n]*:\ (?:(?:refused|accepted)\ alone|alone,\ |not\ probed,\ as\ )  # probes as text
+    | Nothing\ to\ probe:
     | \{\s*"[^"]*":\s*\{\s*"name":\ "opmap  # Model Explorer's overlay
     """,
     re.VERBOSE | re.DOTALL,

@@ -27,6 +27,7 @@ NEEDS = {
     "browser": "playwright",
     "firefox": "playwright",
     "model_explorer": "ai-edge-model-explorer",
+    "notebook": "nbclient",
 }
 NO_CORPUS = "needs the corpus in ../shared/corpus"  # which no clone has, so --no-skips allows it
 PROGRAMS = {"browser": "chromium", "firefox": "firefox-esr", "windows": "wine"}

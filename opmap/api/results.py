@@ -10,13 +10,14 @@ from opmap import loading
 from opmap.locking import exclusive
 from opmap.outputs import write_file
 from opmap.replacing import check_result
-from opmap.reports.codec import to_json
 from opmap.reports.model import Report
 
 if TYPE_CHECKING:
     import networkx as nx
 
     from opmap.compilers.relax.tracking import Tracker
+    from opmap.diffing.model import Diff, FolderDiff
+    from opmap.probing.results import Probes
 
 
 @exclusive
@@ -26,10 +27,17 @@ def load(path: object) -> Report:
 
 
 @exclusive
-def save(report: Report, path: str | Path) -> None:
-    """Write a report as JSON, which `load` and every command read."""
-    check_result(Path(path), is_report=True)
-    write_file(Path(path), to_json(report))
+def save(result: Report | Diff | FolderDiff | Probes, path: str | Path) -> None:
+    """Write a result in the format that the extension names: `.txt`, `.md`, `.html` or `.csv`, and otherwise JSON.
+
+    `load` and every command read a report's JSON. A file that is not an earlier result of opmap's is never replaced.
+    """
+    from opmap.render.results import choose_format, formats_of, render_result
+
+    known, file = formats_of(result), Path(path)
+    name = choose_format(None, file, known, default="json")
+    check_result(file, is_report=isinstance(result, Report) and name == "json")
+    write_file(file, render_result(result, name).encode(errors="replace"))
 
 
 @exclusive

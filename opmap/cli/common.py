@@ -4,7 +4,7 @@ import errno
 import gc
 import os
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +14,7 @@ import typer
 from opmap import render
 from opmap.errors import OpmapError
 from opmap.outputs import write_file
+from opmap.render.results import choose_format
 from opmap.render.view import WHOLE, View
 from opmap.replacing import check_result
 from opmap.reports.codec import to_json
@@ -41,15 +42,6 @@ HostTargetOption = Annotated[
     ),
 ]
 
-_EXTENSIONS = {
-    ".json": "json",
-    ".csv": "csv",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".html": "html",
-    ".htm": "html",
-}
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -71,14 +63,6 @@ def _options(
 def warn(message: str) -> None:
     with suppress(OSError):
         print("opmap:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
-
-
-def choose_format(chosen: str | None, output: Path | None, known: Collection[str]) -> str:
-    """The format that was asked for, or else the one that the file's extension names, or else text."""
-    name = chosen or (_EXTENSIONS.get(output.suffix.lower()) if output else None) or "text"
-    if name not in known:
-        raise OpmapError(f"no format {name!r} here; choose from {', '.join(known)}")
-    return name
 
 
 def check_output(output: Path | None, inputs: Iterable[str], *, is_report: bool = False) -> None:

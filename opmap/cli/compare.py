@@ -1,7 +1,6 @@
 """`opmap diff`, `opmap check` and `opmap compare`."""
 
 from enum import Enum
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +12,6 @@ from opmap.cli.common import (
     abandon,
     app,
     check_output,
-    choose_format,
     deliver,
     is_terminal,
     warn,
@@ -21,8 +19,7 @@ from opmap.cli.common import (
 from opmap.cli.help import Command
 from opmap.cli.progress import progress
 from opmap.loading import is_folder, reports_in
-
-_RENDERERS = {"text": "diff_text", "json": "", "markdown": "diff_markdown", "html": "html"}
+from opmap.render.results import DIFF_FORMATS, choose_format, render_result
 
 
 class Gate(str, Enum):
@@ -53,12 +50,12 @@ def diff(
     ] = "",
     force: Annotated[bool, typer.Option("--force", help="Compare even models that seem unrelated.")] = False,
     chosen: Annotated[
-        str | None, typer.Option("--format", metavar="F", help=f"One of {', '.join(_RENDERERS)}.")
+        str | None, typer.Option("--format", metavar="F", help=f"One of {', '.join(DIFF_FORMATS)}.")
     ] = None,
     output: OutputOption = None,
 ) -> None:
     """Show how two builds differ in operators, time and memory."""
-    name, folders = choose_format(chosen, output, _RENDERERS), is_folder(old)
+    name, folders = choose_format(chosen, output, DIFF_FORMATS), is_folder(old)
     if old == new == "-":
         raise opmap.OpmapError("only one of OLD and NEW can be standard input")
     if folders and name == "html":
@@ -68,11 +65,7 @@ def diff(
     with progress("Comparing"):
         result = opmap.diff(old, new, prefer=prefer, max_slowdown=slower, max_memory_growth=larger, force=force)
     abandon(result)
-    if name == "json":
-        deliver(result.to_json(), output)
-    else:
-        renderer = import_module(f"opmap.render.{_RENDERERS[name]}")
-        deliver((renderer.render_folders if folders else renderer.render_diff)(result), output)
+    deliver(render_result(result, name), output)
     failed = result.regressions if fail_on else result.breaches if (slower, larger) != (None, None) else []
     if fail_on is Gate.change:
         failed = [*(f"the builds differ: {difference}" for difference in result.differences), *failed]

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opmap import render
-from opmap.cli.common import choose_format, deliver, deliver_report, warn
+from opmap.cli.common import deliver, deliver_report, warn
 from opmap.errors import OpmapError
 from opmap.outputs import as_folder, is_stream, set_aside
+from opmap.render.results import choose_format
 from opmap.replacing import check_result
 from opmap.reports.codec import STALE
 from opmap.wording import printable

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 import opmap
-from opmap.cli.common import app, choose_format, deliver
+from opmap.cli.common import app, deliver
 from opmap.cli.help import Command
 from opmap.cli.progress import StatusLine
 from opmap.cli.signals import running_compilers
-from opmap.reports.codec import indented_json
+from opmap.render.results import choose_format, render_result
 
 _EXAMPLE = "Example: opmap probe model.tflite --target ethos-u55-128 --save reproducers"
 
@@ -38,8 +38,6 @@ def probe(
     ] = None,
 ) -> None:
     """Ask the compiler what change would offload a refused operator."""
-    from opmap.probing.text import to_text
-
     choose_format(chosen, None, ("text", "json"))
     status = StatusLine()
     try:
@@ -56,4 +54,4 @@ def probe(
             )
     finally:
         status.show("")
-    deliver(to_text(found) if chosen == "text" else indented_json(found))
+    deliver(render_result(found, chosen))

@@ -12,7 +12,6 @@ from opmap.cli.common import (
     abandon,
     app,
     check_output,
-    choose_format,
     deliver,
     deliver_report,
     warn,
@@ -21,6 +20,7 @@ from opmap.cli.help import Command
 from opmap.cli.progress import progress
 from opmap.inputs import Input, open_input
 from opmap.loading import is_graph
+from opmap.render.results import choose_format
 from opmap.render.trace import render_trace
 from opmap.render.view import View
 from opmap.reports.selection import split_names

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from opmap.reports.codec import indented_json, to_json
 from opmap.reports.model import SCHEMA_VERSION, Build, Reason, Report
+from opmap.showing import Explorable, Showable
 from opmap.wording import count
 
 ChangeKind = Literal["added", "deleted", "moved", "reordered", "regrouped", "edited"]
@@ -102,7 +103,7 @@ class _Saved(Struct, kw_only=True):
     changes: list[Change]  # in the order of `pairs`
 
 
-class Diff(_Saved, kw_only=True):
+class Diff(_Saved, Explorable, kw_only=True):
     """What changed from `old` to `new`. Its JSON leaves out the fields below."""
 
     old: Report
@@ -143,7 +144,7 @@ class Diff(_Saved, kw_only=True):
         return f"<opmap diff: {len(self.changes)} changes, {len(self.regressions)} regressions>"
 
 
-class FolderDiff(Struct, kw_only=True):
+class FolderDiff(Struct, Showable, kw_only=True):
     """What changed between two folders of reports. A model's name is its file's."""
 
     models: dict[str, Diff]

@@ -1,13 +1,8 @@
 """What `opmap probe` found. The fields are those of its JSON."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
-from opmap.formats.operation import Operation
-
-if TYPE_CHECKING:  # the search needs NumPy, and a refusal of the target must not
-    from opmap.probing.search import Accepted
+from opmap.showing import Showable
 
 
 class Fix(Struct, omit_defaults=True):
@@ -44,35 +39,11 @@ class Probe(Struct):
         return self.function in ("0", "main")
 
 
-class Probes(Struct):
+class Probes(Struct, Showable):
     compiler: str
     target: str
     probes: list[Probe] = []
     notes: list[str] = []
 
-
-def describe(original: Operation, variant: Operation, accepted: "Accepted") -> Fix:
-    """Name all that differs, so that whoever makes the change gets the variant that was tried."""
-    before = original.settings
-    settings = {
-        name: f"{name}={_spell(value)}" for name, value in variant.settings.items() if value != before.get(name, value)
-    }
-    texts = [change.text for change in accepted.changes if change.text]
-    if len(variant.data.shape) != len(original.data.shape):
-        texts.append(f"{variant.data.name}.shape={list(variant.data.shape)}")
-    clauses: list[str] = []
-    for change in accepted.changes:
-        if change.limit and change.limit.name in accepted.ranges:
-            clauses.append(f"{change.limit.name} up to {change.number:,}")
-        else:
-            names = {subject.partition("[")[0] for subject in change.subjects}
-            clauses.append(change.text or ", ".join(text for name, text in settings.items() if name in names))
-    return Fix(", ".join([*texts, *settings.values()]), " and ".join(clauses) if accepted.ranges else None)
-
-
-def _spell(value: object) -> str:
-    if value is None:
-        return "default"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_spell, value))}]"
-    return str(value).lower() if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)
+    def __repr__(self) -> str:
+        return f"<opmap probes: {len(self.probes)} operators for {self.target}>"

@@ -7,7 +7,8 @@ from pathlib import Path
 from opmap.analysis.what_if import WhatIf
 from opmap.formats.operation import Operation, Place
 from opmap.graph.analyses import grouped
-from opmap.probing.results import Fix, Probe, describe
+from opmap.probing.describing import describe
+from opmap.probing.results import Fix, Probe
 from opmap.probing.saving import save
 from opmap.probing.search import Accepted, Search
 from opmap.probing.trials import Trials

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from opmap.graph import HOST, Evidence, Placement, Step
+from opmap.showing import Explorable
 
 SCHEMA_VERSION = 1
 REVISION = 1  # rises with each release that reads some build differently, so that `diff` can tell its corrections
@@ -161,7 +162,7 @@ class Finding(Struct, omit_defaults=True):
     minor: bool = False  # too small to matter: it is counted in a closing line, and still fails `--deny`
 
 
-class Report(Struct, kw_only=True):
+class Report(Struct, Explorable, kw_only=True):
     """Where each operator of a model went, with enough of both graphs to be rendered and compared on its own."""
 
     schema_version: int = SCHEMA_VERSION

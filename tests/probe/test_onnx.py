@@ -2,7 +2,7 @@
 
 import pytest
 
-from opmap.probing.text import to_text
+from opmap.render.probe_text import to_text
 from tests.probe.support import changes, probe, try_seed
 
 np = pytest.importorskip("numpy")

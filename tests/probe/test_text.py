@@ -1,7 +1,7 @@
 """A probe's results in sentences."""
 
 from opmap.probing.results import Fix, Probe, Probes
-from opmap.probing.text import to_text
+from opmap.render.probe_text import to_text
 
 
 def test_each_kind_of_result():

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from opmap.probing.text import to_text
+from opmap.render.probe_text import to_text
 from tests.probe.support import changes, probe, try_seed
 from tests.support import EXAMPLES
 

@@ -12,37 +12,45 @@ _LONGEST_REASON = 300
 
 
 def to_text(found: Probes) -> str:
+    lines = []
+    for operators, (first, *more) in answers(found):
+        lines += [f"{operators}: {first}", *(f"  {line}" for line in more)]
+    return printable_lines([*lines, *[""] * bool(lines and found.notes), *found.notes])
+
+
+def answers(found: Probes) -> Iterator[tuple[str, list[str]]]:
+    """The operators of each probe, and the sentences about them. Those that could not be cut out come last."""
     is_qualified = not all(probe.is_in_main for probe in found.probes)
-    lines, uncut = list[str](), dict[str | None, list[str]]()
+    uncut = dict[str | None, list[str]]()
     for probe in found.probes:
         head = f"{shorten(probe.op)} {cite(probe.id)}{in_function(probe.function) * is_qualified}"
         head += f" and {len(probe.like):,} like it" * bool(probe.like)
         if probe.accepted_alone is None:
             uncut.setdefault(probe.reason, []).append(head)
         else:
-            lines += _lines(probe, head, found.compiler)
-    lines += [f"{', '.join(heads)}: not probed, as {reason}." for reason, heads in uncut.items()]
-    return printable_lines([*lines, *[""] * bool(lines and found.notes), *found.notes])
+            yield head, list(_sentences(probe, found.compiler))
+    for reason, heads in uncut.items():
+        yield ", ".join(heads), [f"not probed, as {reason}."]
 
 
-def _lines(probe: Probe, head: str, compiler: str) -> Iterator[str]:
+def _sentences(probe: Probe, compiler: str) -> Iterator[str]:
     if probe.accepted_alone and probe.was_offloaded:
-        yield f"{head}: accepted alone, as it is in the model."
+        yield "accepted alone, as it is in the model."
     elif probe.accepted_alone:
-        yield f"{head}: accepted alone, so the cause is its context: its neighbours, or its place in the model."
+        yield "accepted alone, so the cause is its context: its neighbours, or its place in the model."
     else:
-        yield from _refusal(probe, f"{head}: ", compiler)
+        yield from _refusal(probe, compiler)
     if files := [file for file in (probe.file, *[fix.file for fix in probe.fixes]) if file]:
-        yield f"  Saved {files[0]}" + (f" and {count(len(files) - 1, 'accepted variant')}." if files[1:] else ".")
+        yield f"Saved {files[0]}" + (f" and {count(len(files) - 1, 'accepted variant')}." if files[1:] else ".")
 
 
-def _refusal(probe: Probe, head: str, compiler: str) -> Iterator[str]:
-    head += f"alone, {compiler} {shorten(probe.failure, _LONGEST_REASON)}." if probe.failure else "refused alone."
+def _refusal(probe: Probe, compiler: str) -> Iterator[str]:
+    head = f"alone, {compiler} {shorten(probe.failure, _LONGEST_REASON)}." if probe.failure else "refused alone."
     if clauses := _clauses(probe.fixes):
         yield f"{head} Accepted with {clauses[0]}.{_gain(probe)}"
-        yield from (f"  Also accepted with {clause}." for clause in clauses[1:_MOST_CLAUSES])
+        yield from (f"Also accepted with {clause}." for clause in clauses[1:_MOST_CLAUSES])
         if rest := clauses[_MOST_CLAUSES:]:
-            yield f"  --format json lists {len(rest):,} more."
+            yield f"--format json lists {len(rest):,} more."
     elif probe.removed_by:
         yield f"{head} No single change was accepted, but with {probe.removed_by} it is optimised away."
     elif probe.valid_trials:
@@ -50,11 +58,11 @@ def _refusal(probe: Probe, head: str, compiler: str) -> Iterator[str]:
     else:
         yield f"{head} No small change to it makes a valid model."
     if probe.reason and not clauses and not probe.removed_by:
-        yield f"  {compiler} says: {shorten(probe.reason, _LONGEST_REASON)}"
+        yield f"{compiler} says: {shorten(probe.reason, _LONGEST_REASON)}"
     if probe.crashes:
-        yield f"  {compiler} crashed or hung on {count(probe.crashes, 'variant')}."
+        yield f"{compiler} crashed or hung on {count(probe.crashes, 'variant')}."
     if probe.bound_reached:
-        yield f"  The search stopped at its bound of {count(probe.trials, 'trial')}; --trials raises it."
+        yield f"The search stopped at its bound of {count(probe.trials, 'trial')}; --trials raises it."
 
 
 def _gain(probe: Probe) -> str:
