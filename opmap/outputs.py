@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from opmap.errors import OpmapError
+from opmap.memory_maps import unmap
 
 
 def make_folder(path: Path) -> None:
@@ -42,11 +43,13 @@ def write_file(path: Path, data: bytes | bytearray | Path) -> None:
         temporary = final.with_name(f".opmap-{os.urandom(6).hex()}.tmp")
         try:
             if isinstance(data, Path):
+                unmap(data)
                 shutil.move(data, temporary)
             else:
                 temporary.write_bytes(data)
             if final.exists():
                 shutil.copymode(final, temporary)
+            unmap(final)
             temporary.replace(final)
         finally:
             temporary.unlink(missing_ok=True)
@@ -62,6 +65,8 @@ def set_aside(path: Path, ending: str) -> Path:
 def rename(path: Path, to: Path) -> Path:
     try:
         with suppress(FileNotFoundError):
+            unmap(path)
+            unmap(to)
             path.replace(to)
     except OSError as error:
         raise unwritable(to, error) from error

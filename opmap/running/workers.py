@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opmap import locking
 from opmap.errors import OpmapError
+from opmap.memory_maps import unmap
 from opmap.running.children import Child, Connection, can_fork, confine, ending
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Workers:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._size = min(cores, _MOST_WORKERS)
         self._workers: list[_Worker] = []
-        self._confirmed: set[str] = set()  # failures that a task has had in an unused worker
+        self._confirmed: set[str] = set()  # errors and timeouts that a task has had in an unused worker
         if prepare and can_fork():
             with _silenced():
                 prepare()  # once, for all workers to inherit
@@ -135,12 +136,13 @@ class Workers:
         if is_suspect:
             self._give(self._start_worker(), assignment.number, assignment.task, timeout)
             return None
-        if found.failure:
+        # All crashes read alike, so each is confirmed anew. Vela on Windows has some only after an earlier model.
+        if found.failure and (not found.is_crash or worker.deadline <= time.monotonic()):
             self._confirmed.add(found.failure)
         return assignment.number, found
 
     def _may_be_inherited(self, found: Ending, worker: _Worker) -> bool:
-        """Whether an earlier task may have caused a failure. Each kind of failure is confirmed in an unused worker."""
+        """Whether an earlier task may have caused a failure, so that it must be confirmed in an unused worker."""
         return worker.is_used and found.failure is not None and found.failure not in self._confirmed
 
 
@@ -182,7 +184,8 @@ def _serve(parent: Connection, prepare: Callable[[], object] | None, workspace: 
         task, folder = parent.recv()
         confine(folder / LOG, folder)
         failure = _perform(task, folder, parent)
-        confine(Path(os.devnull), workspace)  # Windows cannot delete the log while it is open
+        confine(Path(os.devnull), workspace)  # Windows cannot delete a file that is open
+        unmap(folder)
 
 
 def _perform(task: Task, folder: Path, parent: Connection) -> str | None:

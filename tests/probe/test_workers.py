@@ -97,6 +97,18 @@ def test_a_failure_that_an_earlier_task_caused_is_not_reported(workers):
     assert workers.run([spoil], 60) + workers.run([spoil], 60) == [("clean", None, False)] * 2
 
 
+def crash_if_spoiled(folder):
+    if os.environ.get("SPOILED"):
+        os.kill(os.getpid(), 9)
+    os.environ["SPOILED"] = "1"
+    yield "clean"
+
+
+def test_a_real_crash_does_not_vouch_for_one_that_an_earlier_task_caused(workers):
+    assert workers.run([crash], 60)[0].is_crash
+    assert [workers.run([crash_if_spoiled], 60)[0] for _ in range(3)] == [("clean", None, False)] * 3
+
+
 def test_workers_run_from_another_thread(workers):
     with ThreadPoolExecutor(1) as threads:
         assert threads.submit(workers.run, [succeed], 60).result() == [("noise\n", None, False)]

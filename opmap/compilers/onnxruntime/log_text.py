@@ -14,7 +14,7 @@ _WIDEST_CONSOLE = 400
 
 def restore(given: Input) -> Input:
     """The log with one entry a line. Each entry keeps its line number."""
-    if given.data.find(_UTF16_NAME) >= 0 or (given.encoding is None and given.data.find(b":onnxruntime:") >= 0):
+    if given.data.find(_UTF16_NAME) >= 0 or (b"\0" in given.data[:4096] and given.data.find(b":onnxruntime:") >= 0):
         # On Windows the runtime writes UTF-16, into the same file as the application's own 8-bit lines.
         lines = _UTF16_LINE.sub(_as_utf8, given.data[:].removeprefix(codecs.BOM_UTF16_LE))
         given = Input(given.name, lines.replace(b"\0", b""))
