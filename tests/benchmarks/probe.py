@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from opmap.running.children import START_METHOD
 from tests.benchmarks.measuring import compare, measure, opmap, python
 from tests.probe import onnx_seeds, tflite_seeds
 from tests.probe.support import try_seed
@@ -18,9 +19,10 @@ def speed():
     model = EXAMPLES / "gesture.tflite"
     with TemporaryDirectory() as folder:
         vela = python("-m", "ethosu.vela", model, "--accelerator-config", ETHOS, "--output-dir", folder)
-        compare(
-            "probing gesture.tflite, against one Vela run", *measure(opmap("probe", model, "--target", ETHOS), vela), 30
-        )
+        command = opmap("probe", model, "--target", ETHOS)
+        spawned, forked, once = measure(["env", f"{START_METHOD}=spawn", *command], command, vela, runs=5)
+    compare("probing gesture.tflite, against one Vela run", forked, once, 30)
+    compare("probing gesture.tflite with spawn, against fork", spawned, forked, 2)
 
 
 def accuracy(target, seeds, suffix):
