@@ -162,3 +162,12 @@ def test_a_board_may_print_times_in_place_of_ticks(time, expected):
 def test_a_boards_time_that_is_not_understood_is_refused():
     with pytest.raises(opmap.OpmapError, match=":1:1: the time of ABS was not understood"):
         opmap.report(MODEL, profiles=["".join(f"{op} took 3 jiffies\n" for op in OPS)])
+
+
+@pytest.mark.parametrize(
+    ("said", "is_hinted"),
+    [("", False), ("Use gpu: [0]\n", False), ("Use gpu: [1]\n", True), ("NNAPI delegate created.\n", True)],
+)
+def test_only_a_run_that_asked_for_a_delegate_is_told_that_nothing_is_offloaded(said, is_hinted):
+    report = opmap.report(MODEL, profiles=[said + table(on_host(*range(5)))])
+    assert [bool(operator.reason) for operator in report.operators] == [is_hinted] * 5

@@ -80,3 +80,11 @@ def test_a_body_that_is_claimed_node_by_node_is_in_its_loops_region():
     y = made.add("Loop", made.constant(10, "int64"), "", made.add("Relu", made.input()), body=body)
     taken = record((TENSORRT, "Erf_b"), (TENSORRT, "Tanh_b"), (TENSORRT, "/Relu_0", "/Loop_1"))
     assert where(opmap.report(made.bytes(y), logs=[taken])) == [f"{TENSORRT}#0"] * 4
+
+
+def test_a_few_nodes_that_a_record_of_the_cpu_lacks_are_unknown_and_no_mismatch():
+    report = opmap.report(
+        chain("Det", "Softsign", "Hardmax", dtype=1), logs=[record((CPU, "/Det_0"), (CPU, "/Hardmax_2"))]
+    )
+    assert where(report) == ["host", "unknown", "host"] and "mismatch" not in codes(report)
+    assert "the log has all" in report.notes[-1]

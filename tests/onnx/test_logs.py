@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 import opmap
+from opmap.compilers.onnxruntime.hook import needs_reasons
 from tests.onnx.models import Model
 from tests.onnx.test_listings import CORE_ML, CPU, CUDA, ON_CORE_ML, ON_CUDA, WINDOWS, all_on, log, model, where
 from tests.onnx.test_other_builds import QNN, own_log, regions
@@ -205,3 +206,39 @@ def test_a_reworded_qnn_log_is_warned_of(corpus, old, new):
 def test_a_trace_must_have_the_nodes_that_it_counts():
     trace = '{"unsupported_nodes": [], "summary": {"unsupported_nodes": 1}}'
     assert "lists 0 of its 1 unsupported node" in opmap.report(model(), logs=[ON_QNN, trace]).warnings[0]
+
+
+def quantised():
+    made = Model()
+    x = made.add("Relu", made.add("Conv", made.input(), made.weight(8, 8, 1, 1)))
+    x = made.add("Sigmoid", made.add("Det", made.add("Identity", x)))
+    return made.bytes(made.add("DequantizeLinear", made.add("QuantizeLinear", x, made.weight()), made.weight()))
+
+
+def test_the_float_models_log_is_refused_for_its_quantised_twin():
+    judged = qnn_verdict("Conv", "/Conv_0") + qnn_verdict("Det", "/Det_3", "No.") + qnn_verdict("Sigmoid", "/Sigmoid_4")
+    for text in (log(ON_CUDA), BEGIN + judged + ON_QNN):
+        with pytest.raises(opmap.OpmapError, match=r"another build.*no quantised node"):
+            opmap.report(quantised(), logs=[text])
+
+
+def test_a_region_may_hide_the_quantised_nodes():
+    assert where(opmap.report(quantised(), logs=[ON_QNN]))[3] == "host"
+
+
+def test_of_two_sessions_the_quantised_model_takes_its_own():
+    own = log({CUDA: ON_CUDA[CUDA], CPU: [*ON_CUDA[CPU], "QuantizeLinear (/QuantizeLinear_5)"]})
+    assert where(opmap.report(quantised(), logs=[BEGIN + own + BEGIN + log(ON_CUDA)]))[5] == "host"
+
+
+@pytest.mark.parametrize(
+    ("providers", "left", "expected"),
+    [
+        ([CUDA], CPU, True),
+        ([CORE_ML], CPU, True),
+        ([CUDA], CUDA, False),
+        (["TensorrtExecutionProvider", CUDA], CPU, False),
+    ],
+)
+def test_run_takes_a_log_only_where_that_has_reasons_and_is_cheap(providers, left, expected):
+    assert needs_reasons([*providers, CPU], [{"ep_name": providers[0]}, {"ep_name": left}]) is expected

@@ -42,3 +42,14 @@ def test_the_table_of_delegated_operators_holds_no_reasons(folder):
     assert note.startswith("A log has no reasons")
     with pytest.raises(opmap.OpmapError, match="is of another build: it has 7 delegates"):
         report_with(folder, "table.log", "subgraphs: 2", "subgraphs: 7")
+
+
+def test_run_has_the_reasons_without_a_log(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("run", "--report", "run.json", "--", sys.executable, HERE / "export_core_ml.py")
+    report = opmap.load(tmp_path / "run.json")
+    assert {each.id: (each.reason.text, each.reason.refusal) for each in report.operators if each.reason} == {
+        "acosh": ("it is not supported by CoreML", "no kernel"),
+        "sin": ("it is in skip_ops_for_coreml_delegation", "on purpose"),
+        "add": ("alpha != 1 is not supported by CoreML", "attribute"),
+    }

@@ -23,7 +23,11 @@ class ExecuTorch(Matcher, RecordReader, Builder, Watcher):
     install = "pip install 'opmap[executorch]'"
     suffix = ".pte"
     mark = rb"(?s)\A....ET\d\d"
-    modules = ("executorch.exir", "executorch.backends.arm.ethosu.backend")
+    modules = (
+        "executorch.exir",
+        "executorch.backends.arm.ethosu.backend",
+        "executorch.backends.apple.coreml.partition.coreml_partitioner",
+    )
 
     def wrote(self, partitioned: Graph) -> bool:
         return True

@@ -1,5 +1,6 @@
 """Captures each program that ExecuTorch partitions, its source and the partitioners' reasons. Standard library only."""
 
+import re
 import threading
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 SOURCE, PARTITIONED, METHOD, VERSION = "source.json", "partitioned.json", "method", "version"
 DELEGATES = "delegates"  # a line of JSON for each run of Vela
 ARENA = "arena"  # the bytes that memory planning gave the tensors outside the delegates
+CORE_ML = "executorch.backends.apple.coreml.partition.coreml_partitioner"
+
+# As `...because it is not supported by CoreML: acosh.default`, or `... with dim=None is not supported by CoreML. ...`.
+_CORE_ML_REASON = re.compile(r"(?<=because )it is [^:]+|(?<= with ).+ by CoreML")
 
 _Refusals = dict[tuple[object, ...], dict[str, None]]
 
@@ -46,6 +51,7 @@ def _identity(node: Any) -> tuple[object, ...]:
 
 class _State(threading.local):
     refusals: _Refusals | None = None  # set while a step runs; what that step calls is its own business
+    said: list[str] | None = None  # by Core ML's partitioner, of the node that it is judging
 
 
 class _Observer:
@@ -117,14 +123,37 @@ class _Observer:
                     self.state.refusals.setdefault(_identity(given["node"]), {})[reason] = None
         return call()
 
+    def judge_for_core_ml(self, call: "partial[Any]") -> Any:
+        """Core ML's partitioner logs a reason once and by type, so note what it says while it judges one node."""
+        said: list[str] = []
+        self.state.said = said
+        is_supported = call()
+        with self.captures.guard():
+            node = call.keywords.get("node") or call.args[2]
+            # It judges the nodes before decomposition too, without logging.
+            if self.state.refusals is not None and node.op == "call_function" and call.args[0]._log:
+                for reason in _CORE_ML_REASON.findall("\n".join(said))[:1]:
+                    self.state.refusals.setdefault(_identity(node), {})[reason] = None
+        return is_supported
 
-_observers: list[_Observer] = []  # one, for both modules that are watched
+    def hear_core_ml(self, call: "partial[Any]") -> Any:
+        if self.state.said is not None:
+            self.state.said.extend(map(str, (*call.args[1:], *call.keywords.values())))
+        return call()
+
+
+_observers: list[_Observer] = []  # one, for all modules that are watched
 
 
 def install(module: Any, captures: "Captures") -> None:
     _observers[:] = _observers or [_Observer(captures)]
     if module.__name__ == BACKEND:
         _observers[0].delegates.install()
+    elif module.__name__ == CORE_ML:
+        support = getattr(module, "_OperatorsSupportedForCoreMLBackend", None)
+        if hasattr(support, "log_once"):
+            wrap(support, "is_node_supported", _observers[0].judge_for_core_ml)
+            wrap(support, "log_once", _observers[0].hear_core_ml)
     else:
         _watch_lowering(module, _observers[0])
 

@@ -17,6 +17,7 @@ from opmap.wording import count
 _OWN = re.compile(r"(?:Initialized|Created) TensorFlow Lite|Inference timings in us|Creating LiteRT environment")
 _REPLACING = re.compile(r"Replacing (\d{1,9}) (?:out of (\d{1,9}) )?node\(s\) with delegate \((.{1,80}?)\)")
 _APPLIED = re.compile(r"Explicitly applied (\w{1,40}) delegate")
+_ASKED = re.compile(r"(?i)Use (?:gpu|nnapi|hexagon|coreml|xnnpack): \[1|(?<!Flex)(?<!GraphWith)delegate(?! for select)")
 
 
 class Share(NamedTuple):
@@ -38,6 +39,11 @@ def recognises(given: Input) -> bool:
 def has_counts(given: Input) -> bool:
     """Whether it counts the nodes of a delegate that the user chose."""
     return any(share.target != DEFAULT for share in _shares(given.text))
+
+
+def names_delegate(text: str) -> bool:
+    """Whether a run asked for one. Flex is none, and every profile has a row for the step that would apply one."""
+    return bool(_ASKED.search(text))
 
 
 def last_benchmark(text: str) -> int:

@@ -40,6 +40,9 @@ def place(source: Graph, files: list[Input]) -> Mapping:
             raise OpmapError(f"{source.origin}: is compiled, as it holds {node.op}; give its source before it")
     mapping.record.build.model = PurePath(source.origin.removesuffix(".gz")).stem if source.origin[0] != "<" else None
     mapping.record.build.compiler = "LiteRT" if given else "TFLite Micro"
+    mapping.traits.meant_for_host = not any(
+        runtime_info.recognises(each) or log.names_delegate(each.text) for each in files
+    )
     return mapping
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names, strangers
+from opmap.compilers.onnxruntime.by_name import ListedGraph, difference, match_names, strangers, unquantised
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, HELPERS
 from opmap.compilers.onnxruntime.holders import is_function, named_after
 from opmap.compilers.onnxruntime.kernels import Kernel, Listing, compiles
@@ -49,6 +49,13 @@ def _named_nodes(session: Session) -> list[Kernel]:
     return [node for node in nodes if not node.is_opaque and "ExecutionProvider_" not in node.name]
 
 
+def _all_nodes(session: Session) -> list[Kernel]:
+    """A verbose log of QNN also has the nodes that it takes, and so shows what its regions hold."""
+    if session.is_alone and any(not each.reason for each in session.verdicts.of_qnn.values()):
+        return _named_nodes(session)
+    return session.listing.kernels if session.listing else []
+
+
 def _rank(source: Graph, session: Session) -> tuple[bool, bool, int, bool]:
     """Less is better. Two models of one application often share many names, so all that is left over counts."""
     nodes = session.listing.kernels if session.listing and not session.is_alone else _named_nodes(session)
@@ -68,7 +75,7 @@ def _not_of_model(source: Graph, session: Session) -> str | None:
     nodes = _named_nodes(session)
     if not session.is_alone and any(named_after(source, nodes)):  # the other verdicts may be another session's
         nodes = session.listing.kernels if session.listing else []
-    if cause := difference(source, Listing(nodes)):
+    if cause := difference(source, Listing(nodes, may_omit=True)) or unquantised(source, _all_nodes(session)):
         return cause
     total = session.total or (session.nodes_offered if session.is_alone else 0)
     has = f"the model has {len(source.operators):,}"

@@ -39,12 +39,28 @@ def difference(source: Graph, listing: Listing) -> str | None:
     quantiser = next((kernel.op for kernel in listing.kernels if kernel.op in QUANTISERS), None)
     if quantiser and not any(_QUANTISED.search(node.op) for node in source.operators):
         return f"it has a {quantiser}, and the model is not quantised"
+    if listing.is_whole and (cause := unquantised(source, listing.kernels)):
+        return cause
     foreign, named = strangers(source, listing.kernels), named_after(source, listing.kernels)
     if len(foreign) <= sum(map(bool, named)):
         return None
     others = f", nor {len(foreign) - 1:,} more of its nodes" if foreign[1:] else ""
     name = f" named '{shorten(foreign[0].name)}'" if foreign[0].name else ""
     return f"the model has no {foreign[0].op}{name}{others}"
+
+
+def unquantised(source: Graph, kernels: list[Kernel]) -> str | None:
+    """Why a list of all a session's nodes is that of the float model: quantising keeps most names."""
+    if not kernels or any(kernel.is_opaque or _QUANTISED.search(kernel.op) for kernel in kernels):
+        return None
+    assert isinstance(source, OnnxGraph)
+    folded = {*predict_rewrites(source, set()).constant, *source.unreachable}
+    for node in source.operators:
+        # A provider may fold the dequantisation of weights, but no optimiser takes the quantisation out of a model.
+        is_quantised = node.op != "DequantizeLinear" and _QUANTISED.search(node.op) and node.function == MAIN
+        if is_quantised and node not in folded and any(each.kind != "constant" for each in node.operands):
+            return f"it has no quantised node, and the model has a {node.op}"
+    return None
 
 
 def strangers(source: Graph, kernels: list[Kernel]) -> list[Kernel]:
@@ -91,6 +107,8 @@ def match_names(source: Graph, listing: Listing, known: dict[Node, Match] | None
         holders = Holders(source, rewrites, listing.kernels, named, loose)
         listed.unlisted = Placer(mapping, listing, holders, rewrites, known or {}).place(source)
         note_unlisted(mapping, listed.unlisted)
+        if listed.unlisted and listing.may_omit:
+            mapping.record.notes.append("Before release 1.31 the assignment can also lack nodes; the log has all.")
     _check_tensors(mapping, [kernel for kernel, members in zip(listing.kernels, named, strict=True) if not members])
     return mapping
 

@@ -1,7 +1,7 @@
 """Captures each InferenceSession and ModelCompiler: its model, its nodes' providers, QNN's reasons, and any profile.
 
 Standard library only. The application's own session is observed wherever ONNX Runtime allows it. A twin is built only
-for what it does not: placements before release 1.24 or on WebGPU, and the optimised graph that a profile speaks of.
+for what it does not: placements before release 1.24, reasons that are only logged, and a profile's optimised graph.
 """
 
 from __future__ import annotations
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 MODEL, SESSION, OPTIONS = "model.onnx", "session.json", "options"  # the files that tell one build from another
 SAVED, LOG, TRACE, PROFILE_PATH = "saved.onnx", "log", "trace.json", "profile-path"  # attachments
 CPU, WEBGPU = "CPUExecutionProvider", "WebGpuExecutionProvider"
+# Their reasons are only in a verbose log. Beside another provider, such as TensorRT, a twin could take minutes.
+_LOG_REASONS = {"CUDAExecutionProvider", "CoreMLExecutionProvider"}
 RECORD = "session.record_ep_graph_assignment_info"
 EXTERNAL_WEIGHTS = "session.optimized_model_external_initializers_file_name"
 _SAVES_REGIONS = "ep.context_enable"
@@ -41,6 +43,11 @@ def assignment(session: Any) -> list[dict[str, Any]]:
         {"ep_name": part.ep_name, "nodes": [{"name": node.name, "op_type": node.op_type} for node in part.get_nodes()]}
         for part in session.get_provider_graph_assignment_info()
     ]
+
+
+def needs_reasons(providers: list[str], record: list[dict[str, Any]]) -> bool:
+    """Whether only the log can tell why some nodes were left on the CPU."""
+    return set(providers) - {CPU} <= _LOG_REASONS and any(part["ep_name"] == CPU for part in record)
 
 
 def install(ort: Any, captures: Captures) -> None:
@@ -254,7 +261,7 @@ class _Load(_Build):
         elif is_first:
             for path, _ in _modified(self.compiled_paths()) - self.earlier_files if self.saves_regions else ():
                 capture.attach(SAVED, path, find_weights)
-            if record is None:
+            if record is None or needs_reasons(session.get_providers(), record):
                 self._attach_placements()
 
     def _attach_optimised(self) -> None:

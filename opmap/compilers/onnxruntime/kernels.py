@@ -31,6 +31,11 @@ class Listing:
     is_assignment: bool = False  # it lists the nodes that providers chose, before they fused any
     omitted_provider: Placement | None = None  # one whose nodes the record of the assignment leaves out
     omits_float16: bool = False  # whether it may leave out float16 nodes that fall back to the CPU
+    may_omit: bool = False  # whether it may leave out any node, as a provider's that it does not name
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.may_omit or self.omitted_provider)
 
     @property
     def offloads(self) -> bool:

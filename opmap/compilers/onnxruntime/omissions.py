@@ -33,6 +33,7 @@ def corrected_listing(
         listing.omitted_provider = on_provider(omitted[0])
     # If a file names only the CPU, what it lacks may be on a provider that it does not name at all.
     listing.omits_float16 = release < _RECORDS_FLOAT16 and bool(providers or known - {CPU})
+    listing.may_omit = release < _RECORDS_CHANNELS_LAST and (len(omitted) > 1 or known <= {CPU})
     return listing
 
 

@@ -176,7 +176,7 @@ class Placer:
                 mismatch = Mismatch(f"only the runtime has {kernel.op} '{shorten(kernel.name)}'")
             self.mapping.mismatches.append(mismatch)
         refuted = self.mapping.refuted()
-        for node in unlisted if self.listing.is_assignment else ():
+        for node in unlisted if self.listing.is_assignment and not self.listing.may_omit else ():
             if node not in refuted and node.op not in self.mapping.source.rules.removable:
                 self.mapping.mismatches.append(Mismatch("the runtime's assignment has no node that can be it", (node,)))
 

@@ -53,6 +53,7 @@ def read_records(mapping: Mapping, logs: list[Input]) -> None:
 def read_profile(mapping: Mapping, given: Input) -> None:
     _correct_targets(mapping, [given])
     timing.measure(mapping, given)
+    mapping.traits.meant_for_host = not mapping.record.reasons  # a profile of the CPU shows no other wish
 
 
 def _best_listing(source: Graph, files: list[Input]) -> tuple[Input, Listing] | None:
