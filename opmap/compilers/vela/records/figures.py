@@ -17,6 +17,7 @@ from opmap.reports.model import Estimate
 from opmap.wording import count, size
 
 _NEVER_FUSED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "SOFTMAX"}  # so each has a layer
+_ACTIVATIONS = ("Relu", "LUT", "Sigmoid", "Tanh")  # fused with the layer before, if they have its result's name
 _CYCLES_ERROR = 0.02  # the share by which rounding may make the layers differ from the total
 
 Row = tuple[LayerRow, Node | None, Node | None]  # with its operator and its region, where those are known
@@ -67,9 +68,10 @@ def check_cycles(mapping: Mapping, summary: Summary) -> None:
     if mapping.record.estimate and summary.cycles and len(mapping.partitioned.outputs) == 1:
         added, stated = mapping.record.estimate.cycles, summary.cycles
         if abs(added - stated) > _CYCLES_ERROR * stated:
+            cause = "a table is cut short" if added < stated else "its total leaves out layers that run fused"
             mapping.record.warnings.append(
                 f"Vela's layers add up to {count(added, 'cycle')}, but its summary has {stated:,}; "
-                "a table is cut short, or the records are of two builds"
+                f"{cause}, or the records are of two builds"
             )
 
 
@@ -92,7 +94,7 @@ def rows_of_table(mapping: Mapping, given: Input, tracker: Tracker | None) -> li
     layers = read_layers(given)
     for index, (before, layer) in enumerate(pairwise(layers), 1):
         is_same_result = (layer.source_op, layer.name) == (before.source_op, before.name)
-        if is_same_result and layer.op != before.op and layer.op.startswith(("Relu", "LUT")):
+        if is_same_result and layer.op != before.op and layer.op.startswith(_ACTIVATIONS):
             layers[index] = _as_counted(mapping, layer)
     parts: list[int | None] = [None] * len(layers)
     if tracker and layers:
