@@ -163,3 +163,10 @@ def test_we_know_every_operator_that_the_python_core_offloads_and_its_names():
     for code, (op, *_) in builtin_operator_map.items():
         assert names[code] in KNOWN or op not in TFLiteSupportedOperators.supported_operators
         assert tflite_name(op.name) == (names[code] if names[code] in KNOWN else None)
+
+
+def test_the_layers_of_an_lstm_on_the_u85_add_up_to_the_summary(corpus, tmp_path):
+    build = compiled(tmp_path, (corpus / "vela/lstm-mnist/source.tflite").read_bytes(), U85)
+    whole = opmap.report(*build.files, logs=[build.summary, build.layers])
+    assert whole.warnings == []
+    assert opmap.report(*build.files, logs=[build.layers]).estimate.cycles == whole.estimate.cycles
