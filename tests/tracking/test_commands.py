@@ -39,9 +39,7 @@ def model(tmp_path):
 @pytest.fixture
 def job(tmp_path, model):
     def make(target, *options, source=model, artifact="net.so"):
-        for folder in ("scratch", "outputs", "always"):
-            (tmp_path / folder).mkdir(exist_ok=True)
-        return Job(
+        made = Job(
             model=str(source),
             model_name=source.name,
             target=target,
@@ -52,6 +50,8 @@ def job(tmp_path, model):
             artifact_named=True,
             workspace=str(tmp_path),
         )
+        made.make_folders()
+        return made
 
     return make
 
