@@ -46,4 +46,4 @@ class Probes(Struct, Showable):
     notes: list[str] = []
 
     def __repr__(self) -> str:
-        return f"<opmap probes: {len(self.probes)} operators for {self.target}>"
+        return f"<opmap probes: {len(self.probes)} for {self.target}>"

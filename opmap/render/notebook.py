@@ -7,6 +7,7 @@ removes from a notebook that is not trusted.
 from collections.abc import Iterable, Sequence
 from functools import singledispatch
 from html import escape
+from math import inf
 
 from opmap.diffing.costs import spell_change
 from opmap.diffing.model import Diff, FolderDiff
@@ -27,8 +28,7 @@ _LONGEST_TEXT = 600  # characters, in one cell or sentence
 
 _STYLE = """<style>
 div.opmap table { margin: 0.6em 0; table-layout: auto; }
-div.opmap table :is(th, td) { padding: 0.2em 0.7em; max-width: none; text-align: left; vertical-align: top; }
-div.opmap table .figure { text-align: right; white-space: nowrap; }
+div.opmap table :is(th, td) { padding: 0.2em 0.7em; max-width: none; }
 div.opmap :is(p, ul) { margin: 0.4em 0; }
 div.opmap small { opacity: 0.75; }
 div.opmap summary { cursor: pointer; font-weight: bold; }
@@ -120,13 +120,17 @@ def _findings(report: Report) -> str:
 
 
 def _layers(report: Report) -> str:
-    """The table of `--by layer`, which keeps to one screen by itself. A long one starts folded."""
+    """The table of `--by layer`, as deep as fits in a few rows, and below that the layers that have a cause."""
     if not any(operator.name or operator.path for operator in report.operators):
         return ""
     layers = by_layer(Shown(report, View(by="layer")))
-    cells = layers.cells(indent="\N{EM SPACE}")
+    depths = sorted(entry.depth for entry in layers.entries)
+    too_deep = max(depths[_MOST_ITEMS], 1) if len(depths) > _MOST_ITEMS else inf
+    kept = [entry for entry in layers.entries if entry.depth < too_deep or entry.why]
+    cells = layers._replace(entries=kept).cells(indent="\N{EM SPACE}")
     figures = slice(1, -1 if cells[0][-1] == layers.last else None)
-    return _section("Layers", _table(cells, figures, most=len(cells)), is_open=len(cells) <= 2 * _MOST_ITEMS)
+    table = _table(cells, figures, most=len(cells)) + _hint("Constants and quantise/dequantise pairs are not counted.")
+    return _section("Layers", table, is_open=len(kept) <= 2 * _MOST_ITEMS)
 
 
 def _change(block: diff_summary.Block) -> list[str]:
@@ -168,10 +172,13 @@ def _table(rows: Sequence[Sequence[str]], figures: slice = slice(0), most: int =
     heading, *body = rows
     if not body:
         return ""
-    classes = [' class="figure"' * (column in range(len(heading))[figures]) for column in range(len(heading))]
+    # On each cell, as Jupyter's own style would otherwise align every column to the right.
+    columns = range(len(heading))
+    sides = ["right" if column in columns[figures] else "left" for column in columns]
 
     def row(tag: str, cells: Sequence[str]) -> str:
-        html = "".join(f"<{tag}{style}>{_text(cell)}</{tag}>" for style, cell in zip(classes, cells, strict=True))
+        aligned = zip(sides, cells, strict=True)
+        html = "".join(f'<{tag} style="text-align: {side}">{_text(cell)}</{tag}>' for side, cell in aligned)
         return f"<tr>{html}</tr>"
 
     listed = "\n".join(row("td", cells) for cells in body[:most])
