@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from shutil import get_terminal_size
@@ -9,14 +10,21 @@ from shutil import get_terminal_size
 from opmap.progress import Progress
 from opmap.wording import count, printable
 
+_LOG_INTERVAL = 5.0  # the least seconds between two lines in a log
+
 
 class StatusLine(Progress):
-    """Progress on a terminal's standard error. It has no thread, as a spinner has, since the trials are forked."""
+    """Progress on standard error. It has no thread, as a spinner has, since the trials are forked.
 
-    def __init__(self, delay: float = 0.3) -> None:
+    A terminal gets one line that is rewritten. With `in_logs`, any other stream gets a new line every few seconds.
+    """
+
+    def __init__(self, delay: float = 0.3, in_logs: bool = False) -> None:
         self._delay, self._message, self._trials = delay, "", 0
+        self._in_logs, self._next_line = in_logs, 0.0
 
     def waiting(self, message: str) -> AbstractContextManager[None]:
+        self._log(printable(message))
         return progress(message, self._delay)
 
     def announce(self, message: str) -> None:
@@ -32,6 +40,14 @@ class StatusLine(Progress):
             width = get_terminal_size().columns - 1
             with suppress(OSError):
                 print(f"\r{text[:width]:<{width}}", end="\r", file=sys.stderr, flush=True)
+        elif text:
+            self._log(text)
+
+    def _log(self, text: str) -> None:
+        if self._in_logs and sys.stderr and not sys.stderr.isatty() and time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _LOG_INTERVAL
+            with suppress(OSError):
+                print(f"opmap: {text}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -34,6 +34,16 @@ def values_of(operation: Operation, operand: Operand) -> Any:
     return np.asarray(values).astype(operand.dtype)
 
 
+def made_up_weights(shape: Shape, dtype: Any, seed: int) -> Any:
+    """Small positive values, which any operator can take."""
+    values = default_rng(seed).integers(1, _LARGEST + 1, shape, np.int8)
+    if dtype.kind == "O":
+        return np.full(shape, "a", object)
+    return (values > 2 if dtype.kind == "b" else values / np.float32(8) if "float" in dtype.name else values).astype(
+        dtype
+    )
+
+
 def without_weights(operation: Operation) -> Operation:
     """A copy in which only the parameters and indices keep their values."""
     for operand in operation.operands:

@@ -5,9 +5,12 @@ A format that can be probed has a package `variants`, which fits `Variants`. Arr
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from opmap.inputs import Input
+
+if TYPE_CHECKING:
+    from opmap.formats.subgraphs import Subgraphs
 
 Shape = tuple[int, ...]
 # A parameter is an operand that acts as an attribute, such as an axis or the amounts to pad by.
@@ -140,6 +143,12 @@ class Variants(Protocol):
 
     def open_model(self, model: Input, path: str, places: Sequence[Place], sizes: Mapping[str, int]) -> Cutter:
         """Prepare to cut out these operators. `sizes` are those that the build gives to symbolic dimensions."""
+
+    def open_subgraphs(self, model: Input, path: str, sizes: Mapping[str, int]) -> "Subgraphs[Any]":
+        """Prepare to cut out several operators together."""
+
+    def scales(self, model: Input, path: str) -> Iterator[tuple[Place, str, Any]]:
+        """Each quantisation scale, with the operator that uses it and the name of the quantised tensor."""
 
     def follow(self, original: Operation, variant: Operation) -> Operation:
         """Bring in line what an operator states twice, such as a kernel's size and the shape of its weights."""

@@ -7,6 +7,8 @@ from opmap.formats.onnx import read
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Graph, Node
 
+CUT_OUT = "opmap_subgraph"  # the name of a graph that was cut out of a model, with its dimensions already fixed
+
 
 def symbolic_dimensions(graph: Graph) -> list[str]:
     """The names that the model's inputs have for sizes."""
@@ -15,6 +17,8 @@ def symbolic_dimensions(graph: Graph) -> list[str]:
 
 def fix_dimensions(graph: Graph, sizes: Mapping[str, int]) -> Graph:
     """A new graph of the same file, with these sizes. Refuses a dimension that the model lacks."""
+    if graph.graph_names.get(MAIN) == CUT_OUT:  # it is built with the whole model's options
+        return graph
     names = symbolic_dimensions(graph)
     if lacking := [name for name in sizes if name not in names]:
         others = f"it has {', '.join(names)}" if names else "its inputs have no named dimensions"

@@ -46,6 +46,11 @@ def option_fields(options: Any) -> dict[str, str]:
     return {re.sub("[A-Z]", r"_\g<0>", field).lower(): field for field in (vars(options) if options else ())}
 
 
+def calls_subgraphs(operator: Any) -> bool:
+    fields = (*option_fields(operator.builtinOptions), *option_fields(operator.builtinOptions2))
+    return any("subgraph" in name for name in fields)
+
+
 def open_model(model: Input, path: str, places: Sequence[Place], sizes: Mapping[str, int]) -> Cutter:
     return partial(_cut, model, schema.Model.GetRootAs(model.data))
 
@@ -58,7 +63,7 @@ def _cut(model: Input, root: Any, place: Place) -> Operation:
     if op == "CUSTOM":
         raise UncutError("a custom operator has no schema to vary it by")
     fields = option_fields(operator.builtinOptions)
-    if any("subgraph" in name for name in (*fields, *option_fields(operator.builtinOptions2))):
+    if calls_subgraphs(operator):
         raise UncutError("it calls other subgraphs")
 
     def tensor(number: int) -> Any:
@@ -77,7 +82,7 @@ def _cut(model: Input, root: Any, place: Place) -> Operation:
         data = model.data[start : start + buffer.Size()] if start > 1 else b""
         return _operand(found, name, role, buffer.DataAsNumpy().tobytes() if buffer.DataLength() else data)
 
-    given, made = _listed(operator.inputs), _listed(operator.outputs)
+    given, made = listed(operator.inputs), listed(operator.outputs)
     inputs = [operand(n, *describe_input(op, at, len(given))) if n >= 0 else None for at, n in enumerate(given)]
     results = [operand(n, f"output{at + 1}" if made[1:] else "output", "data") for at, n in enumerate(made)]
     if not any(inputs) or not results:
@@ -88,7 +93,7 @@ def _cut(model: Input, root: Any, place: Place) -> Operation:
     choices: dict[str, list[Any]] = {name: [False, True] for name, value in attrs.items() if isinstance(value, bool)}
     for name in attrs.keys() & WORDS.keys():
         attrs[name], choices[name] = WORDS[name].get(attrs[name], attrs[name]), list(WORDS[name].values())
-    intermediates = [tensor(number) for number in _listed(operator.intermediates)]
+    intermediates = [tensor(number) for number in listed(operator.intermediates)]
     context = Context(code, operator, intermediates)
     operation = Operation(op, attrs, tuple(inputs), tuple(results), choices, TYPES, context)
     return with_parameters(_with_shared_type(operation), results[0].shape)
@@ -108,7 +113,7 @@ def _widened(root: Any, function: str) -> dict[int, int]:
 
 
 def _operand(tensor: Any, name: str, role: OperandRole, data: bytes) -> Operand:
-    dtype, shape = DTYPES.get(tensor.type, "unknown"), tuple(max(size, 1) for size in _listed(tensor.shape))
+    dtype, shape = DTYPES.get(tensor.type, "unknown"), tuple(max(size, 1) for size in listed(tensor.shape))
     if dtype in ("resource", "variant", "string", "unknown") or tensor.sparsity:
         raise UncutError(f"its {name} is a {'sparse' if tensor.sparsity else dtype} tensor")
     values = None
@@ -121,11 +126,11 @@ def _operand(tensor: Any, name: str, role: OperandRole, data: bytes) -> Operand:
         shape = shape if values.size == prod(shape) else (values.size,)
         values = values.reshape(shape)
     quantisation = None
-    if (found := tensor.quantization) and (scales := _listed(found.scale)):
-        zero_points: Any = np.resize(np.array(_listed(found.zeroPoint) or [0], np.int64), len(scales))
+    if (found := tensor.quantization) and (scales := listed(found.scale)):
+        zero_points: Any = np.resize(np.array(listed(found.zeroPoint) or [0], np.int64), len(scales))
         axis = found.quantizedDimension if len(shape) > 1 else 0  # old converters give a bias its weights' axis
         quantisation = Quantisation(np.array(scales, np.float32), zero_points, axis)
-    symbolic = frozenset(axis for axis, size in enumerate(_listed(tensor.shapeSignature)) if size < 0)
+    symbolic = frozenset(axis for axis, size in enumerate(listed(tensor.shapeSignature)) if size < 0)
     return Operand(
         name,
         role,
@@ -150,7 +155,7 @@ def _with_shared_type(operation: Operation) -> Operation:
     return operation
 
 
-def _listed(vector: Any) -> list[Any]:
+def listed(vector: Any) -> list[Any]:
     return [] if vector is None else list(_plain(vector))
 
 

@@ -116,6 +116,11 @@ def _serialise(operation: Operation) -> bytes:
             graph.tensors.append(tensor)
     graph.operators = [operator]
     model = schema.ModelT(version=3, operatorCodes=[operation.context.code], subgraphs=[graph], buffers=buffers)
+    return packed(model)
+
+
+def packed(model: Any) -> bytes:
+    """The file of a ModelT."""
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
