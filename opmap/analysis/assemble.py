@@ -11,6 +11,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from opmap.analysis.memory import add_allocations
 from opmap.graph import Graph, Node
 from opmap.graph.macs import CallShapes, Costs
 from opmap.graph.vocabulary import total
@@ -49,6 +50,8 @@ def assemble(mapping: Mapping) -> Report:
         opsets=source.opsets,
         estimate=mapping.record.estimate,
         memory=mapping.record.memory,
+        traffic=mapping.record.traffic,
+        weights=mapping.record.weights,
         runs=mapping.record.runs,
         operators=[],
         inserted=[Inserted(node.op, node.placement.target, node.line) for node in mapping.inserted],
@@ -66,6 +69,7 @@ def assemble(mapping: Mapping) -> Report:
     for name, values in mapping.record.figures.items():
         for node, operator in zip(source.operators, report.operators, strict=True):
             setattr(operator, name, values.get(node))
+    add_allocations(report, mapping, tensors.index)
     _add_timings(report, mapping)
     _add_regions(report, mapping)
     return report
@@ -205,6 +209,11 @@ def _merge_copies(report: Report, lines: list[int]) -> list[int]:
         finding.indices, finding.causes = renumbered(finding.indices), renumbered(finding.causes)
     for timing in report.timings:
         timing.indices = renumbered(timing.indices)
+    for allocation in report.allocations.values():
+        for step in allocation.steps:
+            step.indices = renumbered(step.indices)
+        for part in allocation.parts:
+            part.operator = None if part.operator is None else place[lines[part.operator]]
     distinct: dict[object, Finding] = {}
     report.findings = [f for f in report.findings if distinct.setdefault((f.code, f.indices), f) is f]
     return list(copies)

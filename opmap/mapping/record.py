@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from opmap.errors import OpmapError, OtherBuildError
 from opmap.graph import Node, TensorType
-from opmap.reports.model import Build, Estimate, RefusalKind
+from opmap.mapping.arena import Arena
+from opmap.reports.model import Build, Estimate, RefusalKind, Weights
 
 
 class Refusal(NamedTuple):
@@ -52,6 +53,9 @@ class BuildRecord:
     build: Build = field(default_factory=Build)
     estimate: Estimate | None = None
     memory: dict[str, int] = field(default_factory=dict)
+    arenas: dict[str, Arena] = field(default_factory=dict)  # by pool
+    traffic: dict[str, int] = field(default_factory=dict)
+    weights: Weights | None = None
     measurements: list[Measurement] = field(default_factory=list)
     runs: int | None = None  # behind the measurements
     # The types of source values as they ran. Only MACs are counted from them.

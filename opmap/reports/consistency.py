@@ -19,6 +19,8 @@ def contradictions(report: Report) -> Iterator[str]:
 
 def _dangling_indices(report: Report) -> Iterator[str]:
     operators, tensors, lines = len(report.operators), len(report.tensors), len(report.program)
+    steps = [step for allocation in report.allocations.values() for step in allocation.steps]
+    parts = [part for allocation in report.allocations.values() for part in allocation.parts]
     references = (
         ("a tensor", tensors, [i for operator in report.operators for i in operator.inputs + operator.outputs]),
         ("a tensor", tensors, report.outputs),
@@ -28,6 +30,10 @@ def _dangling_indices(report: Report) -> Iterator[str]:
         ("an operator", operators, [i for tensor in report.tensors for i in tensor.producers]),
         ("an operator", operators, [i for finding in report.findings for i in finding.indices + finding.causes]),
         ("an operator", operators, [i for timing in report.timings for i in timing.indices]),
+        ("an operator", operators, [i for step in steps for i in step.indices]),
+        ("an operator", operators, [part.operator for part in parts if part.operator is not None]),
+        ("a tensor", tensors, [part.tensor for part in parts if part.tensor is not None]),
+        *[("a step", len(allocation.steps), [allocation.peak]) for allocation in report.allocations.values()],
         ("an operator", operators + 1, [glue.before for glue in report.glue]),
     )
     for what, number, indices in references:
@@ -51,12 +57,18 @@ def _wrong_places(report: Report) -> Iterator[str]:
 def _impossible_numbers(report: Report) -> Iterator[str]:
     if len({timing.microseconds is None for timing in report.timings}) > 1:
         yield "some of its timings are in microseconds, and others are not"
+    for pool, allocation in report.allocations.items():
+        if allocation.total != report.memory.get(pool, allocation.total):
+            yield f"the parts of {pool} do not add up to its figure in `memory`"
     figures: dict[str, list[float]] = {
         "operators": [n for o in report.operators for n in (o.macs, o.cycles, o.utilisation, o.sram) if n],
         "regions": [n for r in report.regions for n in (r.macs, r.bytes_in, r.bytes_out, r.cycles, r.calls) if n],
         "timings": [n for timing in report.timings for n in (timing.microseconds, timing.ticks) if n],
         "inference_time": [report.inference_time or 0],
         "memory": list(report.memory.values()),
+        "allocations": [n.bytes for each in report.allocations.values() for n in (*each.steps, *each.parts)],
+        "traffic": list(report.traffic.values()),
+        "weights": [report.weights.original, report.weights.encoded] if report.weights else [],
         "estimate": [report.estimate.cycles, report.estimate.microseconds or 0] if report.estimate else [],
     }
     for field, numbers in figures.items():

@@ -122,6 +122,46 @@ class Estimate(Struct, omit_defaults=True):
     microseconds: float | None = None
 
 
+# What takes up a pool: a source tensor; an operator's temporary values; a copy of its weights, in faster memory; bytes
+# between buffers that the allocator could not use; the model's constants; or bytes that the records do not explain.
+PartKind = Literal["tensor", "scratch", "weight buffer", "gaps", "weights", "unattributed"]
+
+
+class MemoryPart(Struct, omit_defaults=True):
+    """Some of a pool's bytes at its peak. A tensor may be padded, or be held only a few rows at a time."""
+
+    kind: PartKind
+    bytes: int
+    tensor: int | None = None  # an index into `tensors`
+    operator: int | None = None  # the index of the tensor's producer, or of the operator that needs the buffer
+
+
+class MemoryStep(Struct):
+    """The most bytes in use while some operators run: several if they are fused or interleaved, none if unknown."""
+
+    bytes: int
+    indices: tuple[int, ...]
+
+
+class Allocation(Struct):
+    """How the compiler laid out one pool of memory."""
+
+    steps: list[MemoryStep]  # in order of execution; only the peak, if the records show no more
+    peak: int  # an index into `steps`
+    parts: list[MemoryPart]  # what the pool holds at the peak; they add up to its figure in `memory`
+
+    @property
+    def total(self) -> int:
+        return sum(part.bytes for part in self.parts)
+
+
+class Weights(Struct):
+    """The bytes of the offloaded operators' weights, before and after the compiler encoded them."""
+
+    original: int
+    encoded: int
+
+
 UNATTRIBUTED = "unattributed"  # the target of the part of an inference's time that no kernel explains
 
 
@@ -177,6 +217,9 @@ class Report(Struct, Explorable, kw_only=True):
     warnings: list[str] = []  # about side files that were left out
     estimate: Estimate | None = None
     memory: dict[str, int] = {}  # the compiler's figure in bytes, by pool: `sram`, `dram`, `flash`
+    allocations: dict[str, Allocation] = {}  # by pool, where the compiler's records show them
+    traffic: dict[str, int] = {}  # by pool, the bytes that the accelerator reads and writes in one inference
+    weights: Weights | None = None
     runs: int | None = None  # how many inferences `timings` are taken from, without warm-up
     inference_time: float | None = None  # the profile's own total for one inference, in the unit of `timings`
     timings: list[Timing] = []
