@@ -24,6 +24,7 @@ from opmap.wording import count, shorten
 
 _MOST_ITEMS = 12  # in a list or a table
 _MOST_FINDINGS = 5
+_MOST_LAYERS = 24
 _LONGEST_TEXT = 600  # characters, in one cell or sentence
 
 _STYLE = """<style>
@@ -120,17 +121,19 @@ def _findings(report: Report) -> str:
 
 
 def _layers(report: Report) -> str:
-    """The table of `--by layer`, as deep as fits in a few rows, and below that the layers that have a cause."""
+    """The table of `--by layer`, as deep as fits in a few rows, and deeper layers that have a cause if there is room."""
     if not any(operator.name or operator.path for operator in report.operators):
         return ""
     layers = by_layer(Shown(report, View(by="layer")))
     depths = sorted(entry.depth for entry in layers.entries)
     too_deep = max(depths[_MOST_ITEMS], 1) if len(depths) > _MOST_ITEMS else inf
     kept = [entry for entry in layers.entries if entry.depth < too_deep or entry.why]
+    if len(kept) > _MOST_LAYERS:
+        kept = [entry for entry in kept if entry.depth < too_deep]
     cells = layers._replace(entries=kept).cells(indent="\N{EM SPACE}")
     figures = slice(1, -1 if cells[0][-1] == layers.last else None)
     table = _table(cells, figures, most=len(cells)) + _hint("Constants and quantise/dequantise pairs are not counted.")
-    return _section("Layers", table, is_open=len(kept) <= 2 * _MOST_ITEMS)
+    return _section("Layers", table, is_open=len(kept) <= _MOST_LAYERS)
 
 
 def _change(block: diff_summary.Block) -> list[str]:

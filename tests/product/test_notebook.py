@@ -78,7 +78,7 @@ def test_a_summary_has_the_headline_the_findings_and_the_regressions(results):
     assert str(report).splitlines()[0] in report._repr_html_()
     assert f"<b>{report.findings[0].code}</b>" in report._repr_html_()
     assert diff._repr_html_().count("Regression: ") == len(diff.regressions) > 0
-    assert "<td>regression</td>" in folders._repr_html_()
+    assert ">regression</td>" in folders._repr_html_()
     assert "Accepted with stride=3." in PROBES._repr_html_()
 
 

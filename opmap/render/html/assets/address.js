@@ -61,7 +61,8 @@ class Address {
     for (const link of document.querySelectorAll('a[href^="#"]')) {
       const choice = choiceIn(link.hash);
       if (choice.length > 0) link.href = withFilter(choice);
-      if (link.closest("#overview")) link.setAttribute("aria-current", link.hash === current);
+      // A space may be written `+` or `%20`, so the link is encoded again before it is compared.
+      if (link.closest("#overview")) link.setAttribute("aria-current", address(link.hash.slice(1)) === current);
     }
     if (this.following || isInline) return;
     const continues = this.gesture !== null && this.gesture === this.savedGesture;
