@@ -54,10 +54,23 @@ def test_two_obstacles_need_a_pair_of_changes_and_a_crash_costs_one_trial(tmp_pa
         return real(self, job)
 
     monkeypatch.setattr(Prober, "refusal", refusal)
+    monkeypatch.setattr("opmap.running.children.can_fork", lambda: True)  # so that workers inherit the patch
     (tmp_path / "pool.tflite").write_bytes(seeds.pool(stride=4, dtype="float32"))
     printed = to_text(probe(tmp_path / "pool.tflite", ETHOS))
     assert "refused alone. Accepted with strides up to 3 and quantised type=int8" in printed
     assert "Vela crashed or hung on" in printed
+
+
+@pytest.mark.vela
+@pytest.mark.parametrize("options", [(), ("--debug-force-legacy-core",)], ids=["regor", "legacy"])
+def test_spawned_workers_that_are_reused_find_what_a_new_process_for_each_trial_does(monkeypatch, options):
+    monkeypatch.setenv("OPMAP_START_METHOD", "spawn")
+    reused = probe(GESTURE, ETHOS, options, trials=25)
+    for module in ("children", "workers"):
+        monkeypatch.setattr(f"opmap.running.{module}.can_fork", lambda: True)
+    monkeypatch.setattr("opmap.running.workers.Workers._may_be_inherited", lambda self, found, worker: worker.is_used)
+    assert probe(GESTURE, ETHOS, options, trials=25).probes == reused.probes
+    assert any(each.fixes for each in reused.probes)
 
 
 @pytest.mark.vela
