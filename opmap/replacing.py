@@ -87,7 +87,7 @@ def _existing(path: Path, inputs: Iterable[str | Path]) -> Input | None:
     try:
         if path.is_dir():
             raise OpmapError(f"{path}: is a folder; name a file to write")
-        if not path.resolve().parent.is_dir():
+        if not path.exists() and not path.resolve().parent.is_dir():  # Windows' NUL is in no folder
             raise OpmapError(f"{path}: cannot be written: the folder {path.parent} does not exist")
         if path.is_file() and any(_is_same(path, given) for given in inputs):
             raise OpmapError(f"{path}: is also an input, and would be overwritten; choose another name")
