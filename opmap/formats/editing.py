@@ -1,0 +1,12 @@
+"""What a format implements for `opmap fix`."""
+
+from msgspec import Struct
+
+
+class Proof(Struct, frozen=True, omit_defaults=True):
+    """The result of running a rewrite beside the original. Integers must be equal."""
+
+    inputs: int = 0  # how many sets of inputs were run
+    error: float = 0  # the largest relative difference of a float
+    tolerance: float = 0
+    failure: str | None = None

@@ -1,0 +1,105 @@
+"""Running a model, or a few of its nodes, on the CPU."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from opmap.formats.onnx.graph import SEPARATE_WEIGHTS
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime as ort
+
+_FATAL_ONLY = 4
+_NO_KERNEL = "NOT_IMPLEMENTED"
+
+
+class RunError(Exception):
+    """A model is invalid, or does not accept its inputs."""
+
+
+class Session:
+    """ONNX Runtime without its optimisers, so that what runs is what was written.
+
+    With `may_emulate`, ONNX's reference implementation runs a model for which the runtime has no kernel.
+    """
+
+    def __init__(self, model: Any, may_emulate: bool = True) -> None:
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = _FATAL_ONLY
+        options.enable_cpu_mem_arena = False
+        options.add_session_config_entry("session.disable_prepacking", "1")  # it copies the weights
+        is_file = isinstance(model, Path)
+        options.intra_op_num_threads = 0 if is_file else 1
+        self.is_emulated = False
+        try:
+            given = str(model) if is_file else model.SerializeToString()
+            self._session = ort.InferenceSession(given, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its classes share no other base
+            if is_file or not may_emulate or _NO_KERNEL not in str(error):
+                raise RunError(str(error)) from error
+            self._emulate(model)
+
+    def _emulate(self, model: Any) -> None:
+        from onnx.reference import ReferenceEvaluator
+
+        try:
+            self._session, self.is_emulated = ReferenceEvaluator(model), True
+        except Exception as error:
+            raise RunError(str(error)) from error
+
+    def run(self, inputs: Mapping[str, Any]) -> list[Any]:
+        try:
+            with np.errstate(all="ignore"):
+                return list(self._session.run(None, dict(inputs)))
+        except Exception as error:
+            raise RunError(str(error)) from error
+
+
+def standalone(
+    model: ir.Model,
+    nodes: Iterable[ir.Node],
+    inputs: Mapping[ir.Value, Any],
+    constants: Mapping[ir.Value, Any],
+    outputs: Sequence[ir.Value],
+) -> Any:
+    """A ModelProto of some nodes. `inputs` gives TypeProtos, and `constants` arrays.
+
+    The inputs are named `0`, `1` and so on, and no name of the model is kept, so that equal parts give equal bytes.
+    """
+    names = {value: str(at) for at, value in enumerate([*inputs, *constants])}
+    proto = onnx.ModelProto(ir_version=max(model.ir_version, SEPARATE_WEIGHTS))
+    graph = proto.graph
+    graph.name = "part"
+    graph.input.extend(onnx.helper.make_value_info(names[value], kind) for value, kind in inputs.items())
+    for value, array in constants.items():
+        ir.serde.serialize_tensor_into(graph.initializer.add(), ir.Tensor(array, name=names[value]))
+    opsets = {"": 1, **model.opset_imports}
+    for node in _in_order(nodes):
+        operands = ["" if each is None else names[each] for each in node.inputs]
+        results = ["" if each.name == "" else f"{len(graph.node)}.{at}" for at, each in enumerate(node.outputs)]
+        for value, name in zip(node.outputs, results, strict=True):
+            names.setdefault(value, name)
+        added = graph.node.add(op_type=node.op_type, domain=node.domain, input=operands, output=results)
+        added.attribute.extend(map(ir.serde.serialize_attribute, node.attributes.values()))
+        opsets.setdefault(node.domain, 1)
+    for at, value in enumerate(outputs):
+        graph.node.add(op_type="Identity", input=[names[value]], output=[f"output{at}"])
+        graph.output.add(name=f"output{at}")
+    proto.opset_import.extend(onnx.helper.make_opsetid(*each) for each in opsets.items())
+    proto.functions.extend(map(ir.serde.serialize_function, model.functions.values()))
+    return proto
+
+
+def _in_order(nodes: Iterable[ir.Node]) -> list[ir.Node]:
+    order: nx.DiGraph[ir.Node] = nx.DiGraph()
+    order.add_nodes_from(nodes)
+    order.add_edges_from([(before, node) for node in order for before in node.predecessors() if before in order])
+    return list(nx.topological_sort(order))

@@ -1,0 +1,106 @@
+"""Proving one application of a rule: the nodes that it replaces are cut out, and run beside the replacement."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import onnx_ir as ir
+
+from opmap.formats.editing import Proof
+from opmap.formats.onnx.fixing.applying import Application
+from opmap.formats.onnx.fixing.execution import RunError, Session, standalone
+from opmap.formats.samples import Operand, compare, edge_cases
+
+# Sums overflow at the ends of a float type, at points that depend on the order of the additions.
+_SUMS = ("Attention", "Conv", "Einsum", "Gemm", "MatMul", "Norm", "Pool", "ReduceL", "ReduceMean", "Softmax", "Sum")
+_ATTENTION_MASK = 3
+
+
+def prove(application: Application, known: dict[bytes, Proof] | None = None) -> Proof:
+    """`known` keeps proofs, for copies of an application that are the same but for their names."""
+    site, facts, new_nodes = application.site, application.site.facts, application.new_nodes
+    old_results, new_results = zip(*application.pairs, strict=True)
+    new_reads = _reads(new_nodes, new_results)
+    old_nodes = _reaching_back(application, new_reads)
+    old_reads = _reads(old_nodes, old_results)
+    computed = {value for node in old_nodes for value in node.outputs}
+    shared = [node for node in old_nodes if node is not site.node] if computed.intersection(new_reads) else []
+    leaves = [value for value in dict.fromkeys([*old_reads, *new_reads]) if value not in computed]
+    arrays = {value: facts.constant(value) for value in leaves}
+    free = [value for value in leaves if arrays[value] is None]
+    if any(not isinstance(value.type, ir.TensorType) or facts.shape(value) is None for value in free):
+        return Proof(failure="the type or rank of an operand is unknown")
+    types = {value: facts.type_proto(value) for value in free}
+
+    def part(nodes: list[ir.Node], results: Any) -> Any:
+        constants = {value: arrays[value] for value in _reads(nodes, results) if arrays[value] is not None}
+        return standalone(facts.model, nodes, types, constants, results)
+
+    old, new = part(old_nodes, old_results), part([*shared, *new_nodes], new_results)
+    has_sums = any(word in node.op_type for node in old_nodes for word in _SUMS)
+    masks = {node.inputs[_ATTENTION_MASK:][:1] for node in old_nodes if node.op_type == "Attention"}
+    operands = [
+        Operand(site.dtype(each), site.shape(each) or (), site.bounds.get(each), not has_sums or (each,) in masks)
+        for each in free
+    ]
+    digest = hashlib.sha256(repr(operands).encode())
+    for model in (old, new):
+        digest.update(model.SerializeToString())
+    known = {} if known is None else known
+    if digest.digest() not in known:
+        known[digest.digest()] = _run_both(old, new, operands)
+    return known[digest.digest()]
+
+
+def _reads(nodes: Iterable[ir.Node], results: Iterable[ir.Value]) -> list[ir.Value]:
+    """The values that some nodes and results take from outside."""
+    inside = dict.fromkeys(nodes)
+    values = [*(each for node in inside for each in node.inputs), *results]
+    return list(dict.fromkeys(each for each in values if each is not None and each.producer() not in inside))
+
+
+def _reaching_back(application: Application, new_reads: list[ir.Value]) -> list[ir.Node]:
+    """The matched nodes, and those that lead to them from any earlier value that the replacement reads."""
+    site = application.site
+    near = {value for node in site.nodes for value in (*node.inputs, *node.outputs)}
+    earlier = {value for value in new_reads if value not in near and not site.facts.is_constant(value)}
+    if not earlier:
+        return site.nodes
+    following: list[ir.Node] = []
+    for node in site.facts.graph:
+        if node is site.node:
+            break
+        if earlier.intersection(node.inputs):
+            earlier.update(node.outputs)
+            following.append(node)
+    nodes = dict.fromkeys(site.nodes)
+    for node in reversed(following):
+        if any(user in nodes for user in node.successors()):
+            nodes[node] = None
+    return list(nodes)
+
+
+def _run_both(old_model: Any, new_model: Any, operands: list[Operand]) -> Proof:
+    try:
+        old = Session(old_model)
+    except RunError as error:
+        return Proof(failure=f"the original does not run on the CPU: {error}")
+    try:
+        new = Session(new_model, may_emulate=old.is_emulated)
+        return compare(_runs(old, new, operands))
+    except RunError as error:
+        return Proof(failure=f"the replacement does not run on the CPU: {error}")
+
+
+def _runs(old: Session, new: Session, operands: list[Operand]) -> Iterator[Any]:
+    for case in edge_cases(operands):
+        try:
+            expected = old.run(_named(case.inputs))
+            nearby = old.run(_named(case.nearby)) if case.nearby else None
+        except RunError:
+            continue  # such as an index that is out of range
+        yield case.name, expected, new.run(_named(case.inputs)), nearby
+
+
+def _named(arrays: list[Any]) -> dict[str, Any]:
+    return {str(at): array for at, array in enumerate(arrays)}
