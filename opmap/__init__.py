@@ -3,7 +3,7 @@
 The names in `__all__` are the public API. Every submodule is internal.
 """
 
-from opmap.api import check, compile, diff, load, probe, report, save, to_networkx, track
+from opmap.api import check, compile, diff, fix, load, probe, report, save, to_networkx, track
 from opmap.errors import BudgetError, BuildError, OpmapError
 from opmap.reports.model import Report
 
@@ -15,6 +15,7 @@ __all__ = [
     "check",
     "compile",
     "diff",
+    "fix",
     "load",
     "probe",
     "report",

@@ -15,6 +15,7 @@ from opmap.progress import SILENT, Progress
 from opmap.reports.model import Report
 
 if TYPE_CHECKING:
+    from opmap.fixing.results import Fixed
     from opmap.probing.results import Probes
     from opmap.running.building import Request
     from opmap.running.command import SignalSource
@@ -75,6 +76,26 @@ def probe(
 
     folder, ids = None if save is None else Path(save), _words(operators)
     return session.probe(session.Request(model, target, _words(options), ids, folder, trials, timeout), progress)
+
+
+@exclusive
+def fix(
+    model: object,
+    target: str,
+    *,
+    options: Sequence[str] = (),
+    output: str | os.PathLike[str] | None = None,
+    progress: Progress = SILENT,
+) -> Fixed:
+    """Write a model that offloads better and computes the same. The result has the fields of the JSON.
+
+    `model` and `options` are as for `compile`. `output` is by default `NAME.fixed.EXT` in the working directory. If
+    nothing helps, nothing is written, and the result's `output` is None.
+    """
+    from opmap.fixing import session
+
+    path = None if output is None else as_folder(os.fspath(output)) or Path(output)
+    return session.fix(session.Request(model, target, _words(options), path), progress)
 
 
 @exclusive

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from opmap.compilers.relax.tracking import Tracker
     from opmap.diffing.model import Diff, FolderDiff
+    from opmap.fixing.results import Fixed
     from opmap.probing.results import Probes
 
 
@@ -27,7 +28,7 @@ def load(path: object) -> Report:
 
 
 @exclusive
-def save(result: Report | Diff | FolderDiff | Probes, path: str | Path) -> None:
+def save(result: Report | Diff | FolderDiff | Probes | Fixed, path: str | Path) -> None:
     """Write a result in the format that the extension names: `.txt`, `.md`, `.html` or `.csv`, and otherwise JSON.
 
     `load` and every command read a report's JSON. A file that is not an earlier result of opmap's is never replaced.

@@ -9,7 +9,13 @@ from opmap.errors import OpmapError
 
 __all__ = ["app", "main"]
 
-for _module in ("report", "compile", "compare", "probe"):  # each adds its commands, in the order that --help shows
+for _module in (
+    "report",
+    "compile",
+    "compare",
+    "probe",
+    "fix",
+):  # each adds its commands, in the order that --help shows
     import_module(f"{__name__}.{_module}")
 
 

@@ -11,8 +11,9 @@ from math import inf
 
 from opmap.diffing.costs import spell_change
 from opmap.diffing.model import Diff, FolderDiff
+from opmap.fixing.results import Fixed
 from opmap.probing.results import Probes
-from opmap.render import diff_summary, probe_text, summary
+from opmap.render import diff_summary, fix_text, probe_text, summary
 from opmap.render.breakdown import by_layer
 from opmap.render.colours import colours
 from opmap.render.html.page import text
@@ -90,6 +91,17 @@ def _probes(found: Probes) -> str:
         _headline(f"{count(len(found.probes), 'probe')} of {found.compiler} for {found.target}"),
         _table([("Operator", "Result"), *rows]),
         _list(found.notes),
+    )
+
+
+@render.register
+def _fixed(result: Fixed) -> str:
+    figures = fix_text.figures(result)
+    return _output(
+        _headline(fix_text.headline(result)),
+        _table(figures, figures=slice(1, None)) if figures else "",
+        *(_table([(title, "", ""), *entries]) for title, entries in fix_text.sections(result)),
+        _list(fix_text.closing_lines(result)),
     )
 
 

@@ -31,6 +31,11 @@ _RENDERERS = {
         "json": "diffing.model:FolderDiff.to_json",
         "markdown": "render.diff_markdown:render_folders",
     },
+    "Fixed": {
+        "text": "render.fix_text:to_text",
+        "json": "reports.codec:indented_json",
+        "markdown": "render.fix_text:to_markdown",
+    },
     "Probes": {"text": "render.probe_text:to_text", "json": "reports.codec:indented_json"},
 }
 DIFF_FORMATS = tuple(_RENDERERS["Diff"])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from opmap.errors import OpmapError
 from opmap.formats.onnx import read
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
+from opmap.formats.onnx.weights import without_weights
 from opmap.graph import Graph, Node
 
 CUT_OUT = "opmap_subgraph"  # the name of a graph that was cut out of a model, with its dimensions already fixed
@@ -15,17 +16,28 @@ def symbolic_dimensions(graph: Graph) -> list[str]:
     return list({name: None for value in graph.inputs[MAIN] for name in value.symbols if name})
 
 
+def fixed_size_note(name: str, size: int) -> str:
+    """What `opmap fix` notes on an input when it makes a dimension static."""
+    return f"opmap fix set the dimension {name}={size}."
+
+
 def fix_dimensions(graph: Graph, sizes: Mapping[str, int]) -> Graph:
     """A new graph of the same file, with these sizes. Refuses a dimension that the model lacks."""
     if graph.graph_names.get(MAIN) == CUT_OUT:  # it is built with the whole model's options
         return graph
     names = symbolic_dimensions(graph)
-    if lacking := [name for name in sizes if name not in names]:
+    if lacking := [name for name in sizes if name not in names and not _was_fixed(graph, name, sizes[name])]:
         others = f"it has {', '.join(names)}" if names else "its inputs have no named dimensions"
         raise OpmapError(f"{graph.origin}: has no symbolic dimension {lacking[0]!r}; {others}")
     if not sizes or not isinstance(graph, OnnxGraph) or not graph.given:
         return graph
     return read(graph.given, {**graph.dimensions, **sizes})
+
+
+def _was_fixed(graph: Graph, name: str, size: int) -> bool:
+    """A fixed model takes the options that its source took."""
+    given = graph.given if isinstance(graph, OnnxGraph) else None
+    return given is not None and fixed_size_note(name, size).encode() in without_weights(given)
 
 
 def fix_inputs(graph: Graph, shapes: Mapping[Node, tuple[int, ...]]) -> Graph:

@@ -1,0 +1,92 @@
+"""The outcome of a search in the source model's own operators: what was rewritten, and what is left."""
+
+from collections.abc import Iterable, Iterator
+
+from opmap.fixing.judging import Goal
+from opmap.fixing.plans import Step
+from opmap.fixing.results import Left, Rewritten
+from opmap.fixing.trials import Trial, Trials
+from opmap.graph import Graph, Node
+from opmap.graph.analyses import grouped
+from opmap.reports.model import Operator
+from opmap.reports.naming import in_function
+from opmap.reports.proofs import Proof
+from opmap.wording import shorten
+
+_LONGEST_REASON = 240
+
+
+class Describer:
+    def __init__(self, source: Graph, trials: Trials, start: Trial, tried: Iterable[Step], can_probe: bool) -> None:
+        anchors = start.draft.anchors
+        self._nodes = {anchors[at]: node for node in source.operators if (at := (node.function, node.id)) in anchors}
+        self._trials, self._can_probe = trials, can_probe
+        self._tried: dict[str, list[Step]] = {}
+        for step in sorted((each for each in tried if not each.parents), key=lambda each: each.rewrite):
+            for anchor in step.rewrite.operators:
+                self._tried.setdefault(anchor, []).append(step)
+
+    def rewrites(self, trial: Trial) -> Iterator[Rewritten]:
+        draft = trial.draft
+
+        def line(step: Step) -> tuple[object, ...]:
+            return step.rewrite.rule, bool(step.parents), *_ops(self._sources(draft.sources[step]))
+
+        for steps in grouped(draft.plan, line).values():
+            nodes = self._sources(anchor for step in steps for anchor in draft.sources[step])
+            proofs, first = [draft.proofs[step] for step in steps], steps[0]
+            inputs, error = min(each.inputs for each in proofs), max(each.error for each in proofs)
+            proof = Proof(inputs, error, max(each.tolerance for each in proofs))
+            rule, summary = first.rewrite.rule, first.rewrite.summary
+            yield Rewritten(rule, summary, _ops(nodes), _ids(nodes), len(steps), proof, bool(first.parents))
+
+    def left_on_host(self, trial: Trial, goal: Goal) -> Iterator[Left]:
+        """Only the causes, as the other host operators follow them."""
+        assert trial.report
+        causes, others = goal.problems(trial.report)
+        for same in grouped(causes or others, lambda each: (each.op, each.reason and each.reason.refusal)).values():
+            anchors = [anchor for anchor in map(trial.draft.anchor, same) if anchor]
+            origins = {each for anchor in anchors for each in trial.draft.origins(anchor)}
+            nodes, first = self._sources(origins), same[0]
+            inner = [f"{each.id}{in_function(each.function)}" for each in same if not trial.draft.anchor(each)]
+            reason = (
+                shorten(" ".join(first.reason.text.split()), _LONGEST_REASON) if first.reason else "no reason given"
+            )
+            if nodes and _ops(nodes) != [first.op]:
+                reason = f"the {first.op} that it became: {reason}"
+            attempts = self._attempts(origins) if anchors else "Only the main graph is rewritten."
+            advice = f"{attempts} {self._advice(first, nodes)}".strip()
+            yield Left(_ops(nodes) or [first.op], [*_ids(nodes), *inner], reason, advice)
+
+    def left_failing(self, trial: Trial) -> Iterator[Left]:
+        if origins := {each for anchor in self._trials.culprits(trial) for each in trial.draft.origins(anchor)}:
+            nodes = self._sources(origins)
+            advice = " `opmap probe --save FOLDER` keeps a reproducer for the compiler's makers." * self._can_probe
+            yield Left(_ops(nodes), _ids(nodes), "the build fails on this subgraph", self._attempts(origins) + advice)
+
+    def _attempts(self, origins: Iterable[str]) -> str:
+        steps = [step for anchor in sorted(origins) for step in self._tried.get(anchor, ())]
+        refuted = {step.rewrite.rule: self._trials.refuted[step] for step in steps if step in self._trials.refuted}
+        built = dict.fromkeys(step.rewrite.rule for step in steps if step not in self._trials.refuted)
+        sentences = [f"Tried without enough gain: {', '.join(built)}."] * bool(built)
+        sentences += [f"Not proven: {rule} ({shorten(proof.failure or '', 120)})." for rule, proof in refuted.items()]
+        return " ".join(sentences) or "No exact rewrite is known."
+
+    def _advice(self, operator: Operator, nodes: list[Node]) -> str:
+        if operator.reason and operator.reason.refusal == "sizes":
+            return "Export the model with static sizes, or give them to the compiler."
+        if self._can_probe and nodes:
+            return f"`opmap probe --operator {nodes[0].id}` asks the compiler what it would accept."
+        return "Replace it in the model's source, or leave it on the host."
+
+    def _sources(self, anchors: Iterable[str]) -> list[Node]:
+        nodes = [self._nodes[anchor] for anchor in set(anchors) if anchor in self._nodes]
+        return sorted(nodes, key=lambda node: (node.function, len(node.id), node.id))
+
+
+def _ops(nodes: list[Node]) -> list[str]:
+    return list(dict.fromkeys(node.op for node in nodes))
+
+
+def _ids(nodes: list[Node]) -> list[str]:
+    return [node.id for node in nodes]

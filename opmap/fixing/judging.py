@@ -1,0 +1,64 @@
+"""What a build leaves to be fixed, and which of two builds is the better."""
+
+from opmap.fixing.trials import Trial
+from opmap.reports.model import Operator, Report
+
+_NOTABLE_SHARE = 0.01  # of a model's MACs: to take so many off the host is worth a further region
+
+
+class Goal:
+    """The search asks only this what to work on and what to keep. A budget for memory would extend it."""
+
+    def problems(self, report: Report) -> list[list[Operator]]:
+        """The operators to rewrite: first the causes, and then those that may only follow a cause to the host."""
+        followers = {index for finding in report.findings for index in finding.indices}
+        followers -= {index for finding in report.findings for index in finding.causes}
+        causes, others = list[Operator](), list[Operator]()
+        for index, operator in enumerate(report.operators):
+            reason = operator.reason
+            if is_on_host(operator) and not (reason and reason.refusal == "on purpose"):
+                follows = index in followers or (reason and reason.kind == "knock-on")
+                (others if follows else causes).append(operator)
+        return [causes, others]
+
+    def is_better(self, new: Trial, old: Trial) -> bool:
+        """It builds; or it has less work on the host, or fewer regions; or else it is faster or smaller at no price."""
+        if not (new.report and old.report):
+            return bool(new.report)
+        if not any(operator.status == "offloaded" for operator in new.report.operators):
+            return False
+        new_macs, old_macs = _host_macs(new.report), _host_macs(old.report)
+        if abs(new_macs - old_macs) > _NOTABLE_SHARE * sum(each.macs or 0 for each in old.report.operators):
+            return new_macs < old_macs
+        new_rank = max(len(new.report.regions), 1), _host_sources(new), new_macs
+        old_rank = max(len(old.report.regions), 1), _host_sources(old), old_macs
+        if new_rank != old_rank:
+            return new_rank < old_rank
+        new_costs, old_costs = _costs(new.report), _costs(old.report)
+        changes = [new_costs[name] - old_costs[name] for name in new_costs.keys() & old_costs.keys()]
+        return max(changes, default=0) <= 0 and any(changes)
+
+
+def is_on_host(operator: Operator) -> bool:
+    return operator.status == "host" or operator.mostly_host
+
+
+def _is_behind(operator: Operator) -> bool:
+    """An operator whose place is unknown is no evidence of a gain."""
+    return is_on_host(operator) or operator.status == "unknown"
+
+
+def _host_macs(report: Report) -> int:
+    return sum(operator.macs or 0 for operator in report.operators if _is_behind(operator))
+
+
+def _host_sources(trial: Trial) -> int:
+    """How many of the source's operators have a part on the host. Merging two that stay there is thus no gain."""
+    assert trial.report
+    anchors = [trial.draft.anchor(operator) for operator in trial.report.operators if _is_behind(operator)]
+    return anchors.count(None) + len(set().union(*(trial.draft.origins(each) for each in anchors if each is not None)))
+
+
+def _costs(report: Report) -> dict[str, int]:
+    """The compiler's own figures, if it gives any."""
+    return {**report.memory, **({"cycles": report.estimate.cycles} if report.estimate else {})}

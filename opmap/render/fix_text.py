@@ -1,0 +1,120 @@
+"""What `opmap fix` did, as text and as Markdown."""
+
+from collections.abc import Iterator
+
+from opmap.fixing.results import Fixed, Left, Rewritten
+from opmap.render import markdown
+from opmap.reports.model import Report
+from opmap.reports.proofs import Comparison, Proof
+from opmap.wording import count, printable_lines, quantity, ranges, shorten, size
+
+_MOST_OPS, _MOST_RUNS, _MOST_LEFT = 6, 4, 10
+
+
+def to_text(result: Fixed) -> str:
+    lines = [headline(result)]
+    if rows := figures(result):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["", *(f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in rows)]
+    for title, entries in sections(result):
+        lines += ["", f"{title}:"]
+        for operators, first, second in entries:
+            lines += [f"  {operators}: {first}", f"    {second}"]
+    closing = list(closing_lines(result))
+    return printable_lines([*lines, *[""] * bool(closing), *closing])
+
+
+def to_markdown(result: Fixed) -> str:
+    lines = [f"**{markdown.escape(headline(result))}**"]
+    if rows := figures(result):
+        lines += ["", *markdown.table(rows[0], [list(map(markdown.escape, row)) for row in rows[1:]], figures=True)]
+    for title, entries in sections(result):
+        lines += ["", f"{title}:", ""]
+        lines += [f"- {markdown.code(ops)}: {markdown.escape(f'{first} {second}')}" for ops, first, second in entries]
+    for line in closing_lines(result):
+        lines += ["", markdown.escape(line)]
+    return "\n".join(markdown.fitted(lines, markdown.LONGEST, "line")) + "\n"
+
+
+def headline(result: Fixed) -> str:
+    if result.output:
+        applications = sum(each.applications for each in result.rewrites)
+        return f"Wrote {result.output}, with {count(applications, 'rewrite')} for {result.target}."
+    if result.failure:
+        return f"Nothing written: no exact rewrite makes the model build for {result.target}."
+    if result.left:
+        return f"Nothing written: no exact rewrite improves the build for {result.target}."
+    return f"Nothing to fix: {result.compiler} refused no operator for {result.target}."
+
+
+def figures(result: Fixed) -> list[tuple[str, str, str]]:
+    """A table with its heading, or nothing if no model was written."""
+    if not result.output:
+        return []
+    before, after = _figures(result.before), _figures(result.after)
+    rows = [(name, before.get(name, "-"), value) for name, value in after.items()]
+    return [("", "before", "after"), *[("build", "fails", "passes")] * bool(result.failure), *rows]
+
+
+def _figures(report: Report | None) -> dict[str, str]:
+    if not report:
+        return {}
+    statuses = [operator.status for operator in report.operators]
+    found = {"regions": f"{len(report.regions):,}", "host operators": f"{statuses.count('host'):,}"}
+    if "unknown" in statuses:
+        found["unknown operators"] = f"{statuses.count('unknown'):,}"
+    if report.estimate:
+        found["cycles (estimate)"] = quantity(report.estimate.cycles)
+    return found | {pool: size(used) for pool, used in report.memory.items()}
+
+
+def sections(result: Fixed) -> Iterator[tuple[str, list[tuple[str, str, str]]]]:
+    """Each title, with entries of some operators and two sentences about them."""
+    if result.rewrites:
+        yield "Rewritten", [(_operators(each), _change(each), _proof(each)) for each in result.rewrites]
+    if result.left:
+        entries = [(_operators(each), f"{each.reason.rstrip('.')}.", each.advice) for each in result.left[:_MOST_LEFT]]
+        yield "Left on the host" if result.after else "Left", entries
+
+
+def closing_lines(result: Fixed) -> Iterator[str]:
+    if rest := result.left[_MOST_LEFT:]:
+        yield f"--format json lists {count(len(rest), 'more cause')}."
+    if result.failure and not result.output:
+        yield result.failure
+    if result.comparison:
+        yield _comparison(result.comparison)
+    if result.options:
+        yield f"Give the compiler these options too: {' '.join(result.options)}"
+    yield from result.notes
+
+
+def _operators(entry: Rewritten | Left) -> str:
+    ops = [*map(shorten, entry.ops[:_MOST_OPS]), *["..."] * (len(entry.ops) > _MOST_OPS)]
+    return f"{', '.join(ops)} {ranges(entry.ids, _MOST_RUNS)}"
+
+
+def _change(entry: Rewritten) -> str:
+    return f"{'then a part of that: ' * entry.is_follow_up}{entry.summary} [{entry.rule}]."
+
+
+def _proof(entry: Rewritten) -> str:
+    each = f"each of {entry.applications:,} " * (entry.applications > 1)
+    return f"Proof: {each}{_agreement(entry.proof)}."
+
+
+def _agreement(proof: Proof) -> str:
+    closeness = f"within {proof.error:.0e} (tolerance {proof.tolerance:.0e})" if proof.error else "identical"
+    return f"{closeness} on {count(proof.inputs, 'input')}"
+
+
+def _comparison(found: Comparison) -> str:
+    rest = "The result rests on the proof of each rewrite."
+    if found.verdict == "equal":
+        return f"Whole model on the CPU: {_agreement(found.proof)}."
+    if found.verdict == "unstable":
+        return f"The whole models cannot be compared: the original is unstable under a tiny change of input. {rest}"
+    if found.verdict == "not run":
+        cause = shorten(" ".join((found.proof.failure or "").split()), 200)
+        return f"The whole models were not compared: the original does not run on made-up inputs ({cause}). {rest}"
+    return "The rewrites that helped changed the whole model's results, so they were taken back."
