@@ -28,7 +28,7 @@ def probe(
     ] = None,
     save: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Keep the refused and accepted one-operator models, with made-up weights."),
+        typer.Option(metavar="FOLDER", help="Keep the refused, accepted and failing models, with made-up weights."),
     ] = None,
     chosen: Annotated[str, typer.Option("--format", metavar="text|json", help="How to print the result.")] = "text",
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="The most trials for one operator.")] = 200,
@@ -37,9 +37,9 @@ def probe(
         typer.Option(metavar="SECONDS", min=1, help="For one trial; by default 20, plus twice the whole model's time."),
     ] = None,
 ) -> None:
-    """Ask the compiler what change would offload a refused operator."""
+    """Ask the compiler what change would offload a refused operator, or why a build fails."""
     choose_format(chosen, None, ("text", "json"))
-    status = StatusLine()
+    status = StatusLine(in_logs=True)
     try:
         with running_compilers():
             found = opmap.probe(

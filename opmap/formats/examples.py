@@ -10,6 +10,7 @@ from opmap.formats.operation import InvalidError, Operand, Operation, Shape
 
 _LARGEST = 7  # of made-up integers; it fits four bits
 _NEEDS_POSITIVE = ("log", "rsqrt", "sqrt")
+_FROM_AXIS_ON = ("Flatten", "LayerNormalization", "RMSNormalization")  # they work along all later axes too
 
 
 def values_of(operation: Operation, operand: Operand) -> Any:
@@ -39,9 +40,9 @@ def made_up_weights(shape: Shape, dtype: Any, seed: int) -> Any:
     values = default_rng(seed).integers(1, _LARGEST + 1, shape, np.int8)
     if dtype.kind == "O":
         return np.full(shape, "a", object)
-    return (values > 2 if dtype.kind == "b" else values / np.float32(8) if "float" in dtype.name else values).astype(
-        dtype
-    )
+    if dtype.kind == "b":
+        return values > 2
+    return (values / np.float32(8) if "float" in dtype.name else values).astype(dtype)
 
 
 def without_weights(operation: Operation) -> Operation:
@@ -63,6 +64,19 @@ def check_results(original: Operation, operation: Operation, results: list[Any])
     is_changed = (operation.settings, operation.data.shape) != (original.settings, original.data.shape)
     if is_same and is_alone and is_changed and operation.settings:
         raise InvalidError("it returns its input")
+    has_one_input = all(each is operation.data or each.role not in ("data", "indices") for each in operation.operands)
+    adds_axes = any(result.ndim > given.ndim for result in results)
+    if has_one_input and not adds_axes and _has_unit_axes(operation) and not _has_unit_axes(original):
+        raise InvalidError("it works along an axis of size 1")
+
+
+def _has_unit_axes(operation: Operation) -> bool:
+    """Whether each axis that it works along has one element, so that there is nothing to compare, sum or reorder."""
+    shape, settings = operation.data.shape, operation.settings
+    axes = [axis for name in ("axis", "axes") for axis in np.ravel(settings.get(name, [])).tolist() if axis is not None]
+    if operation.op in _FROM_AXIS_ON:
+        return bool(axes) and prod(shape[axes[0] :]) == 1
+    return bool(axes) and all(-len(shape) <= axis < len(shape) and shape[axis] == 1 for axis in axes)
 
 
 def with_parameters(operation: Operation, result: Shape | None) -> Operation:

@@ -35,6 +35,6 @@ def unusable_scales(model: Input, path: str) -> list[str]:
         return []
     texts = []
     for kind, (first, *others) in found.items():
-        more = f", as is that of {count(len(others), 'other tensor')}" * bool(others)
+        more = f", and {count(len(others), 'other scale')} too" * bool(others)
         texts.append(f"The quantisation scale of {first} is {kind}{more}. {_CURES[kind]}")
     return texts

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import networkx as nx
 
-from opmap.graph import Graph
+from opmap.graph import Graph, Node
 from opmap.graph.analyses import post_order
 
 Tensor = TypeVar("Tensor", bound=Hashable)  # a name or a number
@@ -42,6 +42,11 @@ class Subgraphs(ABC, Generic[Tensor]):
         for position in self.running:
             for tensor in self.reads[position]:
                 self.readers.setdefault(tensor, []).append(position)
+
+    @property
+    def folding(self) -> list[Node]:
+        """The operators that compute constants from other tensors."""
+        return [node for at, node in self.operators.items() if self.reads[at] and self.folded >= {*self.writes[at]}]
 
     @abstractmethod
     def write(self, positions: Collection[int], path: Path, made_up: bool = False) -> None:
@@ -87,4 +92,4 @@ class Subgraphs(ABC, Generic[Tensor]):
             tensors = [each for each in (*self.reads[position], *self.writes[position]) if each not in self.folded]
             links.add_edges_from((position, (tensor,)) for tensor in tensors)
         distances = nx.single_source_shortest_path_length(links, start)
-        return sorted(reversed(positions), key=lambda position: distances.get(position, len(links)))
+        return sorted(positions, key=lambda position: (distances.get(position, len(links)), -position))

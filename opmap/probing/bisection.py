@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -85,7 +86,7 @@ class Bisection:
     def run(self) -> Culprit | None:
         self._progress.announce("Narrowing the failure by bisection")
         found, is_minimal = smallest_failing(self.subgraphs.running, self._fails, self.subgraphs.nearest_first)
-        if not found or self._fails([]):
+        if not found or (len(found) == 1 and self._fails([])):  # then any model would fail
             return None
         running = set(self.subgraphs.running)
         operators = [self.subgraphs.operators[at] for at in self.subgraphs.complete(found) if at in running]
@@ -152,10 +153,8 @@ def _shortest_prefix(operators: Sequence[int], fails: Fails, length: int) -> lis
         if failing == len(operators):
             return []
         passing, failing = failing, min(failing * _GROWTH, len(operators))
-    while failing - passing > 1:
-        middle = (passing + failing) // 2
-        passing, failing = (passing, middle) if fails(operators[:middle]) else (middle, failing)
-    return list(operators[:failing])
+    shortest = bisect_left(range(failing), True, passing + 1, key=lambda length: fails(operators[:length]))
+    return list(operators[:shortest])
 
 
 def _thinned(operators: list[int], fails: Fails, bound: int) -> tuple[list[int], bool]:

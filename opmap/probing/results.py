@@ -11,6 +11,7 @@ class Fix(Struct, omit_defaults=True):
     change: str  # such as `stride_w=3, stride_h=3`
     limit: str | None = None  # such as `strides up to 3`, if smaller numbers are accepted too
     file: str | None = None  # where it was saved
+    condition: str | None = None  # a change of types or ranks in words, such as "`data` is int32"
 
 
 class Probe(Struct):
@@ -39,11 +40,27 @@ class Probe(Struct):
         return self.function in ("0", "main")
 
 
+class Failure(Struct):
+    """The smallest subgraph that was found to fail as the whole model does."""
+
+    operators: list[str] = []  # their ids, in the main function; none if no subgraph fails in the same way
+    ops: list[str] = []  # their types
+    is_minimal: bool = False  # whether leaving out any one of them ends the failure
+    needs_pattern: bool = False  # whether each of them was compiled alone, and none failed
+    builds: int = 0
+    cure: str | None = None  # the rewrite of `opmap fix` with which the subgraph builds
+    scales: list[str] = []  # sentences on the model's scales that are infinite or zero
+    folded: list[str] = []  # the ids of the model's operators that fold to constants, which were not tried
+    file: str | None = None  # where it was saved
+    has_own_weights: bool = False  # whether that file has the model's weights and names
+
+
 class Probes(Struct, Showable):
     compiler: str
     target: str
     probes: list[Probe] = []
     notes: list[str] = []
+    failure: Failure | None = None
 
     def __repr__(self) -> str:
         return f"<opmap probes: {len(self.probes)} for {self.target}>"

@@ -9,7 +9,7 @@ from opmap.formats.operation import OPTIMISED_AWAY, Operation
 from opmap.probing.changes.change import Candidate, Change, Kind, Limit
 from opmap.probing.changes.operands import operand_changes
 from opmap.probing.changes.settings import setting_changes
-from opmap.probing.changes.shapes import explicit_shape, rank_changes, size_trials
+from opmap.probing.changes.shapes import explicit_shape, layout_changes, rank_changes, size_trials
 from opmap.probing.trials import Trials, Verdict
 
 Changes = tuple[Change, ...]  # made together
@@ -49,7 +49,9 @@ class Search:
         """The best first. Pairs are tried only if no single change is accepted."""
         operation = self.operation
         sources = operand_changes(operation), setting_changes(operation, peers), explicit_shape(operation)
-        candidates = list(filter(None, chain(*sources, self._sizes(), rank_changes(operation))))
+        candidates = list(
+            filter(None, chain(*sources, self._sizes(), layout_changes(operation), rank_changes(operation)))
+        )
         candidates.sort(key=lambda each: each[0].kind)
         verdicts = self._ask([[(change,) for change in candidate] for candidate in candidates])
         singles = [(each[verdict.choice], verdict) for each, verdict in zip(candidates, verdicts, strict=False)]

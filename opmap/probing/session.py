@@ -24,11 +24,12 @@ from opmap.reports.redaction import folder_remover
 from opmap.running.building import Source, run_job
 from opmap.running.job import Job
 from opmap.running.workspace import workspace
-from opmap.wording import count, shorten
+from opmap.wording import cite, count, shorten
 
 _MOST_PROBES = 25  # unless the operators are named
 # By default a trial may take this many seconds, and so many times as long as the whole model took.
 _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 20, 2
+_MOST_NAMES = 4
 _LAST_LINES = 5  # of a failed build's log
 _ALTERS = "Such a change alters what the model computes, so check its accuracy. Your model was not modified."
 
@@ -44,7 +45,7 @@ class Request(NamedTuple):
 
 
 def probe(request: Request, progress: Progress) -> Probes:
-    """Raises BuildError if the compiler fails on the model, and no single operator explains that."""
+    """Raises BuildError if the compiler fails on the model, and no part of the model explains that."""
     source = Source.open(request.model)
     builder, graph = _choose(source.content, request.target), formats.read(source.content)
     unplaced = analyse(Mapping(graph, graph))  # it only lists the operators
@@ -53,35 +54,41 @@ def probe(request: Request, progress: Progress) -> Probes:
         setup = Setup(graph.format, builder, source.job(builder, request.target, request.options, folder))
         try:
             setup.variants  # noqa: B018
-            from opmap.probing.survey import Survey  # it needs NumPy, which comes with the format's packages
+            # These need NumPy, which comes with the format's packages.
+            from opmap.probing.failure import explain_failure
+            from opmap.probing.survey import Survey
         except ModuleNotFoundError as error:
             raise OpmapError(f"probing needs the module {error.name}; install it with: {builder.install}") from error
         if request.folder:
             make_folder(request.folder)
-        start, failure = time.monotonic(), None
-        try:
-            report = _compile(builder, setup.job, progress)
-        except BuildError as error:
-            report, failure = unplaced, error
+        start = time.monotonic()
+        report, error = _compile(builder, setup.job, progress)
+        if not report or (error and not request.operators):
+            report = unplaced
         timeout = request.timeout or round(_LEAST_TIMEOUT + _TIMEOUT_FACTOR * (time.monotonic() - start))
-        what_if = WhatIf(report, graph.rules.macs)
+        what_if, failure, left = WhatIf(report, graph.rules.macs), None, list[int]()
         with closing(Trials(setup, timeout, progress.count_trial)) as trials:
             survey = Survey(report, what_if, trials, request.trials, request.folder, progress.announce)
             if request.operators:
                 causes = [[index] for index in _named(report, request.operators)]
-            elif not failure:
-                causes = [] if trials.is_host() else what_if.distinct_causes()
-            elif not (causes := survey.suspects()):
-                raise failure
-            probes, left = survey.run(causes, len(causes) if request.operators else _MOST_PROBES)
+                probes, _ = survey.run(causes, len(causes))
+            elif not error:
+                probes, left = survey.run([] if trials.is_host() else what_if.distinct_causes(), _MOST_PROBES)
+            elif explained := explain_failure(survey, error, progress):
+                failure, probes = explained
+            else:
+                raise _with_last_lines(error, setup.job)
     notes = [f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved]
-    if failure:
-        notes.append(f"The whole model does not compile: {shorten(str(failure).splitlines()[0], 300)}")
-    if not request.operators:
-        notes += _omissions(report, left, bool(probes), is_built=not failure)
+    if error:
+        cause = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
+        notes.append(f"The whole model does not compile: {shorten(cause, 300)}")
+    elif not request.operators:
+        notes += _omissions(report, left, bool(probes))
+    if failure and failure.folded:
+        notes.append(_folded(report, set(failure.folded)))
     if any(each.fixes for each in probes):
         notes.append(_ALTERS)
-    return _redacted(Probes(builder.title, request.target, probes, notes), request, report)
+    return _redacted(Probes(builder.title, request.target, probes, notes, failure), request, report)
 
 
 def _redacted(found: Probes, request: Request, report: Report) -> Probes:
@@ -93,15 +100,24 @@ def _redacted(found: Probes, request: Request, report: Report) -> Probes:
     return found
 
 
-def _omissions(report: Report, left: list[int], has_probes: bool, is_built: bool) -> Iterator[str]:
+def _omissions(report: Report, left: list[int], has_probes: bool) -> Iterator[str]:
     """What was not probed."""
     if not has_probes:
         yield "Nothing to probe: the compiler refused no operator."
     if left:
         names = name_operators([report.operators[index] for index in left], 5, has_functions(report))
         yield f"Stopped after {_MOST_PROBES} causes. Not probed: {names}. Name any with --operator."
-    if is_built and (unknown := sum(each.status == "unknown" for each in report.operators)):
+    if unknown := sum(each.status == "unknown" for each in report.operators):
         yield f"The place of {count(unknown, 'operator')} is unknown. Probe any with --operator."
+
+
+def _folded(report: Report, ids: set[str]) -> str:
+    folded = [each for each in report.operators if each.id in ids and each.function in ("0", "main")]
+    *first, last = [f"{shorten(each.op)} {cite(each.id)}" for each in folded]
+    if not first:
+        return f"{last} folds to a constant and is not probed."
+    names = count(len(folded), "operator") if len(folded) > _MOST_NAMES else f"{', '.join(first)} and {last}"
+    return f"{names} fold to constants and are not probed."
 
 
 def _choose(source: Input, target: str) -> ProbingBuilder:
@@ -119,12 +135,14 @@ def _named(report: Report, ids: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(indices[id(each)] for wanted in ids for each in find_operators(report, wanted)))
 
 
-def _compile(builder: ProbingBuilder, job: Job, progress: Progress) -> Report:
-    """Raises BuildError if the compiler fails before it has partitioned the model."""
+def _compile(builder: ProbingBuilder, job: Job, progress: Progress) -> tuple[Report | None, BuildError | None]:
+    """A failed build has a report too if the compiler had partitioned the model."""
     try:
-        return run_job(builder, job.changed(wants_report=True), progress).sole_report()
+        return run_job(builder, job.changed(wants_report=True), progress).sole_report(), None
     except BuildError as error:
-        if error.report:
-            return error.report
-        last_lines = [] if error.is_explained else error.log.strip().splitlines()[-_LAST_LINES:]
-        raise BuildError("\n".join([str(error), *last_lines]).replace(job.model, job.model_name)) from None
+        return error.report, error
+
+
+def _with_last_lines(error: BuildError, job: Job) -> BuildError:
+    last_lines = [] if error.is_explained else error.log.strip().splitlines()[-_LAST_LINES:]
+    return BuildError("\n".join([str(error), *last_lines]).replace(job.model, job.model_name))

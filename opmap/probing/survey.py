@@ -13,7 +13,6 @@ from opmap.probing.saving import save
 from opmap.probing.search import Accepted, Search
 from opmap.probing.trials import Trials
 from opmap.reports.model import Report
-from opmap.reports.roles import roles
 from opmap.wording import cite
 
 Twins = list[int]  # operators that a report shows no difference between, as indices
@@ -51,23 +50,19 @@ class Survey:
         left = [index for cause in queue for twins in cause for index in twins]
         return probes, sorted([*left, *[index for cause in causes[most:] for index in cause]])
 
-    def suspects(self) -> list[list[int]]:
-        """For a model that does not compile: the operators on which the compiler also fails alone, as causes."""
-        kinds = roles(self.report)
-        every = self._twins([index for index, role in enumerate(kinds) if role == "operator"])[: self.bound]
+    def failing_alone(self, indices: list[int]) -> tuple[list[list[int]], bool]:
+        """Those on which the compiler fails alone, as causes; and whether each could be tried."""
+        every = self._twins(indices)
         self._cut([twins[0] for twins in every])
         self.announce("Compiling each operator alone")
         cut = [(twins, each) for twins in every if isinstance(each := self._operations[twins[0]], Operation)]
-        verdicts = self.trials.run((each, [each]) for _, each in cut)
-        if len(cut) > 1 and len({verdict.reason for verdict in verdicts}) == 1 and verdicts[0].outcome == "failed":
-            return []  # the fault is not an operator's
-        # A runtime also fails if it refuses an operator that the host has no kernel for.
-        culprit = "failed" if any(verdict.outcome == "failed" for verdict in verdicts) else "refused"
-        causes: dict[str, list[int]] = {}
-        for (twins, operation), verdict in zip(cut, verdicts, strict=True):
-            if verdict.outcome == culprit:
-                causes.setdefault(operation.op, []).extend(twins)
-        return list(causes.values())
+        outcomes = [verdict.outcome for verdict in self.trials.run((each, [each]) for _, each in cut)]
+        causes = [twins for (twins, _), outcome in zip(cut, outcomes, strict=True) if outcome == "failed"]
+        return causes, len(cut) == len(every) and "invalid" not in outcomes
+
+    def twins_of(self, index: int) -> Twins:
+        """An operator, and then those that look the same."""
+        return self._twins([index, *[other for other in range(len(self.report.operators)) if other != index]])[0]
 
     def _twins(self, indices: Sequence[int]) -> list[Twins]:
         def signature(index: int) -> Hashable:

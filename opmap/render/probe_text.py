@@ -1,14 +1,17 @@
 """A probe's results in sentences."""
 
+import re
 from collections.abc import Iterator
 
-from opmap.probing.results import Fix, Probe, Probes
+from opmap.probing.results import Failure, Fix, Probe, Probes
 from opmap.reports.naming import in_function
-from opmap.wording import cite, count, printable_lines, shorten
+from opmap.wording import cite, count, printable_lines, ranges, shorten
 
 _MOST_CLAUSES = 4
 _MOST_VALUES = 6
 _LONGEST_REASON = 300
+_LONGEST_PATTERN = 120
+_LAST_VALUE = re.compile(r"(.*(?:=|` is |` are ))([^`=]+)")
 
 
 def to_text(found: Probes) -> str:
@@ -20,6 +23,8 @@ def to_text(found: Probes) -> str:
 
 def answers(found: Probes) -> Iterator[tuple[str, list[str]]]:
     """The operators of each probe, and the sentences about them. Those that could not be cut out come last."""
+    if found.failure:
+        yield "Failed build", list(_failure(found.failure))
     is_qualified = not all(probe.is_in_main for probe in found.probes)
     uncut = dict[str | None, list[str]]()
     for probe in found.probes:
@@ -47,8 +52,8 @@ def _sentences(probe: Probe, compiler: str) -> Iterator[str]:
 def _refusal(probe: Probe, compiler: str) -> Iterator[str]:
     head = f"alone, {compiler} {shorten(probe.failure, _LONGEST_REASON)}." if probe.failure else "refused alone."
     if clauses := _clauses(probe.fixes):
-        yield f"{head} Accepted with {clauses[0]}.{_gain(probe)}"
-        yield from (f"Also accepted with {clause}." for clause in clauses[1:_MOST_CLAUSES])
+        yield f"{head} Accepted {clauses[0]}.{_gain(probe)}"
+        yield from (f"Also accepted {clause}." for clause in clauses[1:_MOST_CLAUSES])
         if rest := clauses[_MOST_CLAUSES:]:
             yield f"--format json lists {len(rest):,} more."
     elif probe.removed_by:
@@ -71,12 +76,32 @@ def _gain(probe: Probe) -> str:
     return f" That would join {probe.regions[0]:,} regions into {probe.regions[1]:,}."
 
 
+def _failure(failure: Failure) -> Iterator[str]:
+    if failure.operators:
+        ops = shorten(", ".join(failure.ops), _LONGEST_PATTERN)
+        ids = ranges(failure.operators, _MOST_VALUES)
+        culprit = f"the pattern {ids}" if failure.ops[1:] else f"{ops} {ids}"
+        cure = f", and builds with {failure.cure}" if failure.cure else ""
+        yield "No operator fails alone. " * failure.needs_pattern + f"The build fails on {culprit}{cure}."
+        if failure.ops[1:]:
+            doubt = "The search stopped at its bound, so a part of it may fail too."
+            yield f"The pattern is {ops}. {'Each is needed for the failure.' if failure.is_minimal else doubt}"
+    if failure.cure:
+        yield "That computes the same, and `opmap fix` makes the change."
+    yield from failure.scales
+    if failure.file and failure.has_own_weights:
+        yield f"Saved {failure.file} with the model's own weights and names: it could not be made to fail without them."
+    elif failure.file:
+        yield f"Saved {failure.file}, with made-up weights and names."
+
+
 def _clauses(fixes: list[Fix]) -> list[str]:
-    """Fixes that differ only in their last value share a clause: `mode=reflect, edge or constant`."""
+    """Fixes that differ only in their last value share a clause: `with mode=reflect, edge or constant`."""
     values: dict[str, list[str]] = {}
     for fix in fixes:
-        name, equals, value = ("", "", fix.limit) if fix.limit else fix.change.rpartition("=")
-        values.setdefault(name + equals or value, []).extend([value] if equals else [])
+        clause = f"if {fix.condition}" if fix.condition else f"with {fix.limit or fix.change}"
+        found = None if fix.limit else _LAST_VALUE.fullmatch(clause)
+        values.setdefault(found[1] if found else clause, []).extend([found[2]] if found else [])
     return [start + _either(ends) for start, ends in values.items()]
 
 

@@ -12,6 +12,7 @@ from opmap import compilers, formats
 from opmap.capture.protocol import PROBLEMS
 from opmap.compilers.protocols import Builder, ProbingBuilder, SplitBuilder
 from opmap.errors import BuildError, OpmapError
+from opmap.formats.scales import unusable_scales
 from opmap.inputs import Input, open_input, read_text
 from opmap.progress import SILENT, Progress
 from opmap.replacing import check_model, write_models
@@ -85,11 +86,19 @@ def build(request: Request, progress: Progress = SILENT) -> Outcome:
         del source
         outcome = run_job(builder, job, progress, request.verbose)
         outcome.made = [each._replace(file=file) for each in outcome.made]
-        if isinstance(builder, ProbingBuilder) and outcome.status == 1 and not outcome.made:
-            outcome.note("if one operator makes the compiler fail, `opmap probe` can find it")
+        if isinstance(outcome.error, BuildError):
+            _advise(builder, job, outcome)
         if artifact:
             _deliver(builder, job, artifact, inputs, outcome)
         return outcome
+
+
+def _advise(builder: Builder, job: Job, outcome: Outcome) -> None:
+    """Name the likely cause of a failed build, or the way to find it."""
+    scales = unusable_scales(job.source(), job.model)
+    outcome.warn(*[f"{job.model_name}: {text}" for text in scales])
+    if isinstance(builder, ProbingBuilder) and not scales:
+        outcome.note("`opmap probe` narrows a failed build to the operators that cause it")
 
 
 def _artifact(request: Request, default_name: str, inputs: list[str]) -> Path | None:

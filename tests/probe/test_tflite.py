@@ -57,7 +57,7 @@ def test_two_obstacles_need_a_pair_of_changes_and_a_crash_costs_one_trial(tmp_pa
     monkeypatch.setattr("opmap.running.children.can_fork", lambda: True)  # so that workers inherit the patch
     (tmp_path / "pool.tflite").write_bytes(seeds.pool(stride=4, dtype="float32"))
     printed = to_text(probe(tmp_path / "pool.tflite", ETHOS))
-    assert "refused alone. Accepted with strides up to 3 and quantised type=int8" in printed
+    assert "refused alone. Accepted if `input` is quantised int8, with strides up to 3" in printed
     assert "Vela crashed or hung on" in printed
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from opmap import formats
-from opmap.compilers.onnxruntime import assignment, hook, reasons
+from opmap.compilers.onnxruntime import assignment, hook, reasons, unfinished
 from opmap.compilers.onnxruntime.by_name import match_names
 from opmap.compilers.onnxruntime.hook import CPU
 from opmap.compilers.onnxruntime.kernels import Listing
@@ -46,14 +46,21 @@ def build(job: Job) -> None:
     source = formats.read(job.source())
     if source.is_partitioned:
         raise OpmapError(f"{job.model_name}: this model is already compiled; give the one that it was compiled from")
-    dimensions = {name: int(size) for name, size in chosen.dimension}
-    source = fix_dimensions(source, dimensions)
+    source = fix_dimensions(source, {name: int(size) for name, size in chosen.dimension})
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
 
     provider = find_provider(ort, job.target)
-    record = merge_bodies(source, compile_model(ort, job, provider, chosen))
-    listing = corrected_listing(source, record, chosen.optimization_level != "disable", [provider], ort.__version__)
+    is_optimised = chosen.optimization_level != "disable"
+    try:
+        record = merge_bodies(source, compile_model(ort, job, provider, chosen))
+    except BuildError as error:
+        record = unfinished.record_of(error.__cause__) if job.wants_report else []
+        if any(subgraph.ep_name != CPU for subgraph in record):
+            listing = corrected_listing(source, record, is_optimised, [provider], ort.__version__)
+            _publish(ort, job, provider, chosen, unfinished.match_unfinished(source, listing))
+        raise
+    listing = corrected_listing(source, record, is_optimised, [provider], ort.__version__)
     is_used = listing.offloads
     if provider != CPU and not is_used:
         job.warn(f"{provider} took no node; --verbose shows ONNX Runtime's log")
@@ -69,13 +76,19 @@ def build(job: Job) -> None:
             mapping = _from_record(mapping, listing)
         elif not assignment.difference(mapping.partitioned, record):
             assignment.track(mapping, record)
-        trust(mapping, [provider])
-        mapping.traits.meant_for_host = provider == CPU
-        reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
-        settings = {**_settings(provider, chosen), **dict(chosen.config)}
-        level = LEVELS[chosen.optimization_level]
-        mapping.record.build = describe_build(ort.__version__, [provider], settings, level, dimensions)
-        job.publish(mapping)
+        _publish(ort, job, provider, chosen, mapping)
+
+
+def _publish(ort: Any, job: Job, provider: str, chosen: argparse.Namespace, mapping: Mapping) -> None:
+    """Add the provider's reasons and the build's settings, and hand the mapping over."""
+    trust(mapping, [provider])
+    mapping.traits.meant_for_host = provider == CPU
+    reasons.explain_captured(mapping, job.folder / qnn.TRACE, job.folder / hook.LOG)
+    settings = {**_settings(provider, chosen), **dict(chosen.config)}
+    dimensions = {name: int(size) for name, size in chosen.dimension}
+    level = LEVELS[chosen.optimization_level]
+    mapping.record.build = describe_build(ort.__version__, [provider], settings, level, dimensions)
+    job.publish(mapping)
 
 
 def find_provider(ort: Any, target: str) -> str:
@@ -123,7 +136,7 @@ def compile_model(ort: Any, job: Job, provider: str, chosen: argparse.Namespace)
         try:
             session = ort.InferenceSession(job.model, options, providers, enable_fallback=False)
         except Exception as error:  # its classes share no other base
-            remedy = f"\nTo get the report without saving regions, add --config {_SAVES_REGIONS}=0 after `--`"
+            remedy = f"\nTo build without saving regions, add --config {_SAVES_REGIONS}=0 after `--`"
             cannot_save = "invalid node while compiling" in str(error)
             raise BuildError(f"ONNX Runtime failed: {error}{remedy * cannot_save}") from error
     if provider not in session.get_providers():

@@ -16,7 +16,8 @@ class Kind(IntEnum):
     VALUE = 3  # any other value for an attribute or parameter
     OPERAND = 4  # its quantisation, its values, or leaving it out
     SIZE = 5
-    RANK = 6
+    LAYOUT = 6  # another order of its axes
+    RANK = 7
 
 
 @dataclass(frozen=True)

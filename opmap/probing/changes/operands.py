@@ -10,6 +10,8 @@ import numpy as np
 from opmap.formats.operation import ElementType, Operand, Operation, Quantisation
 from opmap.probing.changes.change import Candidate, Change, Kind
 
+FIXED_SIZES, OTHER_SCALES = "fixed sizes", "other scales and zero points"
+
 _WEIGHT_SPAN = (-0.5, 0.5)
 _TYPE = ("type", "scale", "zero_point", "values")  # what a new type replaces
 
@@ -44,7 +46,7 @@ def _names(operands: Sequence[Operand]) -> str:
 def _constants(operation: Operation) -> Iterator[Change]:
     computed = [each for each in operation.operands if not each.is_constant and not each.is_variable]
     if symbolic := [each for each in computed if each.symbolic]:
-        yield _change(Kind.FORM, "fixed sizes", symbolic, ["symbols"], lambda _: {"symbolic": frozenset()})
+        yield _change(Kind.FORM, FIXED_SIZES, symbolic, ["symbols"], lambda _: {"symbolic": frozenset()})
     others = [each for each in computed if each is not operation.data or each.role == "parameter"]
     groups = [[each] for each in others] + [others] * (len(others) > 1)
     fields = {"is_constant": True, "symbolic": frozenset[int]()}
@@ -62,7 +64,7 @@ def _types(operation: Operation) -> Iterator[Change]:
                 yield Change(Kind.TYPE, _subjects(shared, _TYPE), partial(_retyped, chosen=chosen), text)
             elif chosen.is_quantised:
                 subjects = _subjects(shared, _TYPE[1:])
-                yield Change(Kind.OPERAND, subjects, partial(_retyped, chosen=chosen), "other scales and zero points")
+                yield Change(Kind.OPERAND, subjects, partial(_retyped, chosen=chosen), OTHER_SCALES)
     for operand in everything:
         for dtype, is_quantised in _own_types(operation, operand):
             if (dtype, is_quantised) != _type_of(operand):
@@ -81,8 +83,11 @@ def _own_types(operation: Operation, operand: Operand) -> list[tuple[str, bool]]
     if operand.role in ("indices", "parameter"):
         return [("int32", False)] if operand.dtype == "int64" and not operand.shares_type else []
     if operand.role == "data":
-        is_free = not operand.shares_type and operand.dtype != "bool"
-        return [(each.dtype, each.is_quantised) for each in operation.types if is_free]
+        if operand.shares_type:
+            return []
+        if operand.dtype == "bool":  # some operators also take a mask in the type of their data
+            return [_type_of(each) for each in operation.operands if each.shares_type][:1]
+        return [(each.dtype, each.is_quantised) for each in operation.types]
     dtypes = dict.fromkeys(each.bias if operand.role == "bias" else each.weights for each in operation.types)
     return [(dtype, True) for dtype in dtypes if dtype and operand.quantisation]
 

@@ -1,4 +1,4 @@
-"""Smaller sizes and a lower rank.
+"""Smaller sizes, another order of axes, and a lower rank.
 
 No schema says which sizes must agree, as a convolution's channels do with its weights'. So sizes that are equal are
 changed together in several ways, and the first way that gives a valid model is taken.
@@ -108,6 +108,24 @@ def _with_fitting_shape(before: Operation, variant: Operation) -> Operation:
         target, rest = [1] * len(target), 1
     target[largest] = elements // rest
     return variant.with_setting("shape", target)
+
+
+def layout_changes(operation: Operation) -> Iterator[Candidate]:
+    """Transposing the only input, so that the axis to work along is the last. Many accelerators have no other."""
+    data, axis = operation.data, operation.settings.get("axis")
+    if len(_tensors(operation)) > 1 or data.is_constant or data.symbolic or np.size(axis) != 1 or axis is None:
+        return
+    position, last = int(np.ravel(axis)[0]), len(data.shape) - 1
+    if not -last - 1 <= position < last or position == -1:
+        return
+
+    def apply(operation: Operation) -> Operation:
+        shape = list(operation.data.shape)
+        shape.append(shape.pop(position))
+        moved = operation.with_operand(operation.data.name, shape=tuple(shape))
+        return with_entry(moved, "axis", 0, len(shape) - 1)
+
+    yield [Change(Kind.LAYOUT, frozenset(["axis[0]", "layout"]), apply, f"axis {position} of {data.name} moved last")]
 
 
 def rank_changes(operation: Operation) -> Iterator[Candidate]:
