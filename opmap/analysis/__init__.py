@@ -31,7 +31,7 @@ def analyse(mapping: Mapping) -> Report:
     report.findings = [
         *find_mismatch(mapping, report),
         *mapping.traits.findings(mapping, report),
-        *rank(flow, problems, tiny, estimator, Writer(flow, mapping, sizes, estimator)),
+        *rank(flow, mapping.source, problems, tiny, estimator, Writer(flow, mapping, sizes, estimator)),
     ]
     gather(report, mapping.source)
     redact_findings(report)

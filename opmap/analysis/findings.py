@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opmap.analysis.causes import Cause
+from opmap.analysis.cut_finding import find_cut_finding
 from opmap.analysis.flow import Flow
 from opmap.analysis.gains import Estimator
 from opmap.analysis.messages import Writer
+from opmap.analysis.overlaps import note_overlaps
 from opmap.analysis.problems import Problem, work
 from opmap.analysis.regions import TinyRegion, find_slow_operator, find_split_operators
+from opmap.graph import Graph
 from opmap.reports.model import Finding, Gain
 
 CODES = (
@@ -21,6 +24,7 @@ CODES = (
     "slow-operator",
     "dynamic-shape",
     "mismatch",
+    "cut",
 )
 
 # A finding's worth is in multiply-accumulates. These rates only order the findings, and are never shown.
@@ -40,7 +44,7 @@ class _Ranked(NamedTuple):
 
 
 def rank(
-    flow: Flow, problems: list[Problem], tiny: list[TinyRegion], estimator: Estimator, writer: Writer
+    flow: Flow, source: Graph, problems: list[Problem], tiny: list[TinyRegion], estimator: Estimator, writer: Writer
 ) -> list[Finding]:
     """Order findings by the measured time that a fix would move or, without a profile, by static estimates."""
     tiny = _leave_to_causes(problems, tiny)
@@ -50,13 +54,28 @@ def rank(
         index, cycles, _ = slow
         finding = Finding("slow-operator", writer.slow(*slow), (), (index,), (index,))
         found.append(_Ranked(0, _WORTH_OF_CYCLE * cycles, finding))
+    found = _with_cut(flow, source, found)
     best = max((each.worth for each in found), default=0)
     notable_time = _MINOR_SHARE * estimator.times.whole if estimator.times else float("inf")
     for time, worth, finding in found:
         saved = finding.gain.regions if finding.gain and finding.code != "tiny-region" else 0
         is_notable = time > notable_time or 0 < saved >= _NOTABLE_SHARE * len(flow.report.regions)
         finding.minor = worth < _MINOR_SHARE * best and not is_notable
-    return [each.finding for each in sorted(found, key=lambda each: (each.finding.minor, -each.time, -each.worth))]
+    findings = [each.finding for each in sorted(found, key=lambda each: (each.finding.minor, -each.time, -each.worth))]
+    problem_of = {id(each.finding): problem for problem, each in fixes.items()}
+    offloading = {place: problem_of[id(each)] for place, each in enumerate(findings) if id(each) in problem_of}
+    note_overlaps(flow, estimator, findings, offloading)
+    return findings
+
+
+def _with_cut(flow: Flow, source: Graph, found: list[_Ranked]) -> list[_Ranked]:
+    """Put a cut in place of the findings that it settles. It ranks no lower than any of them."""
+    if not (cut := find_cut_finding(flow, source, [each.finding for each in found])):
+        return found
+    finding, settled = cut[0], set(map(id, cut[1]))
+    times, worths, _ = zip(*(each for each in found if id(each.finding) in settled), strict=True)
+    worth = max(_worth(finding.gain) if finding.gain else 0, *worths)
+    return [_Ranked(max(times), worth, finding), *(each for each in found if id(each.finding) not in settled)]
 
 
 def rough_worth(flow: Flow, problem: Problem) -> int:

@@ -1,8 +1,9 @@
 """What the core needs to know of a format's operators. Each format passes it in, as `Graph.rules`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from opmap.graph import Node
 from opmap.graph.macs import Costs
 
 
@@ -33,5 +34,9 @@ class Rules:
     shape_readers: frozenset[str] = frozenset()
     # Operators whose result differs from run to run, and which are thus neither folded nor merged.
     random: frozenset[str] = frozenset()
+    # Operators that may use a model's variables or tables, which outlast an inference.
+    stateful: frozenset[str] = frozenset()
+    # A value's name in the file. Only a format whose models can be cut into parts has it.
+    tensor_name: Callable[[Node], str | None] | None = None
     # The formulas for operators' multiply-accumulates, and the roles that analysis tells apart.
     macs: Costs = field(default_factory=Costs)

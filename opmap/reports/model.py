@@ -189,6 +189,13 @@ class Gain(Struct, omit_defaults=True):
     microseconds: float | None = None  # the host's measured time for what would leave it
 
 
+class CutTensors(Struct):
+    """The names of the tensors at a cut. One without a name is given as in the listing."""
+
+    inputs: list[str]  # of the accelerator's part
+    outputs: list[str]
+
+
 class Finding(Struct, omit_defaults=True):
     """Something worth fixing. `operators` holds ids, and `indices` the same operators' places in the report."""
 
@@ -200,6 +207,8 @@ class Finding(Struct, omit_defaults=True):
     gain: Gain | None = None
     also: tuple[str, ...] = ()  # other codes that apply to it; each fails `--deny`
     minor: bool = False  # too small to matter: it is counted in a closing line, and still fails `--deny`
+    adds_up: bool | None = None  # whether its gain adds to those of the findings that it shares operators with, if any
+    tensors: CutTensors | None = None  # for the code `cut`
 
 
 class Report(Struct, Explorable, kw_only=True):

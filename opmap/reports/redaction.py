@@ -56,6 +56,8 @@ def redact_findings(report: Report) -> None:
     without_folders = folder_remover(report)
     for finding in report.findings:
         finding.message = without_folders(finding.message)
+        for names in (finding.tensors.inputs, finding.tensors.outputs) if finding.tensors else ():
+            names[:] = map(without_folders, names)
 
 
 def _redact_operators(report: Report, without_folders: Filter, message: Filter) -> None:

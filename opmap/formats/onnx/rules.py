@@ -1,5 +1,7 @@
 """What ONNX Runtime's optimisers do to a graph before its providers choose their nodes."""
 
+from operator import attrgetter
+
 from opmap.formats.onnx.costs import COSTS
 from opmap.graph.rules import Rules
 from opmap.graph.vocabulary import name_set
@@ -9,6 +11,7 @@ _PRODUCTS = name_set("Gemm FusedGemm FusedMatMul MatMul")
 
 RULES = Rules(
     macs=COSTS,
+    tensor_name=attrgetter("tensor"),
     annotations=name_set("Cast CastLike Dropout Identity"),
     insertable=name_set("Cast DequantizeLinear Identity QuantizeLinear Reshape Squeeze Transpose Unsqueeze"),
     removable=name_set("Cast Dropout Expand Identity Slice"),

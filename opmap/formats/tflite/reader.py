@@ -76,7 +76,9 @@ class Reader:
         statements = [self.statement(table) for table in file.tables(subgraph, 3)]
         _drop_early_reads(statements, self.graph.custom)
         for index in builder.order(function, statements):
-            builder.add(function, index, statements[index])
+            outputs, added = statements[index].outputs, builder.add(function, index, statements[index])
+            for key, result in zip(outputs, self.graph.results(added), strict=True) if outputs[1:] else ():
+                result.name = None if key is None else self.names[cast(int, key)] or None
         builder.end(function, self._keys(subgraph, 2))
 
     def tensor_names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """What all compilers of TFLite models may do to operators."""
 
+from operator import attrgetter
+
 from opmap.formats.tflite import schema
 from opmap.formats.tflite.costs import COSTS
 from opmap.graph.rules import Rules
@@ -9,9 +11,14 @@ from opmap.graph.rules import Rules
 _KEPT = ("padding", "stride_", "dilation_", "filter_", "fused_", "axis", "alpha", "beta", "align_", "keep_dims")
 _REMOVABLE = """EXPAND_DIMS RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SLICE SPLIT SPLIT_V
     SQUEEZE STRIDED_SLICE UNPACK"""
+_STATEFUL = """ASSIGN_VARIABLE CALL_ONCE HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE IF READ_VARIABLE
+    VAR_HANDLE WHILE"""
 
 RULES = Rules(
     macs=COSTS,
+    tensor_name=attrgetter("name"),
+    stateful=frozenset(_STATEFUL.split()),
+    random=frozenset(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"]),
     removable=frozenset(_REMOVABLE.split()),
     volatile=frozenset(name for name in (*schema.option_names(), "custom_options") if not name.startswith(_KEPT)),
 )
