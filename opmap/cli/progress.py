@@ -24,6 +24,7 @@ class StatusLine(Progress):
         self._in_logs, self._next_line = in_logs, 0.0
 
     def waiting(self, message: str) -> AbstractContextManager[None]:
+        self._next_line = 0  # nothing more is logged until this step ends
         self._log(printable(message))
         return progress(message, self._delay)
 

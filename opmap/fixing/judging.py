@@ -1,5 +1,7 @@
 """What a build leaves to be fixed, and which of two builds is the better."""
 
+from collections import Counter
+
 from opmap.fixing.trials import Trial
 from opmap.reports.model import Operator, Report
 
@@ -19,7 +21,7 @@ class Goal:
             if is_on_host(operator) and not (reason and reason.refusal == "on purpose"):
                 follows = index in followers or (reason and reason.kind == "knock-on")
                 (others if follows else causes).append(operator)
-        return [causes, others]
+        return [causes + _splitting(report), others]
 
     def is_better(self, new: Trial, old: Trial) -> bool:
         """It builds; or it has less work on the host, or fewer regions; or else it is faster or smaller at no price."""
@@ -43,6 +45,30 @@ def is_on_host(operator: Operator) -> bool:
     return operator.status == "host" or operator.mostly_host
 
 
+def host_work(trial: Trial) -> Counter[str]:
+    """For each source operator with a part on the host, one more than the MACs of those parts."""
+    assert trial.report
+    work = Counter[str]()
+    for operator in filter(_is_behind, trial.report.operators):
+        for origin in trial.draft.all_origins([trial.draft.anchor(operator)]):
+            work[origin] = max(work[origin], 1) + (operator.macs or 0)
+    return work
+
+
+def _splitting(report: Report) -> list[Operator]:
+    """Offloaded operators that have regions of their own, though the host has none of their neighbours.
+
+    ONNX Runtime makes such a region of an operator that it expands only after the provider has taken the rest.
+    """
+    operators = report.operators
+    alone = [each.causes for each in report.findings if each.code in ("tiny-region", "split-operator")]
+    if not alone:
+        return []
+    edges = [(at, p) for at, each in enumerate(operators) for t in each.inputs for p in report.tensors[t].producers]
+    by_host = {index for edge in edges if any(is_on_host(operators[end]) for end in edge) for index in edge}
+    return [operators[at] for same in alone for at in same if at not in by_host and not is_on_host(operators[at])]
+
+
 def _is_behind(operator: Operator) -> bool:
     """An operator whose place is unknown is no evidence of a gain."""
     return is_on_host(operator) or operator.status == "unknown"
@@ -56,7 +82,7 @@ def _host_sources(trial: Trial) -> int:
     """How many of the source's operators have a part on the host. Merging two that stay there is thus no gain."""
     assert trial.report
     anchors = [trial.draft.anchor(operator) for operator in trial.report.operators if _is_behind(operator)]
-    return anchors.count(None) + len(set().union(*(trial.draft.origins(each) for each in anchors if each is not None)))
+    return anchors.count(None) + len(trial.draft.all_origins(anchors))
 
 
 def _costs(report: Report) -> dict[str, int]:

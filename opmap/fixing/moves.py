@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from opmap.fixing.judging import Goal
+from opmap.fixing.judging import Goal, is_on_host
 from opmap.fixing.plans import Move, Step
 from opmap.fixing.trials import Draft, Trial, Trials
 from opmap.formats.editing import Rewrite
@@ -19,35 +19,27 @@ class Moves:
         self._alternatives: dict[Step, list[Step]] = {}  # the other rewrites that matched a step's operators
 
     def next(self, trial: Trial) -> list[Move]:
-        moves = self._for_failure(trial) if trial.failure else self._for_host(trial)
-        self.tried.update(move.step for move in moves)
-        return moves
-
-    def _for_host(self, trial: Trial) -> list[Move]:
-        assert trial.report
-        draft = trial.draft
-        causes, others = ({a for a in map(draft.anchor, each) if a} for each in self._goal.problems(trial.report))
+        """For a trial that has a report."""
+        draft, (causes, others) = trial.draft, self.problems(trial)
         rewrites = self._trials.propose(draft, causes | others)
+        may_speculate = trial.focus is None  # a part says nothing of the whole model's costs
         for wanted in (causes, others):
-            offered = [each for each in rewrites if each.is_speculative or not wanted.isdisjoint(each.operators)]
+            offered = [
+                each for each in rewrites if (each.is_speculative and may_speculate) or wanted & {*each.operators}
+            ]
             steps = self._choose(draft, offered, causes)
-            if moves := [*map(Move, steps), *self._replacements(_makers(draft, wanted), steps)]:
+            if moves := [*map(Move, steps), *self._replacements(draft.makers_of(wanted), steps)]:
+                self.tried.update(move.step for move in moves)
                 return moves
         return []
 
-    def _for_failure(self, trial: Trial) -> list[Move]:
-        """Bisection finds one copy of a cause. The others are rewritten with it, and spared a bisection each."""
-        draft, culprits = trial.draft, self._trials.culprits(trial)
-        found = self._trials.propose(draft, culprits) if culprits else []
-        causes = {step.cause for step in self._choose(draft, found, ())}
-        if not causes:
-            blamed = {step.cause for step in _makers(draft, culprits)}
-            return self._replacements([step for step in draft.plan if step.cause in blamed], [])
-        kinds = {(each.rule, each.kind) for each in found}
-        alike = self._trials.propose(draft, self._trials.anchors_of(draft, set(culprits.values())))
-        offered = [each for each in alike if (each.rule, each.kind) in kinds]
-        refused = {anchor for each in offered for anchor in each.operators} if len(causes) == 1 else set()
-        return [Move(step) for step in self._choose(draft, offered, refused) if step.cause in causes]
+    def problems(self, trial: Trial) -> list[set[str]]:
+        """The anchors of the goal's problems. Of a part, only what is on the host counts."""
+        assert trial.report
+        return [
+            {a for each in same if (trial.focus is None or is_on_host(each)) and (a := trial.draft.anchor(each))}
+            for same in self._goal.problems(trial.report)
+        ]
 
     def _choose(self, draft: Draft, rewrites: list[Rewrite], refused: Collection[str]) -> list[Step]:
         """The first untried rewrite for each operator. Only copies of one rule may share an operator."""
@@ -55,11 +47,10 @@ class Moves:
         taken: dict[str, Step] = {}
         next_round = draft.plan.next_round
         for rewrite in rewrites:
-            parents = frozenset(_makers(draft, rewrite.operators))
+            parents = frozenset(draft.makers_of(rewrite.operators))
             is_for_refusal = any(each in refused for each in rewrite.operators)
             step = Step(rewrite, parents, next_round, is_for_refusal)
-            is_circular = any(step.cause == each.cause for parent in parents for each in parent.ancestry)
-            if step in self.tried or is_circular or step.depth > _DEEPEST:
+            if step in self.tried or step.is_circular or step.depth > _DEEPEST:
                 continue
             sharing = dict.fromkeys(taken[each] for each in rewrite.operators if each in taken)
             if rivals := [each for each in sharing if each.rewrite.rule != rewrite.rule]:
@@ -87,7 +78,3 @@ class Moves:
                     busy |= old.ancestry
                     break
         return moves
-
-
-def _makers(draft: Draft, anchors: Iterable[str]) -> list[Step]:
-    return list(dict.fromkeys(draft.makers[each] for each in sorted(anchors) if each in draft.makers))

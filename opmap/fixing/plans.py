@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from opmap.formats.editing import Rewrite
 
+Cause = tuple[str, str]  # a rule, and a kind of place where it matches
+
 
 @dataclass(frozen=True)
 class Step:
@@ -26,7 +28,12 @@ class Step:
         return 1 + max((parent.depth for parent in self.parents), default=0)
 
     @property
-    def cause(self) -> tuple[str, str]:
+    def is_circular(self) -> bool:
+        """Whether it repeats what an ancestor did."""
+        return any(self.cause == each.cause for parent in self.parents for each in parent.ancestry)
+
+    @property
+    def cause(self) -> Cause:
         """The same for copies, which are tried together and taken back together."""
         return self.rewrite.rule, self.rewrite.kind
 
@@ -58,5 +65,5 @@ class Plan:
 
     def after(self, moves: Iterable[Move]) -> "Plan":
         added = {move.step: move.replaces for move in moves}
-        whole = Plan(tuple(sorted([*self.steps, *added], key=lambda step: step.round)))
+        whole = Plan(tuple(sorted(dict.fromkeys([*self.steps, *added]), key=lambda step: step.round)))
         return whole.without([step for step in added.values() if step])

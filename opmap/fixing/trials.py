@@ -1,30 +1,28 @@
-"""Making the draft of a plan, and building it with the real compiler."""
+"""Making the draft of a plan, and building it, or a part of it, with the real compiler."""
 
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from functools import partial
-from importlib import import_module
-from itertools import count
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from opmap import formats
-from opmap.compilers.protocols import Builder, ProbingBuilder
+from opmap.compilers.protocols import Builder
 from opmap.errors import BuildError, OpmapError
+from opmap.fixing.editors import EditError, RemoteEditor
 from opmap.fixing.plans import Plan, Step
 from opmap.formats.editing import Anchors, Rewrite
+from opmap.graph import Node
+from opmap.graph.analyses import grouped
 from opmap.inputs import open_input
 from opmap.probing.bisection import find_culprit
-from opmap.progress import Progress
+from opmap.progress import SILENT, Progress
 from opmap.reports.model import Operator, Report
 from opmap.reports.proofs import Comparison, Proof
 from opmap.running.building import run_job
 from opmap.running.job import Job
-from opmap.running.workers import Workers
 
-_TIMEOUT = 3600  # seconds, for one call of the editor
+Focus = frozenset[str]  # anchors of the source's operators
 
 
 @dataclass
@@ -41,7 +39,7 @@ class Draft:
     def plan(self) -> Plan:
         return Plan(tuple(self.proofs))
 
-    def anchor(self, operator: Operator) -> str | None:
+    def anchor(self, operator: Operator | Node) -> str | None:
         """None for an operator that the format cannot rewrite, such as one in a loop's body."""
         return self.anchors.get((operator.function, operator.id))
 
@@ -49,110 +47,146 @@ class Draft:
         """The source's operators that one of this draft stands for."""
         return self.sources[self.makers[anchor]] if anchor in self.makers else frozenset([anchor])
 
+    def all_origins(self, anchors: Iterable[str | None]) -> Focus:
+        return frozenset(origin for each in anchors if each is not None for origin in self.origins(each))
+
+    def standing_for(self, focus: Focus) -> set[str]:
+        """The operators of this draft that stand for any of some of the source's."""
+        return {anchor for anchor in self.anchors.values() if not focus.isdisjoint(self.origins(anchor))}
+
+    def makers_of(self, anchors: Iterable[str]) -> list[Step]:
+        return list(dict.fromkeys(self.makers[each] for each in sorted(anchors) if each in self.makers))
+
 
 @dataclass(eq=False)
 class Trial:
-    """A draft and its build. It has either a report or a failure."""
+    """A draft and its build. It has either a report or a failure.
+
+    With a `focus`, only the operators that stand for those were built, and the draft has the anchors of that part.
+    """
 
     draft: Draft
     job: Job
     report: Report | None = None
     failure: BuildError | None = None
+    focus: Focus | None = None
 
 
 class Trials:
     """Each plan is drafted and built at most once. Call `close` to stop the worker that edits models."""
 
     def __init__(self, format_name: str, builder: Builder, job: Job, progress: Progress) -> None:
-        self.builder, self.job, self.progress = builder, job.changed(wants_report=True), progress
-        self.builds = 0
+        self.builder, self.progress = builder, progress
+        self.job = job.changed(wants_report=True, needs_code=False)
+        self.builds = self.part_builds = 0
         self.refuted: dict[Step, Proof] = {}  # the steps whose proof failed
-        self._format, self._numbers = format_name, count()
-        self._workers = Workers(Path(job.workspace))
-        self._folder = Path(tempfile.mkdtemp(dir=job.workspace))
+        self.editor = RemoteEditor(format_name, builder, self.job)
+        self._format = format_name
         self._drafts: dict[Plan, Draft] = {}
-        self._trials: dict[Plan, Trial] = {}
+        self._trials: dict[tuple[Plan, Focus | None], Trial] = {}
         self._culprits: dict[Trial, dict[str, str]] = {}
-        self._sizes: dict[str, int] = {}
+        self._proposals: dict[tuple[Path, frozenset[str]], list[Rewrite]] = {}
 
     def close(self) -> None:
-        self._workers.close()
+        self.editor.close()
 
     def start(self) -> Trial:
         """Build the user's own file, and make the first draft."""
-        job, report, failure = self._build(self.job)
-        self._sizes = self._run("reading the options", partial(_sizes, type(self.builder), self.job))
-        path = self._new_path()
-        self._drafts[Plan()] = Draft(path, self._edit("start", Path(self.job.model), path))
-        self._trials[Plan()] = Trial(self._drafts[Plan()], job, report, failure)
-        return self._trials[Plan()]
+        built = self._build(self.job, self.progress)
+        self.builds += 1
+        trial = self._trials[Plan(), None] = self._traced(Trial(self.draft(Plan()), *built))
+        return trial
 
-    def build(self, plan: Plan) -> Trial:
+    def build(self, plan: Plan, focus: Focus | None = None) -> Trial:
         """Steps whose proof fails are left out."""
         draft = self.draft(plan)
-        if draft.plan not in self._trials:
+        if (draft.plan, focus) not in self._trials:
             options = dict.fromkeys(step.rewrite.options for step in draft.plan)
             given = (*self.job.options, *(word for words in options for word in words))
-            self._trials[draft.plan] = Trial(
-                draft, *self._build(self.job.changed(model=str(draft.path), options=given))
-            )
-        return self._trials[draft.plan]
+            job = self.job.changed(model=str(draft.path), options=given)
+            trial = self._build_whole(draft, job) if focus is None else self._build_part(draft, job, focus)
+            self._trials[draft.plan, focus] = self._traced(trial)
+        return self._trials[draft.plan, focus]
 
     def draft(self, plan: Plan) -> Draft:
-        if plan not in self._drafts:
+        if plan not in self._drafts and not plan.steps:
+            self._drafts[plan] = Draft(*self.editor.start())
+        elif plan not in self._drafts:
             earlier, steps = plan.split_last_round()
             draft = self._drafts[plan] = self._apply(self.draft(earlier), steps)
             self._drafts.setdefault(draft.plan, draft)
         return self._drafts[plan]
 
     def propose(self, draft: Draft, wanted: Collection[str]) -> list[Rewrite]:
-        return list(self._edit("propose", draft.path, frozenset(wanted), self._sizes))
+        if (key := (draft.path, frozenset(wanted))) not in self._proposals:
+            self._proposals[key] = self.editor.propose(*key)
+        return self._proposals[key]
 
     def compare(self, draft: Draft) -> Comparison:
         self.progress.announce("Running the rewritten model beside the original")
-        rewritten = frozenset().union(*draft.sources.values())
-        found: Comparison = self._edit("compare", self._drafts[Plan()].path, draft.path, rewritten, self._sizes)
-        return found
+        return self.editor.compare(self.draft(Plan()).path, draft.path, frozenset().union(*draft.sources.values()))
 
     def save(self, draft: Draft, output: Path) -> list[str]:
-        return list(self._edit("save", Path(self.job.model), draft.path, output, self._sizes))
+        return self.editor.save(draft.path, output)
 
     def culprits(self, trial: Trial) -> dict[str, str]:
         """The anchor and type of each operator in the smallest subgraph on which a failed build fails."""
         if trial.failure and trial not in self._culprits:
             found = find_culprit(self.builder, trial.job, trial.failure, self.progress)
-            places = {(node.function, node.id): node.op for node in (found.operators if found else ())}
-            self._culprits[trial] = {
-                trial.draft.anchors[at]: op for at, op in places.items() if at in trial.draft.anchors
-            }
+            nodes = found.operators if found else ()
+            self._culprits[trial] = {anchor: node.op for node in nodes if (anchor := trial.draft.anchor(node))}
         return self._culprits.get(trial, {})
 
     def anchors_of(self, draft: Draft, ops: Collection[str]) -> set[str]:
         """The operators of some types."""
-        places = [(node.function, node.id) for node in formats.read(open_input(draft.path)).operators if node.op in ops]
-        return {draft.anchors[place] for place in places if place in draft.anchors}
+        nodes = formats.read(open_input(draft.path)).operators
+        return {anchor for node in nodes if node.op in ops and (anchor := draft.anchor(node))}
 
     def _apply(self, draft: Draft, steps: tuple[Step, ...]) -> Draft:
-        steps = tuple(step for step in steps if step.parents <= draft.proofs.keys())
-        self.progress.announce("Proving rewrites")
-        path = self._new_path()
-        anchors, results = self._edit("apply", draft.path, [step.rewrite for step in steps], path, self._sizes)
+        if not (steps := tuple(step for step in steps if step.parents <= draft.proofs.keys())):
+            return draft
+        try:
+            path, anchors, results = self.editor.apply(draft.path, [step.rewrite for step in steps])
+        except EditError as error:
+            return self._apply_despite(error, draft, steps)
         new = Draft(path, anchors, dict(draft.proofs), dict(draft.makers), dict(draft.sources))
         for step, (proof, made) in zip(steps, results, strict=True):
             if proof.failure:
                 self.refuted[step] = proof
                 continue
             new.proofs[step] = proof
-            new.sources[step] = frozenset().union(*map(draft.origins, step.rewrite.operators))
+            new.sources[step] = draft.all_origins(step.rewrite.operators)
             new.makers.update(dict.fromkeys(made, step))
         return new
 
-    def _build(self, job: Job) -> tuple[Job, Report | None, BuildError | None]:
+    def _apply_despite(self, error: EditError, draft: Draft, steps: tuple[Step, ...]) -> Draft:
+        """An edge input can crash the runtime. That costs only the copies of the rewrite that was being proven."""
+        if len(causes := grouped(steps, lambda step: step.cause)) == 1:
+            self.refuted.update(dict.fromkeys(steps, Proof(failure=f"the proof {error.ending}")))
+            return draft
+        for same in causes.values():
+            draft = self._apply(draft, tuple(same))
+        return draft
+
+    def _build_whole(self, draft: Draft, job: Job) -> Trial:
+        self.builds += 1
+        return Trial(draft, *self._build(job.changed(model_name=f"the rewritten {job.model_name}"), self.progress))
+
+    def _build_part(self, draft: Draft, job: Job, focus: Focus) -> Trial:
+        self.part_builds += 1
+        self.progress.announce(f"Trying rewrites on a part of the model: build {self.part_builds}")
+        kept = draft.standing_for(focus)
+        try:
+            path, anchors = self.editor.cut(draft.path, {at: a for at, a in draft.anchors.items() if a in kept})
+        except EditError as error:
+            return Trial(replace(draft, anchors={}), job, None, BuildError(str(error)), focus)
+        return Trial(replace(draft, anchors=anchors), *self._build(job.changed(model=str(path)), SILENT), focus)
+
+    def _build(self, job: Job, progress: Progress) -> tuple[Job, Report | None, BuildError | None]:
         """Bad usage is raised for the user's own file. For a draft, it is one more way to fail."""
         job = job.changed(workspace=tempfile.mkdtemp(dir=self.job.workspace))
-        self.builds += 1
         try:
-            return job, run_job(self.builder, job, self.progress).sole_report(), None
+            return job, run_job(self.builder, job, progress).sole_report(), None
         except BuildError as error:
             return job, None, error
         except OpmapError as error:
@@ -162,23 +196,12 @@ class Trials:
         finally:
             shutil.rmtree(job.artifact.parent, ignore_errors=True)  # it is as large as the weights
 
-    def _new_path(self) -> Path:
-        return self._folder / f"draft{next(self._numbers)}.{self._format}"
-
-    def _edit(self, function: str, *arguments: object) -> Any:
-        return self._run("editing the model", partial(_edit, self._format, function, arguments))
-
-    def _run(self, work: str, task: Any) -> Any:
-        (ended,) = self._workers.run([task], _TIMEOUT)
-        if ended.failure:
-            raise OpmapError(f"{self.job.model_name}: {work} {ended.failure}")
-        return ended.result
-
-
-def _edit(format_name: str, function: str, arguments: tuple[object, ...], folder: Path) -> Iterator[object]:
-    yield getattr(import_module(f"opmap.formats.{format_name}.fixing.editor"), function)(*arguments)
-
-
-def _sizes(kind: type[Builder], job: Job, folder: Path) -> Iterator[dict[str, int]]:
-    builder = kind()
-    yield dict(builder.prober(job).sizes) if isinstance(builder, ProbingBuilder) else {}
+    def _traced(self, trial: Trial) -> Trial:
+        """A compiler that imports the model, as TVM does, reports on operators of its own. Their names lead back."""
+        report = trial.report or (trial.failure and trial.failure.report)
+        if not report or report.format == self._format:
+            return trial
+        named = grouped(formats.read(trial.job.source()).operators, lambda node: node.name)
+        by_name = {name: trial.draft.anchor(node) for name, (node, *others) in named.items() if name and not others}
+        found = {(each.function, each.id): a for each in report.operators if (a := by_name.get(each.name or ""))}
+        return replace(trial, draft=replace(trial.draft, anchors={**trial.draft.anchors, **found}))

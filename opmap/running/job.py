@@ -25,6 +25,7 @@ class Job(msgspec.Struct, frozen=True):
     host_target: str | None = None
     wants_report: bool = False  # if not, a builder may skip the mapping; the artifact must be the same
     artifact_named: bool = False  # by the user, with -o
+    needs_code: bool = True  # if not, an installation that lacks a code generator may stop after partitioning
 
     def changed(self, **fields: object) -> "Job":
         return msgspec.structs.replace(self, **fields)

@@ -21,7 +21,19 @@ from opmap.errors import BuildError
 from opmap.running.job import Job
 
 
+class _NoGeneratorError(BuildError):
+    """This installation of TVM can generate no code for a back end or a target."""
+
+
 def build(job: Job) -> None:
+    try:
+        _build(job)
+    except BuildError as error:
+        if job.needs_code or not isinstance(error.__cause__, _NoGeneratorError):
+            raise
+
+
+def _build(job: Job) -> None:
     options = parse_options(job.options)
     back_ends, device = split_target(job.target)
     target = make_target(device, options.target_host, job)
@@ -92,7 +104,7 @@ def _used_back_ends(module: Any) -> list[str]:
 def _require(generators: dict[str, str]) -> None:
     if missing := [name for name, key in generators.items() if not tvm.get_global_func(key, allow_missing=True)]:
         flags = [BACK_ENDS[name].build_flag if name in BACK_ENDS else f"USE_{name.upper()}" for name in missing]
-        raise BuildError(
+        raise _NoGeneratorError(
             f"this TVM has no code generator for {' or '.join(missing)}; "
             f"that needs a TVM built with {' and '.join(f'{flag}=ON' for flag in flags)}"
         )
