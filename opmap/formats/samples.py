@@ -148,14 +148,14 @@ def magnitude(array: Any) -> float:
 
 
 def difference(expected: Any, actual: Any, floor: float = 0) -> float:
-    """The largest relative difference. It is infinite for unequal integers. Where NaN is expected, anything will do."""
+    """The largest relative difference. It is infinite for unequal integers, and for NaN on one side only."""
     if expected.shape != actual.shape:
         return np.inf
     if np.array_equal(expected, actual):
         return 0.0
     if not is_float(expected.dtype):
         return np.inf
-    differs = (expected != actual) & ~np.isnan(expected)
+    differs = (expected != actual) & ~(np.isnan(expected) & np.isnan(actual))
     old, new = expected[differs].astype(np.float64), actual[differs].astype(np.float64)
     with np.errstate(all="ignore"):
         errors = np.abs(old - new) / (np.abs(old) + max(floor, magnitude(expected)))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -18,6 +18,14 @@ import onnxruntime as ort
 
 _FATAL_ONLY = 4
 _NO_KERNEL = "NOT_IMPLEMENTED"
+_MOST_INLINE_BYTES = 2**16
+
+
+class Part(NamedTuple):
+    """A ModelProto whose large weights are inputs, so that the runtime reads them where they are."""
+
+    proto: Any
+    weights: dict[str, Any]
 
 
 class RunError(Exception):
@@ -27,10 +35,12 @@ class RunError(Exception):
 class Session:
     """ONNX Runtime without its optimisers, so that what runs is what was written.
 
-    With `may_emulate`, ONNX's reference implementation runs a model for which the runtime has no kernel.
+    It takes a file, a Part or a ModelProto. With `may_emulate`, ONNX's reference implementation runs a model for
+    which the runtime has no kernel.
     """
 
     def __init__(self, model: Any, may_emulate: bool = True) -> None:
+        model, self._weights = model if isinstance(model, Part) else (model, {})
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY
@@ -58,7 +68,7 @@ class Session:
     def run(self, inputs: Mapping[str, Any]) -> list[Any]:
         try:
             with np.errstate(all="ignore"):
-                return list(self._session.run(None, dict(inputs)))
+                return list(self._session.run(None, {**self._weights, **inputs}))
         except Exception as error:
             raise RunError(str(error)) from error
 
@@ -69,8 +79,8 @@ def standalone(
     inputs: Mapping[ir.Value, Any],
     constants: Mapping[ir.Value, Any],
     outputs: Sequence[ir.Value],
-) -> Any:
-    """A ModelProto of some nodes. `inputs` gives TypeProtos, and `constants` arrays.
+) -> Part:
+    """A model of some nodes. `inputs` gives TypeProtos, and `constants` arrays.
 
     The inputs are named `0`, `1` and so on, and no name of the model is kept, so that equal parts give equal bytes.
     """
@@ -79,8 +89,14 @@ def standalone(
     graph = proto.graph
     graph.name = "part"
     graph.input.extend(onnx.helper.make_value_info(names[value], kind) for value, kind in inputs.items())
+    weights = {}
     for value, array in constants.items():
-        ir.serde.serialize_tensor_into(graph.initializer.add(), ir.Tensor(array, name=names[value]))
+        tensor = ir.Tensor(array, name=names[value])
+        if array.nbytes > _MOST_INLINE_BYTES and array.dtype.isbuiltin == 1 and array.dtype.kind in "biuf":
+            weights[names[value]] = np.ascontiguousarray(array)
+            graph.input.append(onnx.helper.make_tensor_value_info(names[value], int(tensor.dtype), array.shape))
+        else:
+            ir.serde.serialize_tensor_into(graph.initializer.add(), tensor)
     opsets = {"": 1, **model.opset_imports}
     for node in _in_order(nodes):
         operands = ["" if each is None else names[each] for each in node.inputs]
@@ -95,7 +111,7 @@ def standalone(
         graph.output.add(name=f"output{at}")
     proto.opset_import.extend(onnx.helper.make_opsetid(*each) for each in opsets.items())
     proto.functions.extend(map(ir.serde.serialize_function, model.functions.values()))
-    return proto
+    return Part(proto, weights)
 
 
 def _in_order(nodes: Iterable[ir.Node]) -> list[ir.Node]:

@@ -1,19 +1,22 @@
 """Proving one application of a rule: the nodes that it replaces are cut out, and run beside the replacement."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import onnx_ir as ir
 
 from opmap.formats.editing import Proof
 from opmap.formats.onnx.fixing.applying import Application
-from opmap.formats.onnx.fixing.execution import RunError, Session, standalone
+from opmap.formats.onnx.fixing.execution import Part, RunError, Session, standalone
+from opmap.formats.onnx.fixing.facts import Facts
 from opmap.formats.samples import Operand, compare, edge_cases
 
 # Sums overflow at the ends of a float type, at points that depend on the order of the additions.
 _SUMS = ("Attention", "Conv", "Einsum", "Gemm", "MatMul", "Norm", "Pool", "ReduceL", "ReduceMean", "Softmax", "Sum")
 _ATTENTION_MASK = 3
+_KEEP_VALUES = ("Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 
 
 def prove(application: Application, known: dict[bytes, Proof] | None = None) -> Proof:
@@ -32,24 +35,46 @@ def prove(application: Application, known: dict[bytes, Proof] | None = None) -> 
         return Proof(failure="the type or rank of an operand is unknown")
     types = {value: facts.type_proto(value) for value in free}
 
-    def part(nodes: list[ir.Node], results: Any) -> Any:
+    def part(nodes: list[ir.Node], results: Any) -> Part:
         constants = {value: arrays[value] for value in _reads(nodes, results) if arrays[value] is not None}
         return standalone(facts.model, nodes, types, constants, results)
+
+    def bounds(value: ir.Value) -> tuple[float, float] | None:
+        """Indices reach both ends of their table. The original would refuse any that are drawn from the whole type."""
+        low, high = site.bounds.get(value, (-math.inf, math.inf))
+        rows = indexed_size(facts, value, old_nodes)
+        return (max(low, -rows), min(high, rows - 1)) if rows else site.bounds.get(value)
 
     old, new = part(old_nodes, old_results), part([*shared, *new_nodes], new_results)
     has_sums = any(word in node.op_type for node in old_nodes for word in _SUMS)
     masks = {node.inputs[_ATTENTION_MASK:][:1] for node in old_nodes if node.op_type == "Attention"}
     operands = [
-        Operand(site.dtype(each), site.shape(each) or (), site.bounds.get(each), not has_sums or (each,) in masks)
+        Operand(site.dtype(each), site.shape(each) or (), bounds(each), not has_sums or (each,) in masks)
         for each in free
     ]
     digest = hashlib.sha256(repr(operands).encode())
     for model in (old, new):
-        digest.update(model.SerializeToString())
+        for data in (model.proto.SerializeToString(), *model.weights.values()):
+            digest.update(data)
     known = {} if known is None else known
     if digest.digest() not in known:
         known[digest.digest()] = _run_both(old, new, operands)
     return known[digest.digest()]
+
+
+def indexed_size(facts: Facts, value: ir.Value, among: Collection[ir.Node] | None = None) -> int | None:
+    """The length of the shortest axis that an integer tensor's values index, if they index any."""
+    sizes, waiting = [], [value] if value.dtype and value.dtype.is_integer() else []
+    while waiting:
+        for node, position in waiting.pop().uses():
+            if node.graph is None or (among is not None and node not in among):
+                continue
+            if node.op_type in _KEEP_VALUES and position == 0:
+                waiting += node.outputs
+            elif node.op_type in ("Gather", "GatherElements") and position == 1 and (data := node.inputs[0]):
+                axis = node.attributes.get_int("axis", 0)
+                sizes += (facts.shape(data) or ())[axis:][:1]
+    return min((size for size in sizes if isinstance(size, int)), default=None)
 
 
 def _reads(nodes: Iterable[ir.Node], results: Iterable[ir.Value]) -> list[ir.Value]:
@@ -80,7 +105,7 @@ def _reaching_back(application: Application, new_reads: list[ir.Value]) -> list[
     return list(nodes)
 
 
-def _run_both(old_model: Any, new_model: Any, operands: list[Operand]) -> Proof:
+def _run_both(old_model: Part, new_model: Part, operands: list[Operand]) -> Proof:
     try:
         old = Session(old_model)
     except RunError as error:

@@ -9,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from opmap.errors import OpmapError
-from opmap.formats.editing import Sizes
+from opmap.formats.editing import MARK, Sizes
 from opmap.formats.onnx.dimensions import fixed_size_note
 from opmap.formats.onnx.weights import weight_files
 from opmap.formats.protobuf import header
@@ -51,10 +51,7 @@ def save(model: Path, draft: Path, output: Path, sizes: Sizes) -> list[str]:
         onnx.save(ir.to_proto(fixed), output, format="protobuf")
     else:
         _save_as_one_file(fixed, output)
-    listed = ", ".join(f"{name}={size}" for name, size in sizes.items())
-    return [f"The fixed model has the sizes that were given, as its rewrites may hold for no others: {listed}."] * bool(
-        sizes
-    )
+    return []
 
 
 def _weights(model: ir.Model) -> list[ir.Value]:
@@ -93,7 +90,7 @@ def _set_sizes(model: ir.Model, sizes: Sizes) -> None:
     for value in model.graph.inputs:
         names = [size.value for size in value.shape or () if not isinstance(size, int) and size.value in sizes]
         if notes := [fixed_size_note(name, sizes[name]) for name in names if name]:
-            value.doc_string = "\n".join(filter(None, [value.doc_string, *notes]))
+            value.doc_string = "\n".join(filter(None, [value.doc_string, f"{MARK}.", *notes]))
     for value in (*model.graph.inputs, *(each for node in model.graph.all_nodes() for each in node.outputs)):
         if sizes and value.shape is not None:
             value.shape = ir.Shape([n if isinstance(n, int) else sizes.get(n.value or "", n) for n in value.shape])
