@@ -69,12 +69,12 @@ def _map_alone(given: Input, side_files: list[Input], unread: list[OpmapError]) 
     graph, errors = formats.read(replace(given, role="partitioned")), list(unread)
     candidates = compilers.implementing(Placer, graph.format)
     placed: dict[Placer, Mapping] = {}
-    for compiler in [each for each in candidates if each.can_place(graph, side_files)]:
+    for compiler in compilers.rightful([each for each in candidates if each.can_place(graph, side_files)]):
         try:
             placed[compiler] = compiler.place(graph, side_files)
         except NoPlacementsError as error:  # another compiler's file may still have them
             errors.append(error)
-    if placer := compilers.sole(placed, given.name):
+    if placer := compilers.sole(list(placed), given.name):
         return placed[placer]
     if errors:
         raise errors[0]

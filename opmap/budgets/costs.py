@@ -11,7 +11,7 @@ from opmap.diffing.model import Unit
 from opmap.diffing.speed import SLOW_HOST, HostWork, host_work
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
-from opmap.reports.model import UNATTRIBUTED, Report
+from opmap.reports.model import UNATTRIBUTED, Operator, Report
 from opmap.reports.naming import has_functions, name_operator, name_operators
 from opmap.wording import quantity
 
@@ -62,6 +62,21 @@ def time(report: Report, milliseconds: float) -> Iterator[str]:
         work, spare = host_work(report), most - used
         if work.unknown or work.cycles(SLOW_HOST) > spare * report.estimate.cycles / used:
             yield _no_room_for_host(budget, work, spell(spare, "microseconds"))
+    elif untimed := _untimed(report):
+        names = name_operators(untimed, 3, has_functions(report))
+        raise OpmapError(f"--max-time: the report's time leaves out {names}; measure them too")
+
+
+def _untimed(report: Report) -> list[Operator]:
+    """The operators with MACs whose time is neither in a kernel's nor in a total for the inference."""
+    if report.inference_time is not None or not report.timings or not all(each.indices for each in report.timings):
+        return []
+    timed = {index for timing in report.timings for index in timing.indices}
+    return [
+        operator
+        for index, operator in enumerate(report.operators)
+        if operator.macs != 0 and operator.status != "removed" and index not in timed
+    ]
 
 
 def _no_room_for_host(budget: str, work: HostWork, spare: str) -> str:

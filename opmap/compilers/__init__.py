@@ -1,6 +1,5 @@
 """The compilers that opmap knows. Each has one package, and one row here. Their order decides nothing."""
 
-from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +12,7 @@ from opmap.compilers.onnxruntime import OnnxRuntime
 from opmap.compilers.protocols import Builder, Compiler, Matcher
 from opmap.compilers.relax import Relax
 from opmap.compilers.relay import Relay
+from opmap.compilers.table import PlacementTable
 from opmap.compilers.vela import Vela
 from opmap.compilers.xla import Xla
 from opmap.errors import OpmapError
@@ -31,6 +31,7 @@ COMPILERS: tuple[Compiler, ...] = (
     OnnxRuntime(),
     ExecuTorch(),
     Xla(),
+    PlacementTable(),
 )
 
 _Compiler = TypeVar("_Compiler", bound=Compiler)
@@ -41,9 +42,14 @@ def implementing(protocol: type[_Compiler], format: str | None = None) -> list[_
     return [each for each in COMPILERS if isinstance(each, protocol) and (format is None or format in each.formats)]
 
 
-def sole(claimants: Iterable[_Compiler], what: str) -> _Compiler | None:
+def rightful(claimants: list[_Compiler]) -> list[_Compiler]:
+    """Leave out the compilers that claim a file only because it quotes them."""
+    return [each for each in claimants if each.quotes_others] or claimants
+
+
+def sole(claimants: list[_Compiler], what: str) -> _Compiler | None:
     """The one compiler that claims a file or a target, if any does."""
-    first, *others = list[_Compiler | None](claimants) or [None]
+    first, *others = list[_Compiler | None](rightful(claimants)) or [None]
     if first and others:
         titles = " and ".join(each.title for each in (first, *others) if each)
         raise OpmapError(f"{what}: is claimed by {titles}, and opmap cannot tell whose it is")

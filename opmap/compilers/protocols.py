@@ -26,6 +26,7 @@ class Compiler(Protocol):
     title: str
     formats: tuple[str, ...]  # of the graphs that it partitions
     finding_codes: tuple[str, ...] = ()  # of its own findings
+    quotes_others: bool = False  # its files may hold other compilers' messages, so their claims to those do not count
 
 
 @runtime_checkable

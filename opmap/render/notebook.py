@@ -133,7 +133,7 @@ def _findings(report: Report) -> str:
 
 
 def _layers(report: Report) -> str:
-    """The table of `--by layer`, as deep as fits in a few rows, and deeper layers that have a cause if there is room."""
+    """The table of `--by layer`, as deep as fits in a few rows, then deeper layers with a cause if there is room."""
     if not any(operator.name or operator.path for operator in report.operators):
         return ""
     layers = by_layer(Shown(report, View(by="layer")))

@@ -136,7 +136,7 @@ class Workers:
         if is_suspect:
             self._give(self._start_worker(), assignment.number, assignment.task, timeout)
             return None
-        # All crashes read alike, so each is confirmed anew. Vela on Windows has some only after an earlier model.
+        # All crashes read alike, so each is confirmed anew.
         if found.failure and (not found.is_crash or worker.deadline <= time.monotonic()):
             self._confirmed.add(found.failure)
         return assignment.number, found
