@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from opmap.fixing.judging import Goal
+from opmap.fixing.judging import Goal, is_on_host
 from opmap.fixing.plans import Step
 from opmap.fixing.results import Left, Rewritten
 from opmap.fixing.trials import Trial, Trials
+from opmap.formats.editing import NO_MATCH
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import grouped
 from opmap.reports.model import Operator
@@ -43,7 +44,7 @@ class Describer:
     def left_on_host(self, trial: Trial, goal: Goal) -> Iterator[Left]:
         """Only the causes, as the other host operators follow them."""
         assert trial.report
-        causes, others = goal.problems(trial.report)
+        causes, others = ([each for each in same if is_on_host(each)] for same in goal.problems(trial.report))
         for same in grouped(causes or others, lambda each: (each.op, each.reason and each.reason.refusal)).values():
             anchors = [anchor for anchor in map(trial.draft.anchor, same) if anchor]
             origins = {each for anchor in anchors for each in trial.draft.origins(anchor)}
@@ -66,6 +67,7 @@ class Describer:
 
     def _attempts(self, origins: Iterable[str]) -> str:
         steps = [step for anchor in sorted(origins) for step in self._tried.get(anchor, ())]
+        steps = [step for step in steps if self._trials.refuted.get(step) != NO_MATCH]
         refuted = {step.rewrite.rule: self._trials.refuted[step] for step in steps if step in self._trials.refuted}
         built = dict.fromkeys(step.rewrite.rule for step in steps if step not in self._trials.refuted)
         sentences = [f"Tried without enough gain: {', '.join(built)}."] * bool(built)

@@ -34,6 +34,7 @@ class Fixed(Struct, Showable, kw_only=True):
     target: str
     output: str | None = None  # null if nothing helped
     rewrites: list[Rewritten] = []
+    sizes: dict[str, int] = {}  # the symbolic dimensions that the options gave sizes to, and that are now static
     options: list[str] = []  # further options to give the compiler
     comparison: Comparison | None = None  # of the whole models
     left: list[Left] = []

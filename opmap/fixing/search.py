@@ -65,11 +65,6 @@ class Search:
                 self._best = trial
         return trial
 
-    def rehearse(self, plan: Plan, focus: Focus) -> tuple[Trial, Trial]:
-        """The builds of a part before and after all that there is to try on it."""
-        before = self._trials.build(plan, focus)
-        return before, self.explore(before) if before.report else before
-
     def _moves(self, trial: Trial) -> list[Move]:
         """If the host has a small part of the model, the rewrites that help that part; or else any that are untried."""
         assert trial.report
@@ -78,10 +73,18 @@ class Search:
         self._suspects |= draft.all_origins(causes | others)
         is_small = 0 < len(focus) <= _LARGEST_PART * len(trial.report.operators)
         if trial.focus is None and is_small and self._trials.propose(draft, causes | others):
-            before, after = self.rehearse(draft.plan, focus)
-            if steps := [step for step in helpful(before, after) if step not in draft.proofs]:
+            before = self._trials.build(draft.plan, focus)
+            if steps := [step for step in self._rehearsed(before) if step not in draft.proofs]:
                 return list(map(Move, steps))
         return self.moves.next(trial)
+
+    def _rehearsed(self, before: Trial) -> list[Step]:
+        """The steps with which some operators of a part leave less to the host."""
+        if not before.report:
+            return []
+        after = self.explore(before)
+        old, new = host_work(before), host_work(after)
+        return [step for step, sources in after.draft.sources.items() if sum(new[a] - old[a] for a in sources) < 0]
 
     def _advance(self, trial: Trial, moves: list[Move]) -> Trial:
         """Make the moves, but for those that break the build."""
@@ -160,11 +163,3 @@ class Search:
             if self._trials.compare(self._trials.draft(plan.without([*wrong, *later]))).verdict == "different":
                 wrong += steps
         return plan.without(wrong)
-
-
-def helpful(before: Trial, after: Trial) -> list[Step]:
-    """The steps of the second build whose operators leave less to the host than in the first."""
-    if not (before.report and after.report):
-        return []
-    old, new = host_work(before), host_work(after)
-    return [step for step, sources in after.draft.sources.items() if sum(new[a] - old[a] for a in sources) < 0]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from opmap import compilers, formats
 from opmap.compilers.protocols import ProbingBuilder
-from opmap.errors import BuildError, OpmapError
+from opmap.errors import OpmapError
 from opmap.fixing.describing import Describer
 from opmap.fixing.judging import Goal
 from opmap.fixing.results import Fixed
@@ -51,13 +51,18 @@ def fix(request: Request, progress: Progress) -> Fixed:
         job = source.job(builder, request.target, request.options, folder)
         with closing(Trials(kind.name, builder, job, progress)) as trials:
             result, best = _search(graph, trials)
-            if result.rewrites:
+            if result.rewrites or result.sizes:
                 (made := folder / "fixed").mkdir()
                 result.notes += trials.save(best.draft, made / output.name)
                 files = {output.with_name(file.name): file for file in sorted(made.iterdir())}
                 write_models(files, inputs, MARK.encode())
                 result.output = str(output)
     return _redacted(result, request.options, folder)
+
+
+def can_fix(format_name: str) -> bool:
+    """Whether a format has an editor, and all that it needs is installed."""
+    return format_name in _NEEDS and all(map(find_spec, _NEEDS[format_name][0]))
 
 
 def _check_format(source: Source, kind: formats.Format) -> None:
@@ -83,25 +88,26 @@ def _search(source: Graph, trials: Trials) -> tuple[Fixed, Trial]:
     result = Fixed(compiler=trials.builder.title, target=trials.job.target, before=start.report)
     if start.failure:
         result.failure = shorten(str(start.failure).splitlines()[0], _LONGEST_FAILURE)
-        result.notes = unusable_scales(trials.job.source(), trials.job.model)
-        if result.notes:  # no exact rewrite mends a scale
-            result.builds = trials.builds
-            return result, start
-        if not trials.culprits(start):
-            raise BuildError(str(start.failure), start.failure.status, start.failure.log)
     search = Search(trials, goal, start)
     best, result.comparison = search.run()
     describer = Describer(source, trials, start, search.moves.tried, isinstance(trials.builder, ProbingBuilder))
     result.rewrites, result.after, result.builds = list(describer.rewrites(best)), best.report, trials.builds
     result.options = list(best.job.options[len(trials.job.options) :])
     if best.report:
+        if best.report.build:
+            best.report.build.model = Path(trials.job.model).stem
+        symbols = {name for inputs in source.inputs.values() for each in inputs for name in each.symbols}
+        result.sizes = {name: size for name, size in trials.editor.sizes.items() if name in symbols}
         result.left = list(describer.left_on_host(best, goal))
-        result.notes += [
-            each.message for each in best.report.findings if each.code == "dynamic-shape" and best is start
-        ]
-    else:
+        if best is start:  # a draft's findings have other ids
+            result.notes = [each.message for each in best.report.findings if each.code == "dynamic-shape"]
+    elif scales := unusable_scales(trials.job.source(), trials.job.model):  # no exact rewrite mends a scale
+        result.notes = scales
+    elif trials.culprits(start):
         result.left = list(describer.left_failing(search.furthest if search.furthest.failure else start))
-    if trials.builds >= MOST_BUILDS:
+    elif start.failure:
+        raise start.failure
+    if search.is_cut_short:
         result.notes.append(f"The search stopped after {MOST_BUILDS} builds. Run `opmap fix` on its result to go on.")
     return result, best
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 from opmap.reports.proofs import Comparison, Proof
 
 MARK = "Written by opmap fix"  # a fixed model holds this text, so that a later `fix` may replace the file
+NO_MATCH = Proof(failure="it no longer matches")  # as another rewrite has taken its operators
 
 Anchors = dict[tuple[str, str], str]  # by an operator's function and id in a report
 Sizes = Mapping[str, int]  # those that the build gives to symbolic dimensions

@@ -22,6 +22,7 @@ class Probe(Struct):
     function: str
     accepted_alone: bool | None = None  # null if it could not be cut out
     fixes: list[Fix] = []  # the best first
+    cure: str | None = None  # the rewrite of `opmap fix` with which it is accepted, and computes the same
     removed_by: str | None = None  # a change with which it is not offloaded, but optimised away
     like: list[str] = []  # the ids of other operators with the same result
     reason: str | None = None  # why it was refused alone, or why it could not be cut out

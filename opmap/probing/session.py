@@ -1,7 +1,7 @@
 """One run of `opmap probe`: compile the whole model, choose operators, and probe them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +32,9 @@ _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 20, 2
 _MOST_NAMES = 4
 _LAST_LINES = 5  # of a failed build's log
 _ALTERS = "Such a change alters what the model computes, so check its accuracy. Your model was not modified."
+_OTHERS_ALTER = "Your model was not modified. Changes that `opmap fix` does not make may alter what it computes."
+
+AddCures = Callable[[Probes, ProbingBuilder, Job, Progress], None]  # notes what `opmap fix` would do
 
 
 class Request(NamedTuple):
@@ -44,7 +47,7 @@ class Request(NamedTuple):
     timeout: float | None = None  # in seconds, for one trial
 
 
-def probe(request: Request, progress: Progress) -> Probes:
+def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
     """Raises BuildError if the compiler fails on the model, and no part of the model explains that."""
     source = Source.open(request.model)
     builder, graph = _choose(source.content, request.target), formats.read(source.content)
@@ -78,7 +81,11 @@ def probe(request: Request, progress: Progress) -> Probes:
                 failure, probes = explained
             else:
                 raise _with_last_lines(error, setup.job)
-    notes = [f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved]
+        found = Probes(builder.title, request.target, probes, [], failure)
+        add_cures(found, builder, setup.job, progress)
+    notes = found.notes = [
+        f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved
+    ]
     if error:
         cause = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
         notes.append(f"The whole model does not compile: {shorten(cause, 300)}")
@@ -86,9 +93,10 @@ def probe(request: Request, progress: Progress) -> Probes:
         notes += _omissions(report, left, bool(probes))
     if failure and failure.folded:
         notes.append(_folded(report, set(failure.folded)))
-    if any(each.fixes for each in probes):
-        notes.append(_ALTERS)
-    return _redacted(Probes(builder.title, request.target, probes, notes, failure), request, report)
+    cured = [bool(each.cure or (failure and failure.cure)) for each in probes if each.fixes]
+    if not all(cured):
+        notes.append(_OTHERS_ALTER if any(cured) else _ALTERS)
+    return _redacted(found, request, report)
 
 
 def _redacted(found: Probes, request: Request, report: Report) -> Probes:

@@ -39,7 +39,8 @@ def to_markdown(result: Fixed) -> str:
 def headline(result: Fixed) -> str:
     if result.output:
         applications = sum(each.applications for each in result.rewrites)
-        return f"Wrote {result.output}, with {count(applications, 'rewrite')} for {result.target}."
+        changes = [count(applications, "rewrite")] * bool(applications) + ["static sizes"] * bool(result.sizes)
+        return f"Wrote {result.output}, with {' and '.join(changes)} for {result.target}."
     if result.failure:
         return f"Nothing written: no exact rewrite makes the model build for {result.target}."
     if result.left:
@@ -84,6 +85,9 @@ def closing_lines(result: Fixed) -> Iterator[str]:
         yield result.failure
     if result.comparison:
         yield _comparison(result.comparison)
+    if result.sizes:
+        sizes = ", ".join(f"{shorten(name)}={number}" for name, number in result.sizes.items())
+        yield f"The sizes that were given are now part of the model, which takes no others: {sizes}."
     if result.options:
         yield f"Give the compiler these options too: {' '.join(result.options)}"
     yield from result.notes

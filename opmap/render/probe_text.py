@@ -30,7 +30,7 @@ def answers(found: Probes) -> Iterator[tuple[str, list[str]]]:
     for probe in found.probes:
         head = f"{shorten(probe.op)} {cite(probe.id)}{in_function(probe.function) * is_qualified}"
         head += f" and {len(probe.like):,} like it" * bool(probe.like)
-        if probe.accepted_alone is None:
+        if probe.accepted_alone is None and not probe.cure:
             uncut.setdefault(probe.reason, []).append(head)
         else:
             yield head, list(_sentences(probe, found.compiler))
@@ -39,12 +39,16 @@ def answers(found: Probes) -> Iterator[tuple[str, list[str]]]:
 
 
 def _sentences(probe: Probe, compiler: str) -> Iterator[str]:
-    if probe.accepted_alone and probe.was_offloaded:
+    if probe.accepted_alone is None:
+        yield f"not probed, as {probe.reason}."
+    elif probe.accepted_alone and probe.was_offloaded:
         yield "accepted alone, as it is in the model."
     elif probe.accepted_alone:
         yield "accepted alone, so the cause is its context: its neighbours, or its place in the model."
     else:
         yield from _refusal(probe, compiler)
+    if probe.cure:
+        yield f"`opmap fix` has a rewrite that is accepted and computes the same: {probe.cure}."
     if files := [file for file in (probe.file, *[fix.file for fix in probe.fixes]) if file]:
         yield f"Saved {files[0]}" + (f" and {count(len(files) - 1, 'accepted variant')}." if files[1:] else ".")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from opmap.formats.editing import Anchors, Applied, Rewrite, Sizes
+from opmap.formats.editing import NO_MATCH, Anchors, Applied, Rewrite, Sizes
 from opmap.formats.onnx.fixing import applying, proof, storage
 from opmap.formats.onnx.fixing.comparison import compare
 from opmap.formats.onnx.fixing.facts import Facts
@@ -41,7 +41,7 @@ def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> 
 
 def _apply(facts: Facts, rule: Rule, node: ir.Node | None) -> Applied:
     if node is None or node.graph is None or not (application := applying.match(facts, rule, node)):
-        return Applied(Proof(failure="it no longer matches"))
+        return Applied(NO_MATCH)
     found = proof.prove(application, _PROOFS)
     return Applied(found, () if found.failure else tuple(map(_anchor, applying.apply(application))))
 

@@ -25,7 +25,7 @@ def copy_as_draft(source: Path, draft: Path) -> ir.Model:
     model = ir.load(source, format="protobuf")
     for value in _weights(model):
         if isinstance(tensor := value.const_value, ir.ExternalTensor) and not Path(tensor.path).is_file():
-            raise OpmapError(f"{source}: its weights are in {tensor.location}, which is missing")
+            raise OpmapError(f"its weights are in {tensor.location}, which is missing")
     _load_small(model)
     large = [each for each in _weights(model) if _bytes(each) > _SMALL_BYTES]
     if sum(map(_bytes, large)) > _LIGHT_BYTES or any(isinstance(each.const_value, ir.ExternalTensor) for each in large):
