@@ -7,6 +7,7 @@ from opmap.compilers.custom import CustomOperators
 from opmap.compilers.edgetpu import EdgeTpu
 from opmap.compilers.executorch import ExecuTorch
 from opmap.compilers.litert import LiteRt
+from opmap.compilers.litert.npu import LiteRtNpu
 from opmap.compilers.neutron import Neutron
 from opmap.compilers.onnxruntime import OnnxRuntime
 from opmap.compilers.protocols import Builder, Compiler, Matcher
@@ -26,6 +27,7 @@ COMPILERS: tuple[Compiler, ...] = (
     EdgeTpu(),
     Neutron(),
     LiteRt(),
+    LiteRtNpu(),
     Relay(),
     Relax(),
     OnnxRuntime(),

@@ -14,6 +14,10 @@ _HARMLESS = name_set(
     disable-buffering disable-cascading disable-chaining disable-fwd disable-ifm-reuse force-symmetric-int-weights
     hillclimb-max-iterations ignore-ops max-block-dependency memory-mode optimise separate-io-regions system-config
     tensor-allocator """
+    # LiteRT's plug-ins
+    """compiler_options_max_partitions intel_openvino_graph_backends mediatek_sdk_version_type partition_strategy
+    qualcomm_backend qualcomm_log_level qualcomm_num_hvx_thread qualcomm_optimization_level qualcomm_use_conv_hmx
+    qualcomm_use_fold_relu qualcomm_use_int64_bias_as_int32 qualcomm_vtcm_size subgraphs """
     # TVM
     "arch disabled-pass input-shapes mcpu mtriple opt-level target-host "
     # ONNX Runtime's sessions

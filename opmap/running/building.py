@@ -80,7 +80,9 @@ def build(request: Request, progress: Progress = SILENT) -> Outcome:
     artifact = _artifact(request, file_name(source.path).stem + builder.suffix, inputs)
     with workspace() as folder:
         job = source.job(builder, request.target, request.options, folder)
-        job = job.changed(host_target=request.host_target, wants_report=request.wants_report)
+        job = job.changed(
+            host_target=request.host_target, wants_report=request.wants_report, wants_artifact=bool(artifact)
+        )
         if artifact and artifact == request.output:
             job = job.changed(artifact_name=artifact.name, artifact_named=True)
         del source

@@ -24,6 +24,7 @@ class Job(msgspec.Struct, frozen=True):
     workspace: str
     host_target: str | None = None
     wants_report: bool = False  # if not, a builder may skip the mapping; the artifact must be the same
+    wants_artifact: bool = False  # if not, it is discarded, as in a search
     artifact_named: bool = False  # by the user, with -o
     needs_code: bool = True  # if not, an installation that lacks a code generator may stop after partitioning
 

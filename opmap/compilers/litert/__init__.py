@@ -28,7 +28,12 @@ class LiteRt(Placer, RecordReader, ProfileReader, ProbingBuilder, Watcher):
     module = "ai_edge_litert"
     install = "pip install 'opmap[litert]'"
     suffix = "_xnnpack.tflite"  # never written
-    modules = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
+    modules = (
+        "ai_edge_litert.interpreter",
+        "ai_edge_litert.compiled_model",
+        "tflite_runtime.interpreter",
+        "tensorflow.lite.python.interpreter",
+    )
     is_runtime = True
 
     def can_place(self, model: Graph, files: list[Input]) -> bool:

@@ -121,6 +121,11 @@ class _Watcher:
 
 
 def install(module: Any, captures: Captures) -> None:
+    if hasattr(module, "CompiledModel"):
+        from . import compiled_model_hook
+
+        compiled_model_hook.install(module, captures)
+        return
     wrapper, watcher = module._interpreter_wrapper, _Watcher(module.__name__.partition(".")[0], captures)
     wrap(wrapper, "CreateWrapperFromFile", watcher.create)
     wrap(wrapper, "CreateWrapperFromBuffer", watcher.create)

@@ -34,7 +34,6 @@ class Record(Struct):
     outputs: list[int]
     package: str
     version: str
-    file: str | None = None
 
 
 def to_mapping(source: Graph, record: Record) -> Mapping:

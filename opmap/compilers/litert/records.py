@@ -5,6 +5,7 @@ from pathlib import PurePath
 from opmap.compilers.litert import benchmark, benchmark_table, log, micro, runtime_info
 from opmap.compilers.litert.delegates import on_nodes
 from opmap.compilers.litert.nodes import REGIONS
+from opmap.compilers.litert.npu import log as npu_log
 from opmap.errors import OpmapError
 from opmap.graph import ON_HOST, Graph
 from opmap.inputs import Input
@@ -12,7 +13,9 @@ from opmap.mapping import Mapping
 
 
 def recognises(given: Input) -> bool:
-    return runtime_info.recognises(given) or is_profile(given) or log.recognises(given)
+    """A log in which an NPU's plug-in changed the model is left to the reader of such logs."""
+    is_runtimes = runtime_info.recognises(given) or is_profile(given) or log.recognises(given)
+    return is_runtimes and not npu_log.recognises(given)
 
 
 def is_profile(given: Input) -> bool:
@@ -21,6 +24,8 @@ def is_profile(given: Input) -> bool:
 
 def is_log(given: Input, mapping: Mapping) -> bool:
     """A script that runs a compiler may also start an interpreter. Its log is then that compiler's."""
+    if npu_log.recognises(given):
+        return False
     is_runtimes = log.recognises if mapping.partitioned is mapping.source else log.has_counts
     return runtime_info.recognises(given) or benchmark_table.recognises(given) or is_runtimes(given)
 

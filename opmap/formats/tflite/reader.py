@@ -31,6 +31,7 @@ class Model(RereadableGraph):
 
     given: Input
     description: str  # where compilers sign their output
+    metadata: dict[str, tuple[int, int]]  # by name, where its bytes start in the file, and how many there are
     custom: set[str]  # the codes of its custom operators
 
 
@@ -51,7 +52,9 @@ class Reader:
             self.graph.description = file.string(model := file.root(), 3)
             self.codes = [self._code(table) for table in file.tables(model, 1)]
             self.buffers = [self._buffer(table) for table in file.tables(model, 4)]
-            if not (subgraphs := file.tables(model, 2)):
+            entries = [(file.string(each, 0), file.scalar(each, 1, "<I")) for each in file.tables(model, 6)]
+            self.graph.metadata = {name: self.buffers[index] for name, index in entries if index < len(self.buffers)}
+            if not (subgraphs := self.subgraphs(model)):
                 raise DamagedError("it has no subgraph")
             for index, subgraph in enumerate(subgraphs):
                 self.function = str(index)
@@ -73,13 +76,19 @@ class Reader:
             self.has_open_batch = open_axes == {0}
         builder.graph.graph_names[function] = file.string(subgraph, 4)
         builder.begin(function, [key for key in self._keys(subgraph, 1) if key is not None])
-        statements = [self.statement(table) for table in file.tables(subgraph, 3)]
+        statements = self.statements(subgraph)
         _drop_early_reads(statements, self.graph.custom)
         for index in builder.order(function, statements):
             outputs, added = statements[index].outputs, builder.add(function, index, statements[index])
             for key, result in zip(outputs, self.graph.results(added), strict=True) if outputs[1:] else ():
                 result.name = None if key is None else self.names[cast(int, key)] or None
         builder.end(function, self._keys(subgraph, 2))
+
+    def subgraphs(self, model: Table) -> list[Table]:
+        return self.file.tables(model, 2)
+
+    def statements(self, subgraph: Table) -> list[Statement]:
+        return [self.statement(table) for table in self.file.tables(subgraph, 3)]
 
     def tensor_names(self) -> list[str]:
         """Of the current subgraph. A compiler may write a placeholder for a tensor that had no name."""
