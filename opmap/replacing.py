@@ -14,6 +14,7 @@ from pathlib import Path
 from opmap import formats
 from opmap.errors import OpmapError
 from opmap.inputs import Input, open_input
+from opmap.memory_maps import unmap
 from opmap.outputs import is_stream, unwritable, write_file
 
 _HEAD_BYTES = 2**13
@@ -72,6 +73,21 @@ def write_models(files: Mapping[Path, Path], inputs: Collection[str | Path], mar
             raise _refusal(path, "may hold another model's weights")
     for path, new in files.items():
         write_file(path, new)
+
+
+def remove_model(path: Path, kept: Collection[str | Path]) -> bool:
+    """Delete a model that opmap wrote, and the files of weights that are named after it, unless it is one of `kept`."""
+    protected = [*kept, *(file for given in kept for file in _weight_files(Path(given), Path(given).parent))]
+    files = [path, *(file for file in _weight_files(path, path.parent) if file == path.with_name(f"{path.name}.data"))]
+    try:
+        if any(_is_same(file, given) for file in files for given in protected):
+            return False
+        for file in files:
+            unmap(file)
+            file.unlink(missing_ok=True)
+    except OSError as error:
+        raise OpmapError(f"{path}: cannot be removed: {error.strerror}") from error
+    return True
 
 
 def _check_same_kind(path: Path, old: Input, new: Input | None, mark: bytes | None) -> None:

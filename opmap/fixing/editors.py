@@ -41,7 +41,7 @@ class RemoteEditor:
         self._workers.close()
 
     def start(self) -> tuple[Path, Anchors]:
-        self.sizes = self._run(partial(_sizes, self._builder, self._job))
+        self.sizes = self.run(partial(_sizes, self._builder, self._job))
         path = self._new_path()
         return path, self.call("start", Path(self._job.model), path)
 
@@ -63,15 +63,15 @@ class RemoteEditor:
     def cut(self, draft: Path, kept: Anchors) -> tuple[Path, Anchors]:
         """A model of some of a draft's operators, and the anchors which those have in it."""
         path = self._new_path()
-        return path, self._run(partial(_cut, self._format, draft, kept, path, self.sizes))
+        return path, self.run(partial(_cut, self._format, draft, kept, path, self.sizes))
 
     def call(self, function: str, *arguments: object) -> Any:
-        return self._run(partial(_edit, self._format, function, arguments))
+        return self.run(partial(_edit, self._format, function, arguments))
 
     def _new_path(self) -> Path:
         return self._folder / f"draft{next(self._numbers)}.{self._format}"
 
-    def _run(self, task: Task) -> Any:
+    def run(self, task: Task) -> Any:
         (ended,) = self._workers.run([task], _TIMEOUT)
         if ended.failure:
             raise EditError(self._job.model_name, ended.failure)

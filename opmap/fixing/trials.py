@@ -92,7 +92,7 @@ class Trials:
 
     def start(self) -> Trial:
         """Build the user's own file, and make the first draft."""
-        built = self._build(self.job, self.progress)
+        built = self.build_file(self.job, self.progress)
         self.builds += 1
         trial = self._trials[Plan(), None] = self._traced(Trial(self.draft(Plan()), *built))
         return trial
@@ -170,7 +170,7 @@ class Trials:
 
     def _build_whole(self, draft: Draft, job: Job) -> Trial:
         self.builds += 1
-        return Trial(draft, *self._build(job.changed(model_name=f"the rewritten {job.model_name}"), self.progress))
+        return Trial(draft, *self.build_file(job.changed(model_name=f"the rewritten {job.model_name}"), self.progress))
 
     def _build_part(self, draft: Draft, job: Job, focus: Focus) -> Trial:
         self.part_builds += 1
@@ -180,9 +180,9 @@ class Trials:
             path, anchors = self.editor.cut(draft.path, {at: a for at, a in draft.anchors.items() if a in kept})
         except EditError as error:
             return Trial(replace(draft, anchors={}), job, None, BuildError(str(error)), focus)
-        return Trial(replace(draft, anchors=anchors), *self._build(job.changed(model=str(path)), SILENT), focus)
+        return Trial(replace(draft, anchors=anchors), *self.build_file(job.changed(model=str(path)), SILENT), focus)
 
-    def _build(self, job: Job, progress: Progress) -> tuple[Job, Report | None, BuildError | None]:
+    def build_file(self, job: Job, progress: Progress) -> tuple[Job, Report | None, BuildError | None]:
         """Bad usage is raised for the user's own file. For a draft, it is one more way to fail."""
         job = job.changed(workspace=tempfile.mkdtemp(dir=self.job.workspace))
         try:

@@ -20,10 +20,10 @@ _MOST_INLINE_BYTES = 2**30  # protobuf cannot hold 2 GiB
 
 
 def open_subgraphs(model: Input, path: str, sizes: Mapping[str, int]) -> Subgraphs[str]:
-    return _OnnxSubgraphs(model, Path(path).parent, sizes)
+    return OnnxSubgraphs(model, Path(path).parent, sizes)
 
 
-class _OnnxSubgraphs(Subgraphs[str]):
+class OnnxSubgraphs(Subgraphs[str]):
     def __init__(self, given: Input, folder: Path, sizes: Mapping[str, int]) -> None:
         graph = read(given, sizes)
         self.model, self.folder = onnx.load_model_from_string(bytes(given.data)), folder
@@ -54,14 +54,8 @@ class _OnnxSubgraphs(Subgraphs[str]):
         return super().complete([*chosen, *[at for at in readers if self.operators[at].op == QUANTISE]])
 
     def write(self, positions: Collection[int], path: Path, made_up: bool = False) -> None:
-        graph = self._graph(self.complete(positions)) if positions else _trivial_graph()
-        version = max(self.model.ir_version, SEPARATE_WEIGHTS)
-        model = helper.make_model(graph, opset_imports=self.model.opset_import, ir_version=version)
-        del graph
-        if {node.domain for node in model.graph.node} & {each.domain for each in self.model.functions} or any(
-            any(scopes.subgraphs(node)) for node in model.graph.node
-        ):
-            model.functions.extend(self.model.functions)
+        members = self.complete(positions)
+        model = self.model_of(members, *self.boundary(members))
         size = 0
         for tensor in stored_tensors(model):
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
@@ -73,8 +67,19 @@ class _OnnxSubgraphs(Subgraphs[str]):
             anonymise(model)
         onnx.save_model(model, path, save_as_external_data=size > _MOST_INLINE_BYTES, location=f"{path.name}.data")
 
-    def _graph(self, members: list[int]) -> Any:
-        main, (inputs, outputs) = self.model.graph, self.boundary(members)
+    def model_of(self, members: list[int], inputs: list[str], outputs: list[str]) -> Any:
+        """A ModelProto of exactly these operators. `inputs` include their constants. External weights stay so."""
+        graph = self._graph(members, inputs, outputs) if outputs else _trivial_graph()
+        version = max(self.model.ir_version, SEPARATE_WEIGHTS)
+        model = helper.make_model(graph, opset_imports=self.model.opset_import, ir_version=version)
+        if {node.domain for node in graph.node} & {each.domain for each in self.model.functions} or any(
+            any(scopes.subgraphs(node)) for node in graph.node
+        ):
+            model.functions.extend(self.model.functions)
+        return model
+
+    def _graph(self, members: list[int], inputs: list[str], outputs: list[str]) -> Any:
+        main = self.model.graph
         fed = [name for name in inputs if name not in self.constants or name in self.overridable]
         inner = {name for position in members for name in self.writes[position]} - set(outputs)
         return helper.make_graph(

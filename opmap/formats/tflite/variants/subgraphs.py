@@ -19,20 +19,26 @@ from opmap.inputs import Input
 
 
 def open_subgraphs(model: Input, path: str, sizes: Mapping[str, int]) -> Subgraphs[int]:
-    return _TfliteSubgraphs(model)
+    return TfliteSubgraphs(model)
 
 
-class _TfliteSubgraphs(Subgraphs[int]):
+class TfliteSubgraphs(Subgraphs[int]):
     def __init__(self, given: Input) -> None:
         self.given, self.model = given, schema.ModelT.InitFromPackedBuf(given.data)
         self.main = main = self.model.subgraphs[0]
         wiring = [([n for n in listed(each.inputs) if n >= 0], listed(each.outputs)) for each in main.operators or ()]
-        constants = [number for number, tensor in enumerate(main.tensors) if len(self._data(tensor))]
+        constants = [number for number, tensor in enumerate(main.tensors) if len(self.data(tensor))]
         super().__init__(read(given), "0", wiring, listed(main.outputs), constants)
 
     def write(self, positions: Collection[int], path: Path, made_up: bool = False) -> None:
         members = self.complete(positions)
-        graphs = [self._graph(members)]
+        inputs, outputs = self.boundary(members) if members else [listed(self.main.inputs)[:1]] * 2
+        fed = [each for each in inputs if each not in self.constants and not self.main.tensors[each].isVariable]
+        path.write_bytes(packed(self.model_of(members, fed, outputs, made_up)))
+
+    def model_of(self, members: list[int], inputs: list[int], outputs: list[int], made_up: bool = False) -> Any:
+        """A ModelT of exactly these operators. Tensors that shared a buffer still do, unless weights are made up."""
+        graphs, shared = [self._graph(members, inputs, outputs)], dict[int, int]()
         if any(map(calls_subgraphs, graphs[0].operators)):
             if made_up:
                 raise UncutError("it has weights in subgraphs")
@@ -41,29 +47,33 @@ class _TfliteSubgraphs(Subgraphs[int]):
         for graph in graphs:
             originals, graph.tensors = graph.tensors, list(map(copy, graph.tensors))
             for number, (original, tensor) in enumerate(zip(originals, graph.tensors, strict=True)):
-                data, tensor.buffer = self._data(original), 0
+                data, tensor.buffer = self.data(original), 0
                 if made_up:
                     tensor.name = f"t{number}"
-                if len(data):
-                    tensor.buffer = len(buffers)
+                if len(data) and original.buffer in shared and not made_up:
+                    tensor.buffer = shared[original.buffer]
+                elif len(data):
+                    tensor.buffer = shared[original.buffer] = len(buffers)
                     is_replaced = made_up and id(original) not in kept
                     buffers.append(schema.BufferT(_made_up(tensor, data, number) if is_replaced else data))
             graph.operators = list(map(copy, graph.operators or ()))
             for operator in graph.operators:
                 operator.opcodeIndex = codes.setdefault(operator.opcodeIndex, len(codes))
+                if (start := operator.largeCustomOptionsOffset) > 1:
+                    size = operator.largeCustomOptionsSize
+                    operator.customOptions = np.frombuffer(self.given.data, np.uint8, size, start)
+                    operator.largeCustomOptionsOffset = operator.largeCustomOptionsSize = 0
         used = [self.model.operatorCodes[number] for number in codes]
-        path.write_bytes(packed(schema.ModelT(version=3, operatorCodes=used, subgraphs=graphs, buffers=buffers)))
+        return schema.ModelT(version=3, operatorCodes=used, subgraphs=graphs, buffers=buffers)
 
-    def _graph(self, members: list[int]) -> Any:
+    def _graph(self, members: list[int], inputs: list[int], outputs: list[int]) -> Any:
         """The main subgraph, with only the tensors that these operators use."""
-        inputs, outputs = self.boundary(members) if members else [listed(self.main.inputs)[:1]] * 2
         numbers: dict[int, int] = {}
 
         def renumbered(tensors: Any) -> list[int]:
             return [number if number < 0 else numbers.setdefault(number, len(numbers)) for number in listed(tensors)]
 
-        fed = [each for each in inputs if each not in self.constants and not self.main.tensors[each].isVariable]
-        graph = schema.SubGraphT(inputs=renumbered(fed), outputs=renumbered(outputs), name="main")
+        graph = schema.SubGraphT(inputs=renumbered(inputs), outputs=renumbered(outputs), name="main")
         graph.operators = [copy(self.main.operators[position]) for position in members]
         for operator in graph.operators:
             operator.inputs, operator.outputs = renumbered(operator.inputs), renumbered(operator.outputs)
@@ -81,7 +91,8 @@ class _TfliteSubgraphs(Subgraphs[int]):
                     found.add(id(self.main.tensors[number]))
         return found
 
-    def _data(self, tensor: Any) -> Any:
+    def data(self, tensor: Any) -> Any:
+        """The bytes of a tensor, or of an entry of the metadata."""
         buffer = self.model.buffers[tensor.buffer]
         if buffer.offset > 1:  # a large model keeps its weights after the flatbuffer
             return np.frombuffer(self.given.data, np.uint8, buffer.size, buffer.offset)

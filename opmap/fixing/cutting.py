@@ -1,0 +1,170 @@
+"""`opmap fix --cut`: write a model as the accelerator's part and the host's parts, and prove them twice."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+from opmap.analysis.cuts import find_cut
+from opmap.fixing.editors import EditError
+from opmap.fixing.part_files import part_path
+from opmap.fixing.results import Part
+from opmap.fixing.trials import Trial, Trials
+from opmap.formats import joining
+from opmap.formats.editing import Sizes
+from opmap.formats.operation import UncutError
+from opmap.formats.parts import ACCELERATOR, AFTER, BEFORE, ROLES, PartWriter, RunError, Split, WrittenPart
+from opmap.graph.vocabulary import total
+from opmap.reports.model import Report
+from opmap.reports.naming import name_operator
+from opmap.reports.proofs import Comparison, Proof
+from opmap.wording import shorten
+
+_T = TypeVar("_T")
+_MOST_BUILDS = 4  # alone, a part may lose an operator that the compiler took in the whole model
+_LONGEST_FAILURE = 200
+
+
+class Parts(NamedTuple):
+    """Proven parts, whose files are in `folder`."""
+
+    folder: Path
+    parts: list[Part]
+    report: Report  # of the accelerator's
+    comparison: Comparison
+    notes: list[str]
+
+
+class _Found(NamedTuple):
+    split: Split
+    main: str  # the function that it splits
+    macs: int  # of the accelerator's part
+
+
+class Cutter:
+    def __init__(self, format_name: str, trials: Trials, output: Path) -> None:
+        self._format, self._trials, self._output = format_name, trials, output
+
+    def without_host_rewrites(self, trial: Trial) -> Trial:
+        """Take back the rewrites that end up in the host's parts, where they gain nothing."""
+        try:
+            found = self._find(trial)
+            inside = self._anchors(trial, found, ACCELERATOR)
+            made, needed = (
+                {each for step in trial.draft.makers_of(anchors) for each in step.ancestry}
+                for anchors in (self._anchors(trial, found, BEFORE, AFTER), inside)
+            )
+            if made <= needed:
+                return trial
+            simpler = self._trials.build(trial.draft.plan.without(list(made - needed)))
+            return simpler if self._find(simpler).macs >= found.macs else trial
+        except UncutError:
+            return trial
+
+    def cut(self, trial: Trial) -> Parts:
+        """Raises UncutError, with the cause, if there is no cut or its proof fails."""
+        refused: set[int] = set()
+        for _ in range(_MOST_BUILDS):
+            found, folder = self._find(trial, refused), Path(tempfile.mkdtemp(dir=self._trials.job.workspace))
+            paths = {role: part_path(folder / self._output.name, role) for role in ROLES}
+            self._trials.progress.announce("Writing the parts")
+            model, sizes = Path(self._trials.job.model), self._trials.editor.sizes
+            written, notes = self._call(_write, model, trial.draft.path, found.split, paths, sizes)
+            report = self._build(trial, paths[ACCELERATOR])
+            if not (behind := [each for each in report.operators if each.status == "host" or each.mostly_host]):
+                break
+            members = written[ACCELERATOR].members
+            refused.update(members[int(each.id)] for each in behind if each.function == found.main)
+        else:
+            raise UncutError(f"the compiler leaves {name_operator(behind[0], False)} of its part on the host")
+        if not any(each.status == "offloaded" for each in report.operators):
+            raise UncutError("the build of the accelerator's part shows no offloaded operator")
+        comparison = self._compare(trial.draft.path, [paths[role] for role in written])
+        if comparison.verdict == "different":
+            raise UncutError(f"its parts do not compute what it does{_aside(comparison.proof.failure)}")
+        parts = [self._describe(trial, found, role, part) for role, part in written.items()]
+        return Parts(folder, parts, report, comparison, notes)
+
+    def _find(self, trial: Trial, refused: Collection[int] = ()) -> _Found:
+        if not trial.report:
+            raise UncutError("a cut needs a build that says where each operator went")
+        if trial.report.format != self._format:
+            raise UncutError("this compiler reports on operators of its own, not on the model's")
+        return self._call(_find, trial.draft.path, self._trials.editor.sizes, trial.report, refused)
+
+    def _anchors(self, trial: Trial, found: _Found, *roles: str) -> list[str]:
+        places = [(found.main, str(position)) for role in roles for position in found.split.own[role]]
+        return [trial.draft.anchors[place] for place in places if place in trial.draft.anchors]
+
+    def _build(self, trial: Trial, part: Path) -> Report:
+        job = trial.job.changed(model=str(part), model_name="the accelerator's part")
+        _, report, failure = self._trials.build_file(job, self._trials.progress)
+        if not report:
+            raise UncutError(f"the accelerator's part does not build{_aside(str(failure))}")
+        return report
+
+    def _compare(self, whole: Path, parts: list[Path]) -> Comparison:
+        """In two calls, so that a crash is blamed on the model that caused it."""
+        self._trials.progress.announce("Running the parts beside the model")
+        try:
+            runs = self._call(_run_whole, whole, self._trials.editor.sizes)
+        except UncutError as error:
+            return Comparison("not run", Proof(failure=str(error)))
+        return self._call(joining.compare_parts, whole, parts, runs)
+
+    def _describe(self, trial: Trial, found: _Found, role: str, part: WrittenPart) -> Part:
+        assert trial.report
+        ids = set(map(str, part.members))
+        macs = [each.macs for each in trial.report.operators if each.function == found.main and each.id in ids]
+        return Part(role, str(part_path(self._output, role)), len(ids), total(macs), part.inputs, part.outputs)
+
+    def _call(self, function: Callable[..., _T], *arguments: object) -> _T:
+        """Run a function in the editor's worker, with the format's `PartWriter` as its first argument."""
+        try:
+            result = self._trials.editor.run(partial(_in_worker, self._format, function, arguments))
+        except EditError as error:
+            raise UncutError(f"the worker {error.ending}") from error
+        if isinstance(result, UncutError):
+            raise result
+        return cast(_T, result)
+
+
+def _aside(failure: str | None) -> str:
+    return f" ({shorten(' '.join(failure.split()), _LONGEST_FAILURE)})" if failure else ""
+
+
+def _in_worker(name: str, function: Callable[..., Any], arguments: tuple[object, ...], folder: Path) -> Iterator[Any]:
+    try:
+        yield function(import_module(f"opmap.formats.{name}.fixing.parts"), *arguments)
+    except (UncutError, RunError) as error:
+        yield UncutError(str(error))
+
+
+def _find(writer: PartWriter, draft: Path, sizes: Sizes, report: Report, refused: Collection[int]) -> _Found:
+    source = writer.read_draft(draft, sizes)
+    main, operators = next(iter(source.inputs)), {(each.function, each.id): each for each in report.operators}
+    if any((node.function, node.id) not in operators for node in source.operators):
+        raise UncutError("the build does not account for all of its operators")
+    if not (targets := Counter(report.target_of(each) for each in report.operators if each.status == "offloaded")):
+        raise UncutError("no operator is offloaded")
+    placed = {node: operators[node.function, node.id] for node in source.operators}
+    on_host = {node for node in placed if node.function == main and int(node.id) in refused}
+    cuts = [cut for target in targets if (cut := find_cut(source, placed, target, refused=on_host))]
+    if not (cut := max(cuts, key=lambda each: (each.macs, len(each.region)), default=None)):
+        raise UncutError("its state, or a value that is no tensor, would have to pass between the parts")
+    if not (cut.before or cut.after):
+        raise UncutError("it has no operator that the host must run")
+    own = {role: [int(node.id) for node in nodes] for role, nodes in zip(ROLES, cut[:3], strict=True)}
+    return _Found(Split(own, frozenset(int(node.id) for node in cut.copied)), main, cut.macs)
+
+
+def _write(writer: PartWriter, *arguments: Any) -> tuple[dict[str, WrittenPart], list[str]]:
+    return writer.write(*arguments)
+
+
+def _run_whole(writer: PartWriter, draft: Path, sizes: Sizes) -> list[joining.Run]:
+    inputs = next(iter(writer.read_draft(draft, sizes).inputs.values()))
+    return joining.run_whole(writer, draft, [each.type for each in inputs])
