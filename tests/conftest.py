@@ -28,6 +28,7 @@ NEEDS = {
     "firefox": "playwright",
     "model_explorer": "ai-edge-model-explorer",
     "notebook": "nbclient",
+    "openvino": "openvino",
 }
 NO_CORPUS = "needs the corpus in ../shared/corpus"  # which no clone has, so --no-skips allows it
 PROGRAMS = {"browser": "chromium", "firefox": "firefox-esr", "windows": "wine"}
