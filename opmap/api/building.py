@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,17 +87,20 @@ def fix(
     *,
     options: Sequence[str] = (),
     output: str | os.PathLike[str] | None = None,
+    max_memory: Mapping[str, int | str] | Sequence[str] = (),
     progress: Progress = SILENT,
 ) -> Fixed:
     """Write a model that offloads better and computes the same. The result has the fields of the JSON.
 
     `model` and `options` are as for `compile`. `output` is by default `NAME.fixed.EXT` in the working directory. If
-    nothing helps, nothing is written, and the result's `output` is None.
+    nothing helps, nothing is written, and the result's `output` is None. `max_memory` is as for `check`; the result's
+    `breaches` say where it was not reached.
     """
+    from opmap.budgets import parse_sizes
     from opmap.fixing import session
 
     path = None if output is None else as_folder(os.fspath(output)) or Path(output)
-    return session.fix(session.Request(model, target, _words(options), path), progress)
+    return session.fix(session.Request(model, target, _words(options), path, parse_sizes(max_memory)), progress)
 
 
 @exclusive

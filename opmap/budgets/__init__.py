@@ -31,8 +31,7 @@ class Budgets:
         max_memory: Mapping[str, int | str] | Iterable[str],
     ) -> None:
         self._rules = _assignments(require, "--require", "OP=TARGET, such as qnn.conv2d=ethos-u")
-        pools = _assignments(max_memory, "--max-memory", "POOL=SIZE, such as sram=256KiB")
-        self._sizes = [(pool.lower(), costs.parse_size(pool, size)) for pool, size in pools]
+        self._sizes = parse_sizes(max_memory)
         self._codes, self._regions, self._time = _several(deny), max_regions, max_time
         self._cycles = None if max_cycles is None else costs.parse_cycles(max_cycles)
         limits = {min_offloaded, max_regions, max_cycles, max_time}
@@ -63,6 +62,11 @@ class Budgets:
         yield from costs.cycles(report, self._cycles) if self._cycles is not None else ()
         yield from costs.time(report, self._time) if self._time is not None else ()
         yield from (breach for pool, most in self._sizes for breach in costs.memory(report, pool, most))
+
+
+def parse_sizes(max_memory: Mapping[str, int | str] | Iterable[str]) -> list[tuple[str, int]]:
+    pools = _assignments(max_memory, "--max-memory", "POOL=SIZE, such as sram=256KiB")
+    return [(pool.lower(), costs.parse_size(pool, size)) for pool, size in pools]
 
 
 def _open(given: object) -> dict[str, Report]:

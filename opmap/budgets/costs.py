@@ -101,6 +101,11 @@ def memory(report: Report, pool: str, most: int) -> Iterator[str]:
         yield f"--max-memory {pool}={most}: {pool} {parts}, {spell(used + weights - most, 'bytes')} too much"
 
 
+def memory_used(report: Report, pool: str) -> int:
+    """What a budget holds against a pool. The compiler's figure leaves out the weights of the host's operators."""
+    return report.memory[pool] + (host_weights(report) if pool == weights_pool(report) else 0)
+
+
 def _over(budget: str, name: str, used: float, most: float, unit: Unit, details: list[str]) -> str:
     excess = spell(used - most, unit, exactly=unit == "microseconds" and used - most < 0.1)
     return breach(f"{budget}: {name} {spell(used, unit)} ({basis(name)}), {excess} too much", details)

@@ -16,13 +16,17 @@ _EXAMPLE = "Example: opmap fix model.onnx --target qnn -o fixed.onnx -- soc_mode
 
 @app.command(cls=Command, epilog=_EXAMPLE)
 def fix(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="An ONNX model. It is never modified.")],
-    target: Annotated[str, typer.Option(metavar="T", help="As for compile, such as qnn or openvino.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="An ONNX or TFLite model. It is never modified.")],
+    target: Annotated[str, typer.Option(metavar="T", help="As for compile, such as qnn or ethos-u55-128.")],
     options: Annotated[
         list[str] | None, typer.Argument(metavar="[-- COMPILER OPTIONS]", help="Passed to the compiler.")
     ] = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="The fixed model; by default NAME.fixed.EXT.")
+    ] = None,
+    max_memory: Annotated[
+        list[str] | None,
+        typer.Option(metavar="POOL=SIZE", help="Give up speed to fit, such as sram=256KiB. Exits with 1 if it cannot."),
     ] = None,
     chosen: Annotated[
         str, typer.Option("--format", metavar="text|json|markdown", help="How to print the result.")
@@ -33,7 +37,10 @@ def fix(
     status = StatusLine(in_logs=True)
     try:
         with running_compilers():
-            result = opmap.fix(model, target, options=options or (), output=output, progress=status)
+            result = opmap.fix(
+                model, target, options=options or (), output=output, max_memory=max_memory or (), progress=status
+            )
     finally:
         status.show("")
     deliver(render_result(result, chosen))
+    raise typer.Exit(1 if result.breaches else 0)

@@ -168,6 +168,15 @@ class ProbingBuilder(Builder, Protocol):
 
 
 @runtime_checkable
+class MemoryTuner(Builder, Protocol):
+    """For `opmap fix --max-memory`."""
+
+    @abstractmethod
+    def memory_options(self, sizes: ReadOnlyDict[str, int]) -> list[tuple[str, ...]]:
+        """Sets of options that may bring the pools within these sizes. Each is tried after the user's own."""
+
+
+@runtime_checkable
 class Watcher(Compiler, Protocol):
     """For `opmap run`. The package's `hook.py` is loaded into the user's Python once that imports one of `modules`."""
 

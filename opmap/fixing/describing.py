@@ -31,13 +31,20 @@ class Describer:
         draft = trial.draft
 
         def line(step: Step) -> tuple[object, ...]:
-            return step.rewrite.rule, bool(step.parents), *_ops(self._sources(draft.sources[step]))
+            return (
+                step.rewrite.rule,
+                step.rewrite.summary,
+                bool(step.parents),
+                *_ops(self._sources(draft.sources[step])),
+            )
 
         for steps in grouped(draft.plan, line).values():
             nodes = self._sources(anchor for step in steps for anchor in draft.sources[step])
             proofs, first = [draft.proofs[step] for step in steps], steps[0]
             inputs, error = min(each.inputs for each in proofs), max(each.error for each in proofs)
-            proof = Proof(inputs, error, max(each.tolerance for each in proofs))
+            proof = Proof(
+                inputs, error, max(each.tolerance for each in proofs), values=min(each.values for each in proofs)
+            )
             rule, summary = first.rewrite.rule, first.rewrite.summary
             yield Rewritten(rule, summary, _ops(nodes), _ids(nodes), len(steps), proof, bool(first.parents))
 

@@ -36,7 +36,7 @@ class Goal:
         old_rank = max(len(old.report.regions), 1), _host_sources(old), old_macs
         if new_rank != old_rank:
             return new_rank < old_rank
-        new_costs, old_costs = _costs(new.report), _costs(old.report)
+        new_costs, old_costs = compiler_costs(new.report), compiler_costs(old.report)
         changes = [new_costs[name] - old_costs[name] for name in new_costs.keys() & old_costs.keys()]
         return max(changes, default=0) <= 0 and any(changes)
 
@@ -85,6 +85,6 @@ def _host_sources(trial: Trial) -> int:
     return anchors.count(None) + len(trial.draft.all_origins(anchors))
 
 
-def _costs(report: Report) -> dict[str, int]:
+def compiler_costs(report: Report) -> dict[str, int]:
     """The compiler's own figures, if it gives any."""
     return {**report.memory, **({"cycles": report.estimate.cycles} if report.estimate else {})}

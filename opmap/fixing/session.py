@@ -11,6 +11,7 @@ from opmap import compilers, formats
 from opmap.compilers.protocols import ProbingBuilder
 from opmap.errors import OpmapError
 from opmap.fixing.describing import Describer
+from opmap.fixing.fitting import Budget, fit, price
 from opmap.fixing.judging import Goal
 from opmap.fixing.results import Fixed
 from opmap.fixing.search import MOST_BUILDS, Search
@@ -27,7 +28,7 @@ from opmap.running.workspace import workspace
 from opmap.wording import shorten
 
 # For each format that has an editor, the modules which that needs, and the extra that installs them.
-_NEEDS = {"onnx": (("onnx", "onnx_ir", "onnxscript", "onnxruntime"), "fix")}
+_NEEDS = {"onnx": (("onnx", "onnx_ir", "onnxscript", "onnxruntime"), "fix"), "tflite": (("ai_edge_litert",), "litert")}
 _LONGEST_FAILURE = 300
 
 
@@ -36,6 +37,7 @@ class Request(NamedTuple):
     target: str
     options: Sequence[str] = ()  # for the compiler
     output: Path | None = None  # a file or an existing folder; by default `NAME.fixed.EXT` in the working directory
+    max_memory: Sequence[tuple[str, int]] = ()  # the most bytes for some pools
 
 
 def fix(request: Request, progress: Progress) -> Fixed:
@@ -50,8 +52,8 @@ def fix(request: Request, progress: Progress) -> Fixed:
     with workspace() as folder:
         job = source.job(builder, request.target, request.options, folder)
         with closing(Trials(kind.name, builder, job, progress)) as trials:
-            result, best = _search(graph, trials)
-            if result.rewrites or result.sizes:
+            result, best = _search(graph, trials, Budget(request.max_memory))
+            if result.rewrites or result.sizes or result.options:
                 (made := folder / "fixed").mkdir()
                 result.notes += trials.save(best.draft, made / output.name)
                 files = {output.with_name(file.name): file for file in sorted(made.iterdir())}
@@ -83,24 +85,29 @@ def _output(given: Path | None, default_name: str, inputs: list[str]) -> Path:
     return output
 
 
-def _search(source: Graph, trials: Trials) -> tuple[Fixed, Trial]:
+def _search(source: Graph, trials: Trials, budget: Budget) -> tuple[Fixed, Trial]:
     start, goal = trials.start(), Goal()
     result = Fixed(compiler=trials.builder.title, target=trials.job.target, before=start.report)
     if start.failure:
         result.failure = shorten(str(start.failure).splitlines()[0], _LONGEST_FAILURE)
+    if start.report and start.report.regions:
+        budget.check(start.report)
     search = Search(trials, goal, start)
     best, result.comparison = search.run()
+    if budget.sizes:
+        best = _within_budget(trials, budget, best, start, result)
     describer = Describer(source, trials, start, search.moves.tried, isinstance(trials.builder, ProbingBuilder))
     result.rewrites, result.after, result.builds = list(describer.rewrites(best)), best.report, trials.builds
     result.options = list(best.job.options[len(trials.job.options) :])
     if best.report:
+        result.price = price(start.report, best.report) if start.report else {}
         if best.report.build:
             best.report.build.model = Path(trials.job.model).stem
         symbols = {name for inputs in source.inputs.values() for each in inputs for name in each.symbols}
         result.sizes = {name: size for name, size in trials.editor.sizes.items() if name in symbols}
         result.left = list(describer.left_on_host(best, goal))
         if best is start:  # a draft's findings have other ids
-            result.notes = [each.message for each in best.report.findings if each.code == "dynamic-shape"]
+            result.notes += [each.message for each in best.report.findings if each.code == "dynamic-shape"]
     elif scales := unusable_scales(trials.job.source(), trials.job.model):  # no exact rewrite mends a scale
         result.notes = scales
     elif trials.culprits(start):
@@ -110,6 +117,24 @@ def _search(source: Graph, trials: Trials) -> tuple[Fixed, Trial]:
     if search.is_cut_short:
         result.notes.append(f"The search stopped after {MOST_BUILDS} builds. Run `opmap fix` on its result to go on.")
     return result, best
+
+
+def _within_budget(trials: Trials, budget: Budget, best: Trial, start: Trial, result: Fixed) -> Trial:
+    """No speed is given up for a budget that is missed all the same."""
+    if best.report:
+        budget.check(best.report)
+    nearest = fit(trials, budget, list(dict.fromkeys([best, start])))
+    if not budget.excess(nearest.report):
+        is_new = nearest.draft.plan not in (best.draft.plan, start.draft.plan)
+        comparison = trials.compare(nearest.draft) if is_new else result.comparison if nearest.draft.proofs else None
+        if not (comparison and comparison.verdict == "different"):
+            result.comparison = comparison
+            return nearest
+        nearest = best
+    result.breaches = budget.breaches(nearest.report)
+    if nearest.report and budget.excess(nearest.report) < budget.excess(best.report):
+        result.notes.append(f"To get that build, ask for {budget.reached(nearest.report)}.")
+    return best
 
 
 def _redacted(result: Fixed, options: Sequence[str], folder: Path) -> Fixed:

@@ -83,7 +83,7 @@ class Trials:
         self.editor = RemoteEditor(format_name, builder, self.job)
         self._format = format_name
         self._drafts: dict[Plan, Draft] = {}
-        self._trials: dict[tuple[Plan, Focus | None], Trial] = {}
+        self._trials: dict[tuple[Plan, Focus | None, tuple[str, ...]], Trial] = {}
         self._culprits: dict[Trial, dict[str, str]] = {}
         self._proposals: dict[tuple[Path, frozenset[str]], list[Rewrite]] = {}
 
@@ -94,19 +94,17 @@ class Trials:
         """Build the user's own file, and make the first draft."""
         built = self.build_file(self.job, self.progress)
         self.builds += 1
-        trial = self._trials[Plan(), None] = self._traced(Trial(self.draft(Plan()), *built))
+        trial = self._trials[Plan(), None, ()] = self._traced(Trial(self.draft(Plan()), *built))
         return trial
 
-    def build(self, plan: Plan, focus: Focus | None = None) -> Trial:
-        """Steps whose proof fails are left out."""
+    def build(self, plan: Plan, focus: Focus | None = None, options: tuple[str, ...] = ()) -> Trial:
+        """Steps whose proof fails are left out. `options` follow the user's own."""
         draft = self.draft(plan)
-        if (draft.plan, focus) not in self._trials:
-            options = dict.fromkeys(step.rewrite.options for step in draft.plan)
-            given = (*self.job.options, *(word for words in options for word in words))
-            job = self.job.changed(model=str(draft.path), options=given)
+        if (key := (draft.plan, focus, options)) not in self._trials:
+            job = self.job.changed(model=str(draft.path), options=(*self.job.options, *options))
             trial = self._build_whole(draft, job) if focus is None else self._build_part(draft, job, focus)
-            self._trials[draft.plan, focus] = self._traced(trial)
-        return self._trials[draft.plan, focus]
+            self._trials[key] = self._traced(trial)
+        return self._trials[key]
 
     def draft(self, plan: Plan) -> Draft:
         if plan not in self._drafts and not plan.steps:
@@ -117,10 +115,10 @@ class Trials:
             self._drafts.setdefault(draft.plan, draft)
         return self._drafts[plan]
 
-    def propose(self, draft: Draft, wanted: Collection[str]) -> list[Rewrite]:
+    def propose(self, draft: Draft, wanted: Collection[str], for_memory: bool = False) -> list[Rewrite]:
         if (key := (draft.path, frozenset(wanted))) not in self._proposals:
             self._proposals[key] = self.editor.propose(*key)
-        return self._proposals[key]
+        return [each for each in self._proposals[key] if each.is_for_memory == for_memory]
 
     def compare(self, draft: Draft) -> Comparison:
         self.progress.announce("Running the rewritten model beside the original")

@@ -26,7 +26,7 @@ class Rewrite(NamedTuple):
     operators: tuple[str, ...]  # the anchors of all that matched
     kind: str  # the same for copies, which a compiler will most likely treat alike
     is_speculative: bool = False  # offered for operators that were not asked for, such as wasteful ones
-    options: tuple[str, ...] = ()  # for the compiler, in place of an edit or beside it
+    is_for_memory: bool = False  # it trades speed for memory; of the rules for one kind, the mildest comes first
 
 
 class Applied(NamedTuple):

@@ -40,11 +40,14 @@ def headline(result: Fixed) -> str:
     if result.output:
         applications = sum(each.applications for each in result.rewrites)
         changes = [count(applications, "rewrite")] * bool(applications) + ["static sizes"] * bool(result.sizes)
+        if not changes:
+            return f"Wrote {result.output} unchanged: the compiler's options keep the budget on {result.target}."
         return f"Wrote {result.output}, with {' and '.join(changes)} for {result.target}."
     if result.failure:
         return f"Nothing written: no exact rewrite makes the model build for {result.target}."
-    if result.left:
-        return f"Nothing written: no exact rewrite improves the build for {result.target}."
+    if result.left or result.breaches:
+        aim = "keeps the budget" if result.breaches else "improves the build"
+        return f"Nothing written: no exact rewrite {aim} for {result.target}."
     return f"Nothing to fix: {result.compiler} refused no operator for {result.target}."
 
 
@@ -83,6 +86,8 @@ def closing_lines(result: Fixed) -> Iterator[str]:
         yield f"--format json lists {count(len(rest), 'more cause')}."
     if result.failure and not result.output:
         yield result.failure
+    if result.price:
+        yield f"The price: {', '.join(f'{_percent(share)} more {name}' for name, share in result.price.items())}."
     if result.comparison:
         yield _comparison(result.comparison)
     if result.sizes:
@@ -90,7 +95,12 @@ def closing_lines(result: Fixed) -> Iterator[str]:
         yield f"The sizes that were given are now part of the model, which takes no others: {sizes}."
     if result.options:
         yield f"Give the compiler these options too: {' '.join(result.options)}"
+    yield from result.breaches
     yield from result.notes
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
 def _operators(entry: Rewritten | Left) -> str:
@@ -109,6 +119,8 @@ def _proof(entry: Rewritten) -> str:
 
 def _agreement(proof: Proof) -> str:
     closeness = f"within {proof.error:.0e} (tolerance {proof.tolerance:.0e})" if proof.error else "identical"
+    if proof.values:
+        return f"{closeness} for all {proof.values:,} values, and on {count(proof.inputs, 'input')}"
     return f"{closeness} on {count(proof.inputs, 'input')}"
 
 

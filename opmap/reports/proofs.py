@@ -12,6 +12,7 @@ class Proof(Struct, frozen=True, omit_defaults=True):
     error: float = 0  # the largest relative difference of a float
     tolerance: float = 0
     failure: str | None = None
+    values: int = 0  # if every value that an element's operands can have was run too, how many those are
 
 
 class Comparison(Struct, frozen=True, omit_defaults=True):

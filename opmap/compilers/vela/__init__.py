@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from opmap.compilers.protocols import Matcher, Prober, ProbingBuilder, RecordReader, SplitBuilder, Watcher
+from opmap.compilers.protocols import Matcher, MemoryTuner, Prober, ProbingBuilder, RecordReader, SplitBuilder, Watcher
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping as ReadOnlyDict
+
     from opmap.graph import Graph
     from opmap.inputs import Input
     from opmap.mapping import Mapping
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 MARK = rb"Vela [\w. ]{0,20}Optimised|OfflineMemoryAllocation"  # in its output, even if nothing is offloaded
 
 
-class Vela(Matcher, RecordReader, SplitBuilder, ProbingBuilder, Watcher):
+class Vela(Matcher, RecordReader, SplitBuilder, ProbingBuilder, MemoryTuner, Watcher):
     title = "Vela"
     formats = model_formats = ("tflite",)
     known_targets = "ethos-u55-{32,64,128,256}, ethos-u65-{256,512}, ethos-u85-{128,256,512,1024,2048}"
@@ -72,6 +74,11 @@ class Vela(Matcher, RecordReader, SplitBuilder, ProbingBuilder, Watcher):
         from opmap.compilers.vela import probing
 
         return probing.Prober(job)
+
+    def memory_options(self, sizes: ReadOnlyDict[str, int]) -> list[tuple[str, ...]]:
+        """The first gives up only as much speed as it must, but Vela may overrun the size that it is given."""
+        sized = [("--arena-cache-size", str(sizes["sram"]))] if "sram" in sizes else []
+        return [*sized, ("--optimise", "Size")]
 
     def collect(self, captured: Captured) -> Mapping:
         from opmap.compilers.vela import collector

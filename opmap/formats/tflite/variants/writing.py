@@ -119,9 +119,18 @@ def _serialise(operation: Operation) -> bytes:
     return packed(model)
 
 
+class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    """The schema aligns a constant's bytes, which its Python code leaves out. Microcontrollers read them in place."""
+
+    def CreateNumpyVector(self, x: Any) -> Any:
+        if x.dtype == np.uint8:
+            self.Prep(16, x.size)
+        return super().CreateNumpyVector(x)
+
+
 def packed(model: Any) -> bytes:
     """The file of a ModelT."""
-    builder = flatbuffers.Builder()
+    builder = _AligningBuilder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
 
