@@ -22,7 +22,7 @@ _redirecting = ProcessLock()
 _TEE = r"""
 import _signal, sys
 _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
-hidden, is_hidden = [header.encode() for header in sys.argv[2:]], False
+(last, *hidden), is_hidden = [header.encode() for header in sys.argv[2:]], False
 with open(sys.argv[1], "wb", buffering=0) as copy:
     for line in sys.stdin.buffer:
         text = line.replace(b"\0", b"")
@@ -32,12 +32,16 @@ with open(sys.argv[1], "wb", buffering=0) as copy:
         if not is_hidden:
             sys.stdout.buffer.write(line)
             sys.stdout.buffer.flush()
+        elif last and last in text:
+            is_hidden = False
 """
 
 
 @contextmanager
-def copied_output(descriptor: int, copy: Path, hidden: "Sequence[str]" = ()) -> "Iterator[None]":
+def copied_output(descriptor: int, copy: Path, hidden: "Sequence[str]" = (), last: str = "") -> "Iterator[None]":
     """Copy a stream to a file, and pass it on without the log entries that have any of the `hidden` headers.
+
+    An entry ends early at a line that has `last`.
 
     A process does that, because native code may hold the interpreter's lock, and may crash. It is in a session of its
     own, so that a signal to the command's process group does not break the pipe.
@@ -45,7 +49,7 @@ def copied_output(descriptor: int, copy: Path, hidden: "Sequence[str]" = ()) -> 
     import subprocess  # most loads have no log to read, and this is the slowest of the hooks' imports
 
     with _redirecting.held():
-        command = [sys.executable, "-ISc", _TEE, str(copy), *hidden]
+        command = [sys.executable, "-ISc", _TEE, str(copy), last, *hidden]
         tee = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=descriptor, start_new_session=True)
         assert tee.stdin
         try:

@@ -1,6 +1,6 @@
 """The result of matching: the relation between two graphs, the record of the build, and the target's traits."""
 
-from opmap.mapping.arena import Arena, Buffer
+from opmap.mapping.arena import Arena, Buffer, Overrun
 from opmap.mapping.record import BuildRecord, Measurement, Refusal, Wording
 from opmap.mapping.relation import DEAD, FOLDED, Mapping, Match, Mismatch
 from opmap.mapping.traits import Traits
@@ -15,6 +15,7 @@ __all__ = [
     "Match",
     "Measurement",
     "Mismatch",
+    "Overrun",
     "Refusal",
     "Traits",
     "Wording",

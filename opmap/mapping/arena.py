@@ -23,3 +23,12 @@ class Arena(NamedTuple):
     buffers: list[Buffer]
     schedule: dict[int, list[Node]]  # the source operators that start at each time, and run until the next
     weights: int = 0  # the bytes of constants that lie in the same pool, outside the buffers
+
+
+class Overrun(NamedTuple):
+    """A build that needs more of a pool than the compiler was told that it has."""
+
+    pool: str
+    used: int  # the bytes that the limit applies to
+    limit: int
+    option: str  # that sets the limit

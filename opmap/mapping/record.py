@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from opmap.errors import OpmapError, OtherBuildError
 from opmap.graph import Node, TensorType
-from opmap.mapping.arena import Arena
+from opmap.mapping.arena import Arena, Overrun
 from opmap.reports.model import Build, Estimate, RefusalKind, Weights
 
 
@@ -54,6 +54,7 @@ class BuildRecord:
     estimate: Estimate | None = None
     memory: dict[str, int] = field(default_factory=dict)
     arenas: dict[str, Arena] = field(default_factory=dict)  # by pool
+    overrun: Overrun | None = None
     traffic: dict[str, int] = field(default_factory=dict)
     weights: Weights | None = None
     measurements: list[Measurement] = field(default_factory=list)

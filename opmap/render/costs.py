@@ -1,17 +1,17 @@
 """What built a model and what it costs in time and memory, as labelled lines. Each says what kind of figure it is."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 
 from opmap.render.listing import kernel_name
+from opmap.render.memory import memory_lines
+from opmap.render.places import name_in_layer, within
 from opmap.reports.labels import region_labels
-from opmap.reports.layers import layer_path
-from opmap.reports.model import UNATTRIBUTED, Operator, Report, Timing
-from opmap.reports.naming import has_functions, name_operator, name_operators
+from opmap.reports.model import UNATTRIBUTED, Report, Timing
+from opmap.reports.naming import has_functions, name_operators
 from opmap.reports.roles import Role, roles
 from opmap.reports.times import spell_time, time_by_target, total_time, working_members
 from opmap.reports.totals import totals
-from opmap.wording import count, duration, percent, quantity, shorten, size
+from opmap.wording import count, duration, percent, quantity, shorten
 
 _COSTLIEST = 3
 
@@ -28,7 +28,7 @@ def build_title(report: Report) -> str | None:
 
 
 def run_costs(report: Report) -> list[Line]:
-    return [*_measured(report), *_cycles(report), *_memory(report)]
+    return [*_measured(report), *_cycles(report), *memory_lines(report)]
 
 
 def _measured(report: Report) -> Iterator[Line]:
@@ -56,11 +56,11 @@ def _measured(report: Report) -> Iterator[Line]:
 def _kernel(report: Report, timing: Timing, kinds: list[Role]) -> str:
     members = [report.operators[index] for index in working_members(timing, kinds)]
     if len(members) == 1:
-        return _named(report, members[0])
+        return name_in_layer(report, members[0])
     name = kernel_name(report, region_labels(report), timing)
     if not members:
         return name
-    return f"{name}, which is {name_operators(members, 2, has_functions(report))}{_within(report, members)}"
+    return f"{name}, which is {name_operators(members, 2, has_functions(report))}{within(report, members)}"
 
 
 def _cycles(report: Report) -> Iterator[Line]:
@@ -79,29 +79,5 @@ def _cycles(report: Report) -> Iterator[Line]:
     counted = [operator for operator in report.operators if operator.cycles]
     for operator in sorted(counted, key=lambda operator: -(operator.cycles or 0))[:_COSTLIEST]:
         use = "" if operator.utilisation is None else f" at {percent(operator.utilisation, 100)} MAC utilisation"
-        yield (
-            "",
-            f"{quantity(operator.cycles)} ({percent(operator.cycles or 0, whole)}){use}: {_named(report, operator)}",
-        )
-
-
-def _memory(report: Report) -> Iterator[Line]:
-    pools = [", ".join(f"{pool} {size(used)}" for pool, used in report.memory.items())] if report.memory else []
-    peak = max(report.operators, key=lambda operator: operator.sram or 0, default=None)
-    if peak and peak.sram:
-        pools.append(f"the most SRAM in use is {size(peak.sram)}, at {_named(report, peak)}")
-    if pools:
-        yield "memory (the compiler's figure)", "; ".join(pools)
-
-
-def _named(report: Report, operator: Operator) -> str:
-    """`CONV_2D %7 in stem/conv`."""
-    return name_operator(operator, has_functions(report)) + _within(report, [operator])
-
-
-def _within(report: Report, operators: list[Operator]) -> str:
-    """The innermost layer around all of them, if there is one."""
-    shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*map(layer_path, operators), strict=False))
-    layer = "/".join(steps[0] for steps in shared)
-    form = " ({})" if has_functions(report) else " in {}"  # after `in FUNCTION`
-    return form.format(shorten(layer, 56)) if layer else ""
+        share = percent(operator.cycles or 0, whole)
+        yield "", f"{quantity(operator.cycles)} ({share}){use}: {name_in_layer(report, operator)}"

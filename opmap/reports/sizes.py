@@ -10,11 +10,11 @@ _WIDTH = re.compile(r"(?:q?u?int|b?float|complex)(\d{1,3})(?:_?e\d\w*)?")
 
 
 def tensor_bytes(tensor: Tensor) -> int | None:
-    return _bytes(tensor.stored_as or tensor.dtype, tensor.shape)
+    return type_bytes(tensor.stored_as or tensor.dtype, tensor.shape)
 
 
 @lru_cache(maxsize=4096)
-def _bytes(dtype: str | None, shape: Shape | None) -> int | None:
+def type_bytes(dtype: str | None, shape: Shape | None) -> int | None:
     elements = product(shape)
     width = _WIDTH.fullmatch(dtype or "")
     bits = int(width[1]) if width else 8 if dtype == "bool" else None

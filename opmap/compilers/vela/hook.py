@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...capture.patching import ProcessLock, arguments, replaced, wrap
 from ...capture.streams import STDOUT, copied_output
+from .memory_hook import MemoryPlan
 
 if TYPE_CHECKING:
     from ...capture.captures import Capture, Captures
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 SOURCE, PARTITIONED, RUN, LOG, SUMMARY = "source.tflite", "partitioned.tflite", "run.json", "log", "summary.csv"
 _STEM = "vela"  # from which Vela's writers make the next two
 DATABASE, LAYERS = f"{_STEM}_debug.xml", f"{_STEM}_per-layer.csv"
-_TABLES = ("source", "optimised", "queue", "cmdstream", "group", "perf")  # the others can be fifty times as large
+_TABLES = ("source", "optimised", "queue", "cmdstream", "group", "perf", "perf_debug")  # that are read
+# The lines that start Regor's tables of allocations, and end them.
+_ALLOCATION = ("#" * 80, "Allocation, memory ", "Tensor Allocation for ", "Start Time - End Time", "Allocation Peak ")
 # How the names of the options begin that do not change what Vela builds, or that are recorded apart.
 _NO_SETTINGS = ("network", "accelerator_config", "output_", "verbose_", "show_", "enable_debug", "timing", "recursion")
 
@@ -96,7 +99,8 @@ def _python_core(vela: Any, call: dict[str, Any], capture: Capture, captures: Ca
     # The database keeps the rows of the process's earlier models.
     earlier = {name: len(getattr(database, name)) for name in ("_sourceTable", "_optimisedTable", "_queueTable")}
     earlier_streams = len(database._streamUID)
-    with _layers_saved(vela.compiler_driver.npu_performance, log, captures), redirect_stdout(log):
+    driver, plan = vela.compiler_driver, MemoryPlan(database)
+    with _layers_saved(driver.npu_performance, log, captures), plan.recording(driver, captures), redirect_stdout(log):
         yield
     with captures.guard():
         if call.get("output_format", "tflite") == "tflite":
@@ -106,6 +110,7 @@ def _python_core(vela: Any, call: dict[str, Any], capture: Capture, captures: Ca
             streams = [[stream, 0] for stream in range(earlier_streams, len(database._streamUID))]
             with replaced(database, **tables, _streamTable=streams):
                 database.write(str(captures.scratch(DATABASE)), SOURCE, PARTITIONED)
+            plan.add_to(captures.scratch(DATABASE))
 
 
 def _layers_saved(performance: Any, log: _Recorder, captures: Captures) -> AbstractContextManager[None]:
@@ -136,9 +141,13 @@ def _regor_core(vela: Any, call: dict[str, Any], capture: Capture, captures: Cap
     plain = vela.regor.compile
 
     def compile_with_database(*positional: Any, options: str, **named: Any) -> Any:
+        # The database of Vela 4 has no allocations, and that of Vela 5 does not tell the subgraphs' apart.
+        hidden = () if "verbose_allocation=true" in options else _ALLOCATION
         with ExitStack() as stack:
             with captures.guard():
-                stack.enter_context(copied_output(STDOUT, captures.scratch(LOG)))
+                stack.enter_context(copied_output(STDOUT, captures.scratch(LOG), hidden, last=_ALLOCATION[-1]))
+                if hidden:
+                    options = options.replace("[scheduler]\n", "[scheduler]\nverbose_allocation=true\n", 1)
             options = options.replace("[compiler]\n", "[compiler]\nenable_db=true\n", 1)
             compiled = plain(*positional, options=options, **named)
         with captures.guard():

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from opmap.formats.vela_records.allocation import Plan, plans_of_table
 from opmap.formats.vela_records.layers import LayerRow
 from opmap.formats.vela_records.tables import Table
 from opmap.inputs import Input
@@ -53,6 +54,28 @@ class Database:
         self.fused: set[int] = set()  # the keys of the parts that run within the command before them
         # Each with its part's key, in order of execution. Regor keeps only those of the last subgraph.
         self.layers = self._layers() if "perf" in self._tables else []
+
+    def plans(self) -> list[Plan]:
+        """Regor has them from Vela 5 on."""
+        return plans_of_table(self._table("tensors")) if "tensors" in self._tables else []
+
+    def schedule(self) -> list[tuple[int, int, int]]:
+        """Each operation's time in the plans, with the keys of its part and of its source."""
+        if "schedule" in self._tables:  # which opmap's hook adds for the Python core
+            return [(time, -1, source) for time, source in self._table("schedule").integers("time_index", "source_id")]
+        if not (times := self._times()):
+            return []
+        rows = self._table("perf").integers("id", "optimised_id", "source_id")
+        return [(times[key], part, source) for key, part, source in rows if key in times]
+
+    def _times(self) -> dict[int, int]:
+        """Vela 4.5 leaves out the cells of a shape that an operation lacks, so they are counted from its format."""
+        header = self._table("perf_debug").header if "perf_debug" in self._tables else []
+        if not {"ifm_format", "time_index"} <= set(header):
+            return {}
+        between = header.index("time_index") - header.index("ifm_format") - 1
+        row = rf'^(\d{{1,12}}),[^N\n]*NH\w+"(?:,[^,\n]*){{{between}}},(\d{{1,12}}),'
+        return {int(key): int(time) for key, time in re.findall(row, self._tables["perf_debug"], re.MULTILINE)}
 
     def _sources(self) -> dict[int, SourceRow]:
         table = self._table("source")

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from opmap.formats.vela_records.tables import RUN_END, Table
 from opmap.inputs import Input
-from opmap.mapping import Mapping
-from opmap.reports.model import Estimate
+from opmap.mapping import Mapping, Overrun
+from opmap.reports.model import Estimate, Weights
 from opmap.wording import shorten
 
 _HEADER = re.compile(r'^[^\n]{0,2000}accelerator_configuration[" ]*[,;\t]', re.MULTILINE | re.IGNORECASE)
@@ -22,6 +23,7 @@ _FIGURES = (
     (re.compile(r"Accelerator clock\b.*"), re.compile(r"Accelerator clock +\d{1,18} MHz")),
 )
 _ON_HOST = re.compile(r"CPU operators = (\d{1,9})")
+_EXCEEDED = re.compile(r"arena memory area exceeded\. Target = (\d{1,18}) Bytes")
 _SUMMARY_MARKS = ("Accelerator configuration", "Accelerator clock", "Design peak")
 ALIGNMENT = 16  # of every allocation, and coarser than the hundredth of a KiB that the log rounds to
 
@@ -36,6 +38,9 @@ class Summary(NamedTuple):
     is_flash_sram: bool = False  # what Vela calls on-chip flash is a part of SRAM
     arena_pool: str = "sram"  # where the feature maps lie
     on_host: int | None = None  # the operators that stay there; only a log counts them
+    traffic: tuple[tuple[str, int], ...] = ()  # the bytes read and written in one inference, by pool
+    weights: Weights | None = None
+    cache_size: int | None = None  # the SRAM that Vela was told to stay within
 
 
 def has_summary(given: Input) -> bool:
@@ -47,7 +52,8 @@ def read_summaries(given: Input) -> list[Summary]:
     """One for each network in a summary table or a log; none for any other file."""
     if has_summary(given) and (header := _HEADER.search(given.text)):
         return _from_table(Table(given, given.text[header.start() :]))
-    summaries = [found for run in given.text.split(f"{RUN_END} ")[1:] if (found := _from_log(given, run))]
+    runs = pairwise(given.text.split(f"{RUN_END} "))
+    summaries = [found for before, run in runs if (found := _from_log(given, before, run))]
     if not summaries and sum(mark in given.text for mark in _SUMMARY_MARKS) > 1:
         raise given.error("its summary of the network was not understood; give Vela's NAME_summary_CONFIG.csv")
     return summaries
@@ -62,6 +68,12 @@ def add_summary(mapping: Mapping, summary: Summary) -> None:
     mapping.record.memory = dict(summary.memory)
     if summary.is_flash_sram:
         mapping.record.memory["sram"] = mapping.record.memory.get("sram", 0) + mapping.record.memory.pop("flash", 0)
+    traffic: Counter[str] = Counter()
+    for pool, moved in summary.traffic:
+        traffic["sram" if pool == "flash" and summary.is_flash_sram else pool] += moved
+    mapping.record.traffic, mapping.record.weights = dict(+traffic), summary.weights
+    if summary.cache_size and (used := summary.memory.get("sram", 0)) > summary.cache_size:
+        mapping.record.overrun = Overrun("sram", used, summary.cache_size, "--arena-cache-size")
     if cycles := summary.cycles or (mapping.record.estimate and mapping.record.estimate.cycles):
         mapping.record.estimate = Estimate(cycles, cycles * 1e6 / summary.clock if summary.clock else None)
 
@@ -73,9 +85,10 @@ def _from_table(table: Table) -> list[Summary]:
     is_as_fast = set(speeds) <= set(table.header) and all(sram == flash for sram, flash in table.texts(*speeds))
     areas = table.texts("feature_map_storage_area") if "feature_map_storage_area" in table.header else []
     summaries = []
-    for model, target, system, mode, clock, cycles, *used in table.texts(*columns, *pools):
+    for row, (model, target, system, mode, clock, cycles, *used) in enumerate(table.texts(*columns, *pools)):
         sizes = {pool: round(table.number(kib) * 1024) for pool, kib in zip(_POOLS, used, strict=True)}
         found = _summary(model, target, system, mode, table.number(clock), table.integer(cycles), sizes)
+        found = _with_details(found, table, row)
         arena_pool = "dram" if ["DRAM"] in areas else "sram"
         summaries.append(found._replace(is_flash_sram=_is_flash_sram(mode, sizes, is_as_fast), arena_pool=arena_pool))
     if not summaries:
@@ -83,7 +96,23 @@ def _from_table(table: Table) -> list[Summary]:
     return summaries
 
 
-def _from_log(given: Input, run: str) -> Summary | None:
+def _with_details(summary: Summary, table: Table, row: int) -> Summary:
+    """From the columns that some releases lack."""
+
+    def figure(column: str, unit: int = 1) -> int:
+        return max(round(unit * table.number(table.texts(column)[row][0])), 0) if column in table.header else 0
+
+    original, encoded = figure("total_original_weights"), figure("total_npu_encoded_weights")
+    return summary._replace(
+        traffic=tuple((pool, figure(f"{area}_total_bytes")) for area, pool in _POOLS.items()),
+        weights=Weights(original, encoded) if original and encoded else None,
+        cache_size=figure("arena_cache_size", 1024),
+    )
+
+
+def _from_log(given: Input, before: str, run: str) -> Summary | None:
+    """`run` starts with the summary. Its traffic and weights are left out, as they are rounded too coarsely."""
+
     def value(label: str, pattern: str = r"\S+") -> str:
         found = re.search(f"{label} +({pattern})", run)
         return found[1] if found else ""
@@ -107,7 +136,9 @@ def _from_log(given: Input, run: str) -> Summary | None:
     is_as_fast = value("Design peak On-chip Flash bandwidth") in ("", value("Design peak SRAM bandwidth"))
     found = _summary(model, target, system, mode, megahertz * 1e6, cycles, sizes)
     on_host = int(counted[1]) if (counted := _ON_HOST.search(run)) else None
-    return found._replace(is_flash_sram=_is_flash_sram(mode, sizes, is_as_fast), on_host=on_host)
+    cache_size = int(exceeded[1]) if (exceeded := _EXCEEDED.search(before)) else None
+    is_flash_sram = _is_flash_sram(mode, sizes, is_as_fast)
+    return found._replace(is_flash_sram=is_flash_sram, on_host=on_host, cache_size=cache_size)
 
 
 def _is_flash_sram(mode: str, sizes: dict[str, int], is_as_fast: bool) -> bool:

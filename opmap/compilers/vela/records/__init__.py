@@ -3,8 +3,8 @@
 import re
 
 from opmap.compilers.vela import Vela
-from opmap.compilers.vela.output import CODE
-from opmap.compilers.vela.records import figures, reasons
+from opmap.compilers.vela.output import CODE, Core, facts_of
+from opmap.compilers.vela.records import figures, memory, reasons
 from opmap.compilers.vela.records.tracking import Tracker
 from opmap.formats.vela_records import (
     RUN_END,
@@ -16,6 +16,7 @@ from opmap.formats.vela_records import (
     is_database,
     read_summaries,
 )
+from opmap.formats.vela_records.allocation import Plan, plans_of_log
 from opmap.graph import HOST
 from opmap.inputs import Input
 from opmap.mapping import Mapping
@@ -53,7 +54,8 @@ def apply(mapping: Mapping, files: list[Input]) -> None:
         reasons.warn_of_unread(mapping, log)
         if log.text.count(RUN_END) == 1:  # otherwise nothing tells whose the errors are
             note_errors(mapping, log.text.partition(RUN_END)[0])
-    _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
+    summary = _add_figures(mapping, tracker, [*totals, *logs], [*tables, *logs])
+    _add_memory(mapping, tracker, logs, summary)
 
 
 def note_errors(mapping: Mapping, log: str) -> None:
@@ -61,7 +63,7 @@ def note_errors(mapping: Mapping, log: str) -> None:
     mapping.record.notes += [note for note in notes if note not in mapping.record.notes]
 
 
-def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input], tables: list[Input]) -> None:
+def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input], tables: list[Input]) -> Summary | None:
     """Of the files that repeat a figure, the first that can be read is used."""
     summary: Summary | None = None
     for given in totals:
@@ -80,3 +82,18 @@ def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input],
         if rows:
             figures.check_cycles(mapping, summary)
         add_summary(mapping, summary)
+    return summary
+
+
+def _add_memory(mapping: Mapping, tracker: Tracker | None, logs: list[Input], summary: Summary | None) -> None:
+    plans: list[Plan] = []
+    schedule: memory.Schedule = {}
+    with mapping.record.side_file():
+        if tracker:
+            is_one_plan = len(mapping.source.outputs) == 1 or facts_of(mapping.partitioned).core is Core.PYTHON
+            plans, schedule = tracker.database.plans() if is_one_plan else [], tracker.schedule()
+    for given in logs:
+        with mapping.record.side_file():
+            plans = plans or plans_of_log(given)
+    if plans:
+        memory.add_arenas(mapping, plans, schedule, summary)

@@ -76,6 +76,13 @@ class Tracker:
         if not any(all(at - shift in kernels[stream] for stream, at in database.offsets) for shift in shifts):
             raise self._other_build("its commands are at other offsets")
 
+    def schedule(self) -> dict[int, list[Node]]:
+        """The operators that run at each time of Vela's memory plan."""
+        found: dict[int, dict[Node | None, None]] = {}
+        for time, part, source in self.database.schedule():
+            found.setdefault(time, {})[self.operators.get(part) or self._sources.get(source)] = None
+        return {time: list(filter(None, operators)) for time, operators in found.items()}
+
     def _follow_layers(self) -> None:
         """Names tell the source of parts that Regor has lost track of. A fused part runs with the one before it."""
         layers = self.database.layers
