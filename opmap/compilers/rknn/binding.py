@@ -1,0 +1,132 @@
+"""From the replayed graph to the table's layers, including the fusions that the log does not spell out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from opmap.compilers.rknn.naming import LAYOUT, mover_kind, stems
+from opmap.compilers.rknn.replay import Part, Replay
+from opmap.compilers.rknn.table import Layer
+from opmap.graph import Node, Step
+from opmap.graph.analyses import producer
+from opmap.graph.vocabulary import name_set
+from opmap.mapping import DEAD, FOLDED
+
+_NATIVE_FUSION = "native fusion"  # the name in a trail of what the native half does without a line in the log
+_ELEMENTWISE = re.compile(r"(Add|Sub|Mul|Div|Max|Min)?(.*)")
+_RENAMED = re.compile(r"(#\d+|_2[a-z]\w*?|_tile\d+)+")  # the suffixes of a node that has replaced another
+# The toolkit swaps an elementwise operator with these to bring it next to the one that absorbs it.
+_PASSABLE = LAYOUT | name_set("Concat Expand Gather Slice Split")
+
+
+class Binding:
+    """Gives each layer a part. A part of the replay that is left in `unbound` has no known place."""
+
+    def __init__(self, replay: Replay, layers: list[Layer], has_rewrites: bool) -> None:
+        self._replay, self._source = replay, replay.source
+        self.parts: dict[Layer, Part] = {}
+        self.strangers: list[Layer] = []  # that nothing explains
+        self.unbound = dict.fromkeys(replay.parts.values())
+        self._holders = defaultdict[Node, list[Part]](list)  # by source operator
+        for part in self.unbound:
+            for member in part.members:
+                self._holders[member].append(part)
+        for layer in layers:
+            if not layer.is_boundary:
+                self._bind(layer, has_rewrites)
+        self._kinds = {part: layer.op for layer, part in self.parts.items()}
+        for part, rule in replay.absorbed:
+            self._absorb(part, rule)
+        for layer, part in self.parts.items():
+            self._fuse(layer, part)
+
+    def _bind(self, layer: Layer, has_rewrites: bool) -> None:
+        parts, name = self._replay.parts, layer.name.removesuffix(f"_{layer.kind}")
+        if part := parts.get(layer.name) or parts.get(name):
+            self.unbound.pop(part, None)
+        elif has_rewrites and (layer.kind in LAYOUT or mover_kind(name)):  # the native half inserted it
+            part = Part(name, serves=dict.fromkeys(self._replay.beside(name)))
+        elif not mover_kind(name) and (original := self._renamed(name)):
+            self.unbound.pop(original, None)
+            part = Part(name, dict(original.members))
+        if part:
+            self.parts[layer] = part
+        else:
+            self.strangers.append(layer)
+
+    def _renamed(self, name: str) -> Part | None:
+        parts = self._replay.parts
+        return next((parts[stem] for stem, suffix in stems(name) if stem in parts and _RENAMED.fullmatch(suffix)), None)
+
+    def _absorb(self, part: Part, rule: str) -> None:
+        """Find the neighbour that took a node in. The rule names its kind, as `fuse_bn_into_conv` does."""
+        words = [word.removeprefix("ex") for word in rule.split("_")[1:]]
+        own = {member.op.lower() for member in part.members}
+        kinds = {word for word in words if word not in own or "two" in words}
+
+        def takers(operator: Node) -> list[Part]:
+            return [
+                holder
+                for holder in self._holders[operator]
+                if kinds & {operator.op.lower(), self._kinds.get(holder, "").lower().removeprefix("ex")}
+                or ("conv" in kinds and self._kinds.get(holder, "").startswith("Conv"))
+            ]
+
+        sides = [self._only_producers, self._users]
+        if own == {"pad"} or (words[0] in own and "into" not in words):  # `fuse_mul_exmatmul` is in dataflow order
+            sides.reverse()
+        for side in sides:
+            if found := {holder: None for each in self._nearest(part, side, takers) for holder in takers(each)}:
+                for holder in found:
+                    self._join(part, holder)
+                for member in part.members:  # its trail says "removed" so far
+                    self._replay.trails[member][-1] = Step(rule, tuple(holder.name for holder in found))
+                return
+
+    def _fuse(self, layer: Layer, part: Part) -> None:
+        """A kind such as `ConvAddRelu` says how many of the nodes that follow a layer are in it, and have no row."""
+        tail = _ELEMENTWISE.fullmatch(layer.kind.removeprefix(layer.op)) if layer.kind.startswith(layer.op) else None
+        for _ in filter(None, tail.groups() if tail else ()):
+            # The parts of a tiled convolution are summed by nodes that have the same members.
+            siblings = [each for member in part.members for each in self._waiting(member)][:1]
+            following = self._nearest(part, self._users, self._waiting)
+            for fused in siblings or {each: None for operator in following for each in self._waiting(operator)}:
+                del self.unbound[fused]
+                self._join(fused, part)
+                for member in fused.members:
+                    self._replay.trails[member].append(Step(_NATIVE_FUSION, (f"{part.name} ({layer.kind})",)))
+
+    def _waiting(self, operator: Node) -> list[Part]:
+        holders = () if self._source.rules.macs.role(operator.op) == "shape-reader" else self._holders[operator]
+        return [part for part in holders if part in self.unbound and part.computes]
+
+    def _join(self, part: Part, holder: Part) -> None:
+        holder.members.update(part.members)
+        for member in part.members:
+            self._holders[member] = [*[each for each in self._holders[member] if each is not part], holder]
+
+    def _nearest(
+        self, part: Part, step: Callable[[Node], Iterable[Node]], is_wanted: Callable[[Node], object]
+    ) -> Iterator[Node]:
+        """The wanted operators next to a part in the source, looking past those that move data or are gone."""
+        pending, seen = list(part.members), set(part.members)
+        while pending:
+            for operator in step(pending.pop()):
+                if operator not in seen:
+                    seen.add(operator)
+                    if is_wanted(operator):
+                        yield operator
+                    elif operator.op in _PASSABLE or not self._holders[operator]:
+                        pending.append(operator)
+
+    def _users(self, operator: Node) -> list[Node]:
+        users = [user for result in self._source.results(operator) for user in self._source.users(result)]
+        return [user for user in users if not self._is_folded(user)]
+
+    def _only_producers(self, operator: Node) -> list[Node]:
+        """A node that others read too cannot take in what follows it."""
+        found = [each for each in map(producer, operator.operands) if each.kind == "operator"]
+        return [each for each in found if not self._is_folded(each) and len(self._users(each)) == 1]
+
+    def _is_folded(self, operator: Node) -> bool:
+        return self._replay.removed.get(operator) in (FOLDED, DEAD)

@@ -1,0 +1,36 @@
+"""What the toolkit's names tell.
+
+It calls a source node by its name, or by its first result if it has none. It names a node of its own by adding a suffix
+to the name of the node that it replaces (`Gather_2sl`, `MatMul#1`), of the tensor that it reads (`x_rs`), or of the
+tensor that it writes (`y-rs`).
+"""
+
+import re
+from collections.abc import Iterator
+
+from opmap.graph import Graph, Node
+from opmap.graph.vocabulary import name_set
+
+# Operators that change only how values are laid out or stored. The toolkit merges, moves and drops them freely.
+LAYOUT = name_set("Cast Dropout Flatten Identity Reshape Squeeze Transpose Unsqueeze exDataConvert")
+
+# The suffixes of nodes that only move data, and the operator that each stands for.
+_MOVERS = {"tp": "Transpose", "rs": "Reshape"} | {op.lower(): op for op in ("Cast", "Concat", "Expand", "Pad", "Split")}
+_MOVER = re.compile(rf"[_-]2?({'|'.join(_MOVERS)})(?:#\d+)*$")
+_SEPARATOR = re.compile(r"[_#-]")
+
+
+def node_name(source: Graph, operator: Node) -> str:
+    return operator.name or source.results(operator)[0].tensor or ""
+
+
+def mover_kind(name: str) -> str | None:
+    """The operator that a node of the toolkit's own is, if its name shows that it only moves data."""
+    found = _MOVER.search(name)
+    return _MOVERS[found[1]] if found else None
+
+
+def stems(name: str) -> Iterator[tuple[str, str]]:
+    """Each way to split a name into an earlier one and a suffix, the longest stem first."""
+    for separator in reversed(list(_SEPARATOR.finditer(name))):
+        yield name[: separator.start()], name[separator.start() :]

@@ -1,0 +1,40 @@
+"""`opmap report MODEL` with the toolkit's log, or with only a profile."""
+
+from opmap.compilers.rknn import log, profile
+from opmap.compilers.rknn.matching import LayerGraph, match
+from opmap.errors import NoPlacementsError, OtherBuildError
+from opmap.graph import Graph
+from opmap.inputs import Input
+from opmap.mapping import Mapping
+from opmap.wording import count
+
+
+def place(source: Graph, files: list[Input]) -> Mapping:
+    """Of several builds, the last one that fits the model best counts."""
+    files = list({given.name: given for given in files if log.recognises(given)}.values())
+    builds = log.read_logs(files) or [
+        log.Log(given, table.layers) for given in files for table in profile.timed_tables(given)[:1]
+    ]
+    if not builds:
+        raise NoPlacementsError(
+            f"{files[0].name}: has no table of layers. Build with RKNN(verbose=True), and save both output streams, "
+            "as in `python convert.py > build.log 2>&1`: `verbose_file` lacks the table, and so does a failed build"
+        )
+    fitting, errors = list[Mapping](), list[OtherBuildError]()
+    for build in reversed(builds):
+        try:
+            fitting.append(match(source, build))
+        except OtherBuildError as error:
+            errors.append(error)
+    if not fitting:
+        raise errors[0]
+    best = min(fitting, key=lambda mapping: (len(mapping.mismatches), -len(mapping.matches)))
+    if len(fitting) > 1:
+        best.record.notes.append(f"The log has {count(len(fitting), 'build')} of this model. This is the last.")
+    return best
+
+
+def read_records(mapping: Mapping, files: list[Input]) -> None:
+    """`place` has read them, unless the placements are another compiler's."""
+    if not isinstance(mapping.partitioned, LayerGraph):
+        mapping.record.leave_out(files[0].error("is a log of RKNN-Toolkit2, which did not make these placements"))

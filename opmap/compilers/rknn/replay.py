@@ -1,0 +1,140 @@
+"""Replaying the log's rewrites, to learn which source operators each node of the toolkit's graph does the work of.
+
+A rewrite lists only names. So the replay knows no rule's pattern: it hands the work of the nodes that vanish to the
+nodes that appear or, failing those, to the nodes that stay. The nodes that vanish without either are left to `binding`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from opmap.compilers.rknn.log import FOLDING, Rewrite
+from opmap.compilers.rknn.naming import LAYOUT, mover_kind, node_name, stems
+from opmap.graph import Graph, Node, Step
+from opmap.graph.analyses import producer
+from opmap.mapping import FOLDED
+
+# Rules that delete what has no effect. `remove_parallel_*` is none of them: it keeps one of several equal nodes.
+_DELETES = re.compile(r"remove_(?!parallel)|bypass_|convert_\w+_to_reshape$")
+_NO_EFFECT, _MERGED = "it has no effect", "merged with another change of layout"
+
+
+@dataclass(eq=False)
+class Part:
+    """A node of the toolkit's graph. One without members is inserted, for the operators that it serves."""
+
+    name: str
+    members: dict[Node, None] = field(default_factory=dict)  # ordered sets of source operators
+    serves: dict[Node, None] = field(default_factory=dict)
+    mover: str | None = None  # see `naming.mover_kind`
+
+    @property
+    def computes(self) -> bool:
+        """Whether it does more than change a layout."""
+        return any(member.op not in LAYOUT for member in self.members) if self.members else not self.mover
+
+
+class Replay:
+    def __init__(self, source: Graph, operators: Iterable[Node]) -> None:
+        """`operators` are those that reach the toolkit's rewriter."""
+        self.source = source
+        self.parts: dict[str, Part] = {}  # the graph as it is now
+        self.removed: dict[Node, str] = {}  # with a note on why
+        self.absorbed: list[tuple[Part, str]] = []  # by a neighbour that the log does not name; each with the rule
+        self.shared: set[Node] = set()  # operators that went into several parts, without a sign of which has which
+        self.strangers: list[str] = []  # nodes that the log removes, but that neither it nor the source has made
+        self.trails = defaultdict[Node, list[Step]](list)
+        for operator in operators:
+            name = node_name(source, operator)
+            self.parts.setdefault(name, Part(name)).members[operator] = None
+        self.tensors = {value.tensor: value for value in source if value.tensor}
+        self._known = {node_name(source, operator): Part("", {operator: None}) for operator in source.operators}
+
+    def apply(self, rewrite: Rewrite) -> None:
+        rule, added = rewrite.rule, dict.fromkeys(rewrite.added)
+        self.strangers += [name for name in rewrite.removed if name not in self.parts and name not in self._known]
+        old = [self.parts.pop(name) for name in rewrite.removed if name in self.parts]
+        kept, gone = [part for part in old if part.name in added], [part for part in old if part.name not in added]
+        self.parts.update((part.name, part) for part in kept)
+        new = [Part(name, mover=mover_kind(name)) for name in added if name not in self.parts]
+        touched = {member: None for part in old for member in part.members}
+        served = self._served(rule, old, new)
+        for part in gone:
+            self._hand_on(rule, part, gone, kept, new)
+        for part in new:
+            part.serves.update(served)
+            self.parts[part.name] = self._known[part.name] = part
+        for member in touched:
+            became = tuple(part.name for part in (*kept, *new) if member in part.members)
+            self.trails[member].append(Step(rule, became))
+        for operator in () if old else served:
+            self.trails[operator].append(Step(rule, tuple(f"{part.name} (inserted)" for part in new)))
+
+    def _hand_on(self, rule: str, part: Part, gone: list[Part], kept: list[Part], new: list[Part]) -> None:
+        """Give a vanished node's work to its heirs, or record why it has none."""
+        if rule == FOLDING or (not new and _DELETES.match(rule)):
+            note = FOLDED if rule == FOLDING else _NO_EFFECT if part.computes or "invalid" in rule else _MERGED
+            self.removed.update(dict.fromkeys(part.members, _NO_EFFECT if kept and rule != FOLDING else note))
+        elif heirs := _heirs(rule, part, gone, kept, new):
+            for heir in heirs:
+                heir.members.update(part.members)
+                heir.serves.update(part.serves)
+            if len(heirs) > 1 and sum(other.computes for other in gone) + len(kept) > 1:
+                self.shared.update(part.members)
+        elif part.members and part.computes:
+            self.absorbed.append((part, rule))
+        else:
+            self.removed.update(dict.fromkeys(part.members, _MERGED))
+
+    def _served(self, rule: str, old: list[Part], new: list[Part]) -> dict[Node, None]:
+        """The operators for whose sake a rewrite adds nodes."""
+        if not new:
+            return {}
+        if working := [member for part in old if part.computes for member in part.members]:
+            return {lead(self.source, working): None}
+        if inherited := {operator: None for part in old for operator in (*part.serves, *part.members)}:
+            return inherited
+        return dict.fromkeys(self.beside(new[-1].name, rule))  # the last is after the operator, if any is
+
+    def beside(self, name: str, rule: str = "") -> list[Node]:
+        """The operators that an inserted node serves, by the node or tensor that it is named after."""
+        for stem, suffix in stems(name):
+            value, part = self.tensors.get(stem), self._known.get(stem)
+            if value and not suffix.startswith("-"):
+                users = list(self.source.users(value))
+                return [user for user in users if user.op.lower() in rule] or users or [producer(value)]
+            if value or part:
+                found = [producer(value)] if value else [*part.members] or [*part.serves] if part else []
+                return [lead(self.source, found)] if found and found[0].kind == "operator" else []
+        return []
+
+
+def lead(source: Graph, operators: list[Node]) -> Node:
+    """The one that stands for a group: the first with multiply-accumulates, or else the first that computes."""
+    return max(operators, key=lambda each: (bool(source.rules.macs.known(each.op)), each.op not in LAYOUT))
+
+
+def _heirs(rule: str, part: Part, gone: list[Part], kept: list[Part], new: list[Part]) -> list[Part]:
+    """The nodes that take over from one that a rewrite removed. The first choice that has any counts."""
+    names, ops = {other.name for other in gone}, {member.op for member in part.members}
+    parents = {each: next((stem for stem, _ in stems(each.name) if stem in names), None) for each in new}
+    workers, staying = [each for each in new if not each.mover], [each for each in kept if each.computes]
+    if part.members and part.computes:
+        choices = [
+            [each for each in new if {each.mover} == ops],  # a Concat that comes back under a tensor's name
+            [each for each in workers if parents[each] in (part.name, None)],
+            workers,
+            staying,
+            new,
+            kept,
+        ]
+    else:
+        movers = [each for each in (*new, *kept) if each not in workers and each not in staying]
+        choices = [
+            [each for each in new if parents[each] == part.name][:1],
+            *([workers, staying] if rule.startswith(("fuse_", "replace_")) and part.members else []),
+            movers if len(movers) == 1 else [],
+            workers if part.members else [],
+        ]
+    return next(filter(None, choices), [])
