@@ -14,6 +14,7 @@ from opmap.compilers.protocols import Builder, Compiler, Matcher
 from opmap.compilers.relax import Relax
 from opmap.compilers.relay import Relay
 from opmap.compilers.table import PlacementTable
+from opmap.compilers.rknn import Rknn
 from opmap.compilers.vela import Vela
 from opmap.compilers.xla import Xla
 from opmap.errors import OpmapError
@@ -31,6 +32,7 @@ COMPILERS: tuple[Compiler, ...] = (
     Relay(),
     Relax(),
     OnnxRuntime(),
+    Rknn(),
     ExecuTorch(),
     Xla(),
     PlacementTable(),

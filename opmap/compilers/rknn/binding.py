@@ -41,12 +41,12 @@ class Binding:
             self._fuse(layer, part)
 
     def _bind(self, layer: Layer, has_rewrites: bool) -> None:
-        parts, name = self._replay.parts, layer.name.removesuffix(f"_{layer.kind}")
+        parts, name = self._replay.parts, layer.node_name
         if part := parts.get(layer.name) or parts.get(name):
             self.unbound.pop(part, None)
-        elif has_rewrites and (layer.kind in LAYOUT or mover_kind(name)):  # the native half inserted it
+        elif has_rewrites and (layer.kind in LAYOUT or mover_kind(name, layer.op)):  # the native half inserted it
             part = Part(name, serves=dict.fromkeys(self._replay.beside(name)))
-        elif not mover_kind(name) and (original := self._renamed(name)):
+        elif not mover_kind(name, layer.op) and (original := self._renamed(name)):
             self.unbound.pop(original, None)
             part = Part(name, dict(original.members))
         if part:

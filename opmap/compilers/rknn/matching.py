@@ -36,7 +36,8 @@ def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
     """Raises OtherBuildError for the log of another model, unless it `is_trusted` to be this one's."""
     source = agreement.with_input_shapes(source, log, is_trusted)
     left_out = _left_out(source, log)
-    replay = Replay(source, [operator for operator in source.operators if operator not in left_out])
+    kinds = {layer.node_name: layer.op for layer in log.layers if not layer.is_boundary}
+    replay = Replay(source, [operator for operator in source.operators if operator not in left_out], kinds)
     replay.removed.update(left_out)
     for rewrite in log.rewrites or ():
         replay.apply(rewrite)

@@ -24,10 +24,14 @@ def node_name(source: Graph, operator: Node) -> str:
     return operator.name or source.results(operator)[0].tensor or ""
 
 
-def mover_kind(name: str) -> str | None:
-    """The operator that a node of the toolkit's own is, if its name shows that it only moves data."""
+def mover_kind(name: str, final_kind: str | None = None) -> str | None:
+    """The operator that a node of the toolkit's own is, if its name shows that it only moves data.
+
+    Its kind in the table overrules the name: the first of the two convolutions for a large stride ends in `_split`.
+    """
     found = _MOVER.search(name)
-    return _MOVERS[found[1]] if found else None
+    kind = _MOVERS[found[1]] if found else None
+    return kind if kind and (not final_kind or final_kind in LAYOUT or kind in final_kind) else None
 
 
 def stems(name: str) -> Iterator[tuple[str, str]]:

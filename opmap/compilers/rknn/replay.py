@@ -36,9 +36,9 @@ class Part:
 
 
 class Replay:
-    def __init__(self, source: Graph, operators: Iterable[Node]) -> None:
-        """`operators` are those that reach the toolkit's rewriter."""
-        self.source = source
+    def __init__(self, source: Graph, operators: Iterable[Node], kinds: dict[str, str]) -> None:
+        """`operators` are those that reach the toolkit's rewriter. `kinds` has those of the final nodes, by name."""
+        self.source, self._kinds = source, kinds
         self.parts: dict[str, Part] = {}  # the graph as it is now
         self.removed: dict[Node, str] = {}  # with a note on why
         self.absorbed: list[tuple[Part, str]] = []  # by a neighbour that the log does not name; each with the rule
@@ -57,7 +57,7 @@ class Replay:
         old = [self.parts.pop(name) for name in rewrite.removed if name in self.parts]
         kept, gone = [part for part in old if part.name in added], [part for part in old if part.name not in added]
         self.parts.update((part.name, part) for part in kept)
-        new = [Part(name, mover=mover_kind(name)) for name in added if name not in self.parts]
+        new = [Part(name, mover=mover_kind(name, self._kinds.get(name))) for name in added if name not in self.parts]
         touched = {member: None for part in old for member in part.members}
         served = self._served(rule, old, new)
         for part in gone:

@@ -34,6 +34,11 @@ class Layer(NamedTuple):
     name: str
 
     @property
+    def node_name(self) -> str:
+        """Its name before that fusion, which may append the kind."""
+        return self.name.removesuffix(f"_{self.kind}") if self.kind != self.op else self.name
+
+    @property
     def is_boundary(self) -> bool:
         """Whether it only stands for an input or an output of the model."""
         return self.kind in (INPUT, OUTPUT)
