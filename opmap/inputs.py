@@ -20,7 +20,7 @@ from opmap.memory_maps import map_file
 from opmap.wording import count
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x06]")
+_NO_TEXT = re.compile(r"[\x00-\x06]|\ufffd{8}")  # floats that were widened from 16 bits look like invalid UTF-32
 _CHUNK = 2**24
 _MAPPED_FROM = 2**22
 _STEP = 2**20
@@ -44,9 +44,9 @@ class Input:
 
     @cached_property
     def encoding(self) -> str | None:
-        """None for a binary file, whose start has a NUL byte and decodes to control characters."""
+        """None for a binary file, whose start has a NUL byte and decodes to control characters or invalid ones."""
         head = self.data[:4096]
-        return None if b"\0" in head and _CONTROL_CHARACTER.search(decode(head)) else json.detect_encoding(head)
+        return None if b"\0" in head and _NO_TEXT.search(decode(head)) else json.detect_encoding(head)
 
     @cached_property
     def text(self) -> str:

@@ -32,7 +32,8 @@ _RESULT = re.compile(
     | \{\s*"schema_version":\s*\d+,\s*"(?:builds|added|compiler)"
     | \{\s*"compiler":\s*"[^"]*",\s*"target":\s*"[^"]*",\s*"probes"
     | [^\n]*\ %[^\n]*:\ (?:(?:refused|accepted)\ alone|alone,\ |not\ probed,\ as\ )  # probes as text
-    | Nothing\ to\ probe:
+    | Nothing\ to\ probe: | Failed\ build:
+    | \**(?:Wrote\ [^\n]*\ for\ |Nothing\ written:|Nothing\ to\ fix:)  # what `fix` did
     | \{\s*"[^"]*":\s*\{\s*"name":\ "opmap  # Model Explorer's overlay
     """,
     re.VERBOSE | re.DOTALL,
@@ -62,8 +63,11 @@ def write_models(files: Mapping[Path, Path], inputs: Collection[str | Path], mar
     `mark` is a pattern that their writer leaves in what it writes. It tells a compiled model from a source model.
     """
     protected = [*inputs, *(file for given in inputs for file in _weight_files(Path(given), Path(given).parent))]
-    new_weights = {file for path, new in files.items() for file in _weight_files(new, path.parent)}
-    old_weights = {file for path in files for file in _weight_files(path, path.parent)}
+    new_weights, old_weights = set[Path](), set[Path]()
+    for path, new in sorted(files.items()):
+        if path not in new_weights:  # weights can pass for text, which would be decoded whole
+            new_weights.update(_weight_files(new, path.parent))
+            old_weights.update(_weight_files(path, path.parent))
     for path, new in files.items():
         if not (old := _existing(path, protected)):
             continue

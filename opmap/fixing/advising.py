@@ -32,7 +32,7 @@ def add_cures(found: Probes, builder: Builder, job: Job, progress: Progress) -> 
 def _cure_failure(trials: Trials, failure: Failure) -> None:
     draft, nodes = trials.draft(Plan()), formats.read(trials.job.source()).operators
     ops = {anchor: node.op for node in nodes if node.id in failure.operators and (anchor := draft.anchor(node))}
-    if ops and not failure.scales and (steps := find_cure(trials, draft, ops, set())):
+    if ops and (steps := find_cure(trials, draft, ops, set())):
         rewritten = {anchor for step in steps for anchor in step.rewrite.operators}
         replaced = dict.fromkeys(op for anchor, op in ops.items() if anchor in rewritten)
         failure.cure = f"{_summary(steps)} in place of {' and '.join(replaced)}"
@@ -45,9 +45,8 @@ def _cure_refusals(trials: Trials, probes: list[Probe]) -> None:
         return
     after = Search(trials, Goal(), before).explore(before)
     for anchor in asked.keys() & host_work(before).keys() - host_work(after).keys():
-        asked[anchor].cure = (
-            _summary(step for step, sources in after.draft.sources.items() if anchor in sources) or None
-        )
+        steps = [step for step, sources in after.draft.sources.items() if anchor in sources]
+        asked[anchor].cure = _summary(steps) or None
 
 
 def _summary(steps: Iterable[Step]) -> str:

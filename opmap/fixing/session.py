@@ -108,12 +108,11 @@ def _search(source: Graph, trials: Trials, budget: Budget) -> tuple[Fixed, Trial
         result.left = list(describer.left_on_host(best, goal))
         if best is start:  # a draft's findings have other ids
             result.notes += [each.message for each in best.report.findings if each.code == "dynamic-shape"]
-    elif scales := unusable_scales(trials.job.source(), trials.job.model):  # no exact rewrite mends a scale
-        result.notes = scales
-    elif trials.culprits(start):
+    else:
         result.left = list(describer.left_failing(search.furthest if search.furthest.failure else start))
-    elif start.failure:
-        raise start.failure
+        result.notes += unusable_scales(trials.job.source(), trials.job.model)  # no exact rewrite mends one
+        if start.failure and not (result.notes or trials.culprits(start)):
+            raise start.failure
     if search.is_cut_short:
         result.notes.append(f"The search stopped after {MOST_BUILDS} builds. Run `opmap fix` on its result to go on.")
     return result, best

@@ -130,7 +130,8 @@ class Trials:
     def culprits(self, trial: Trial) -> dict[str, str]:
         """The anchor and type of each operator in the smallest subgraph on which a failed build fails."""
         if trial.failure and trial not in self._culprits:
-            found = find_culprit(self.builder, trial.job, trial.failure, self.progress)
+            job = trial.job if trial.focus else trial.job.changed(model=str(trial.draft.path))  # a draft is light
+            found = find_culprit(self.builder, job, trial.failure, self.progress)
             nodes = found.operators if found else ()
             self._culprits[trial] = {anchor: node.op for node in nodes if (anchor := trial.draft.anchor(node))}
         return self._culprits.get(trial, {})

@@ -83,9 +83,8 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
                 raise _with_last_lines(error, setup.job)
         found = Probes(builder.title, request.target, probes, [], failure)
         add_cures(found, builder, setup.job, progress)
-    notes = found.notes = [
-        f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved
-    ]
+    notes = found.notes
+    notes += [f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved]
     if error:
         cause = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
         notes.append(f"The whole model does not compile: {shorten(cause, 300)}")

@@ -17,6 +17,7 @@ from opmap.formats.subgraphs import Subgraphs
 from opmap.inputs import Input
 
 _MOST_INLINE_BYTES = 2**30  # protobuf cannot hold 2 GiB
+_LARGE_BYTES, _ALIGNMENT = 2**20, 2**12
 
 
 def open_subgraphs(model: Input, path: str, sizes: Mapping[str, int]) -> Subgraphs[str]:
@@ -56,16 +57,30 @@ class OnnxSubgraphs(Subgraphs[str]):
     def write(self, positions: Collection[int], path: Path, made_up: bool = False) -> None:
         members = self.complete(positions)
         model = self.model_of(members, *self.boundary(members))
-        size = 0
+        size, side_file = 0, path.with_name(f"{path.name}.data")
         for tensor in stored_tensors(model):
             if tensor.data_location == onnx.TensorProto.EXTERNAL:
-                onnx.external_data_helper.load_external_data_for_tensor(tensor, str(self.folder))
-                tensor.ClearField("data_location")
-                tensor.ClearField("external_data")
+                self._copy_data(tensor, None if made_up else side_file)
             size += len(tensor.raw_data)
         if made_up:
             anonymise(model)
-        onnx.save_model(model, path, save_as_external_data=size > _MOST_INLINE_BYTES, location=f"{path.name}.data")
+        onnx.save_model(model, path, save_as_external_data=size > _MOST_INLINE_BYTES, location=f"{path.name}.weights")
+
+    def _copy_data(self, tensor: Any, side_file: Path | None) -> None:
+        """Bring an external tensor into the model or, if it is large, into a file. Only one is in memory at a time."""
+        loaded = onnx.TensorProto()
+        loaded.CopyFrom(tensor)
+        onnx.external_data_helper.load_external_data_for_tensor(loaded, str(self.folder))
+        data = loaded.raw_data
+        tensor.ClearField("external_data")
+        if not side_file or len(data) <= _LARGE_BYTES:
+            tensor.ClearField("data_location")
+            tensor.raw_data = data
+            return
+        with side_file.open("ab") as file:
+            for key, value in (("location", side_file.name), ("offset", file.tell()), ("length", len(data))):
+                tensor.external_data.add(key=key, value=str(value))
+            file.writelines([data, bytes(-len(data) % _ALIGNMENT)])
 
     def model_of(self, members: list[int], inputs: list[str], outputs: list[str]) -> Any:
         """A ModelProto of exactly these operators. `inputs` include their constants. External weights stay so."""
