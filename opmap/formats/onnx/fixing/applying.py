@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import onnx_ir as ir
 
-from opmap.formats.onnx.fixing.facts import Facts
+from opmap.formats.onnx.fixing.builder import DoesNotApplyError
+from opmap.formats.onnx.fixing.facts import Facts, operator_name
 from opmap.formats.onnx.fixing.rule import Rule, Site
 
 MARK = "Written by opmap fix"  # begins the doc_string of each new node and weight
+_LONGEST_PATTERN = 4  # nodes on one path
 
 
 class Application(NamedTuple):
@@ -35,8 +37,12 @@ class Application(NamedTuple):
 
 def find(facts: Facts, rules: Sequence[Rule], wanted: Collection[ir.Node]) -> Iterator[Application]:
     """Each application that would replace a wanted node, in the rules' order."""
+    near = set(wanted)
+    for _ in range(_LONGEST_PATTERN - 1):
+        near.update([each for node in near for each in node.successors()])
+    candidates = [node for node in facts.graph if node in near]
     for rule in rules:
-        for node in facts.graph:
+        for node in candidates:
             if (rule.matchers or node in wanted) and (found := match(facts, rule, node, wanted)):
                 yield found
 
@@ -47,9 +53,9 @@ def match(facts: Facts, rule: Rule, node: ir.Node, wanted: Collection[ir.Node] |
         if wanted is not None and not any(each in wanted for each in nodes):
             continue
         site = Site(facts, node, nodes)
-        if rule.condition and not rule.condition(site, *inputs, **variables):
-            continue
-        if (made := rule.replacement(site, *inputs, **variables)) is None:
+        try:
+            made = rule.replacement(site, *inputs, **variables)
+        except DoesNotApplyError:
             continue
         results = [
             each if each is None or isinstance(each, ir.Value) else site.op.constant(each)
@@ -63,10 +69,8 @@ def match(facts: Facts, rule: Rule, node: ir.Node, wanted: Collection[ir.Node] |
 
 
 def _bindings(facts: Facts, rule: Rule, node: ir.Node) -> Iterator[tuple[list[ir.Node], list[Any], dict[str, Any]]]:
-    if isinstance(rule.pattern, str) and (rule.pattern == "*" or node.op_type in rule.pattern.split()):
-        is_own_function = node.op_identifier() in facts.model.functions
-        if rule.pattern == "*" or (node.domain in ("", "com.microsoft") and not is_own_function):
-            yield [node], list(node.inputs), {}
+    if "*" in rule.ops or (operator_name(node) in rule.ops and node.op_identifier() not in facts.model.functions):
+        yield [node], list(node.inputs), {}
     for matcher in rule.matchers:
         if found := matcher.match(facts.model, facts.graph, node, check_nodes_are_removable=False):
             yield list(found.nodes), [], dict(found.bindings)

@@ -12,6 +12,7 @@ import onnx_ir as ir
 from opmap.formats.onnx import read
 from opmap.formats.onnx.fixing.execution import RunError, Session, standalone
 from opmap.formats.onnx.graph import SEPARATE_WEIGHTS
+from opmap.formats.onnx.inference import find_schema
 from opmap.formats.onnx.rules import RULES
 from opmap.formats.onnx.values import MOST_ELEMENTS
 from opmap.inputs import open_input
@@ -19,6 +20,11 @@ from opmap.inputs import open_input
 Shape = tuple[int | str | None, ...]
 
 _SHAPE_READERS = ("Shape", "Size")
+_PURE_EXTENSIONS = ("com.microsoft.DequantizeLinear", "com.microsoft.GatherBlockQuantized")
+
+
+def operator_name(node: ir.Node) -> str:
+    return f"{node.domain}.{node.op_type}" if node.domain else str(node.op_type)
 
 
 class Facts:
@@ -46,6 +52,10 @@ class Facts:
         self._names.add(wanted)
         return wanted
 
+    def schema(self, node: ir.Node) -> Any:
+        """None for an operator that ONNX does not define."""
+        return find_schema(node.op_type, self.model.opset_imports.get(node.domain, 1), node.domain)
+
     def _read_types(self, path: Path, sizes: Mapping[str, int]) -> None:
         graph = read(open_input(path), sizes)
         known = {node.tensor: node for node in graph if node.tensor and node.type}
@@ -63,7 +73,11 @@ class Facts:
     def note(self, nodes: Iterable[ir.Node]) -> None:
         """Find which results of these nodes are constant. They must be in topological order."""
         for node in nodes:
-            if node.op_type in _SHAPE_READERS and node.inputs[0] and self.static_shape(node.inputs[0]) is not None:
+            if (
+                operator_name(node) in _SHAPE_READERS
+                and node.inputs[0]
+                and self.static_shape(node.inputs[0]) is not None
+            ):
                 sizes = np.array(self.static_shape(node.inputs[0]), np.int64)
                 part = slice(node.attributes.get_int("start"), node.attributes.get_int("end"))
                 self._arrays[node.outputs[0]] = sizes[part] if node.op_type == "Shape" else np.array(sizes.prod())
@@ -135,4 +149,5 @@ def _is_pure(node: ir.Node) -> bool:
     has_subgraph = any(
         each.type in (ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS) for each in node.attributes.values()
     )
-    return node.domain == "" and not has_subgraph and node.op_type not in RULES.random and node.op_type != "Dropout"
+    is_known = node.domain == "" or operator_name(node) in _PURE_EXTENSIONS
+    return is_known and not has_subgraph and node.op_type not in RULES.random and node.op_type != "Dropout"

@@ -12,9 +12,12 @@ from opmap.formats.onnx.fixing.applying import Application
 from opmap.formats.onnx.fixing.execution import Part, RunError, Session, standalone
 from opmap.formats.onnx.fixing.facts import Facts
 from opmap.formats.samples import Operand, compare, edge_cases
+from opmap.graph.vocabulary import name_set
 
 # Sums overflow at the ends of a float type, at points that depend on the order of the additions.
-_SUMS = ("Attention", "Conv", "Einsum", "Gemm", "MatMul", "Norm", "Pool", "ReduceL", "ReduceMean", "Softmax", "Sum")
+_SUMS = name_set(
+    "AffineGrid Attention Col2Im Conv DFT Einsum Gemm MatMul Mean Norm Pool Prod ReduceL Resize Softmax Sum Upsample"
+)
 _ATTENTION_MASK = 3
 _KEEP_VALUES = ("Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 

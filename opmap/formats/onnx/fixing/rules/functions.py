@@ -1,0 +1,79 @@
+"""Expanding an operator by its function body: the one that ONNX defines, or the model's own."""
+
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+
+from opmap.formats.onnx.fixing.builder import DoesNotApplyError, require
+from opmap.formats.onnx.fixing.rule import Site, rule
+
+# Their bodies overflow where the operator does not, or take a variance as the difference of two large numbers.
+_UNSTABLE = ("GroupNormalization", "LayerNormalization", "MeanVarianceNormalization", "ReduceLogSumExp", "Softplus")
+# Their bodies are random, divide 0 by 0, and let infinity through.
+_INEXACT = ("Bernoulli", "DynamicQuantizeLinear", "Clip")
+
+
+@rule("expand", "the operators of its function body", "*")
+def expand(site: Site, *inputs: ir.Value | None) -> Any:
+    """Equal by definition. What the body computes from static shapes is folded."""
+    body = site.facts.model.functions.get(site.node.op_identifier()) or _standard_body(site)
+    values: dict[ir.Value | None, Any] = dict(zip(body.inputs, inputs, strict=False))
+    for node in body:
+        arguments = {name: _resolved(site, body, each) for name, each in node.attributes.items()}
+        operands = [values.get(each) for each in node.inputs]
+        if node.op_type == "CastLike":
+            made = site.op.cast(operands[0], site.dtype(operands[1]))
+        elif (node.op_type == "Cast" and arguments["to"].value == operands[0].dtype) or node.op_type == "Identity":
+            made = operands[0]
+        elif node.op_type == "Constant":
+            ((name, given),) = arguments.items()
+            made = site.op.constant(given.value.numpy() if name == "value" else given.value)
+        else:
+            made = site.op.call(node.op_type, *operands, _outputs=len(node.outputs), _domain=node.domain, **arguments)
+        for old, new in zip(node.outputs, made if isinstance(made, list) else [made], strict=True):
+            values[old] = _folded(site, new)
+    return [values.get(each) for each in body.outputs[: len(site.node.outputs)]]
+
+
+def _standard_body(site: Site) -> ir.Function:
+    """That for the model's opset, or else for the next, whose operators the model's may have too."""
+    node, schema = site.node, site.facts.schema(site.node)
+    require(schema and site.name not in (*_UNSTABLE, *_INEXACT))
+    versions = sorted([*schema.function_opset_versions, *schema.context_dependent_function_opset_versions])
+    require(versions)
+    opset = site.facts.model.opset_imports[node.domain]
+    version = max((each for each in versions if each <= opset), default=versions[0])
+    if version in schema.function_opset_versions:
+        data = schema.get_function_with_opset_version(version)
+    else:
+        types = [b"" if each is None else site.facts.type_proto(each).SerializeToString() for each in node.inputs]
+        call = ir.serde.serialize_node(node).SerializeToString()
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(version, call, types)
+        except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
+            raise DoesNotApplyError from error
+    proto = onnx.FunctionProto.FromString(data)
+    require(proto.node)
+    computed = {name for each in proto.node for name in each.output}
+    for name in set(proto.output) - computed:  # an optional result that the call does not ask for
+        proto.node.add(op_type="Identity", input=[""], output=[name])
+    return ir.serde.deserialize_function(proto)
+
+
+def _resolved(site: Site, body: ir.Function, attribute: ir.Attr) -> Any:
+    """An attribute of the body may refer to one of the call, or to its default."""
+    require(attribute.type not in (ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS))
+    if (name := attribute.ref_attr_name) is None:
+        return attribute
+    default = body.attributes.get(name)
+    value = site.argument(name, default and default.value)
+    return None if value is None else ir.Attr(attribute.name, attribute.type, value)
+
+
+def _folded(site: Site, value: Any) -> Any:
+    node = value and value.producer()
+    if node is None or node.graph is not None:
+        return value
+    site.facts.note([node])
+    return site.op.constant(site.constant(value)) if site.facts.is_constant(value) else value
