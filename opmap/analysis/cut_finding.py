@@ -1,9 +1,12 @@
 """The finding that a cut would leave one region with nearly all the work. It replaces those that it settles."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from opmap.analysis.cuts import Cut, find_cut
 from opmap.analysis.flow import Flow
+from opmap.analysis.partitions import greedy
+from opmap.analysis.problems import work
 from opmap.analysis.units import guess_macs
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import producer
@@ -13,6 +16,7 @@ from opmap.wording import cite, count, percent, quantity, shorten, size
 
 _LEAST_SHARE = 0.95  # of the offloaded MACs: to return more to the host would itself be worth a finding
 _LEAST_SHARE_OF_MODEL = 0.8
+_HOPELESS_SHARE = 0.25  # if a greedy partitioner's largest region has less, no search is made
 _MOST_TENSORS, _MOST_KINDS = 8, 4
 _SETTLED_CODES = {"host-island", "tiny-region", "split-operator", "slow-operator", "dynamic-shape"}
 
@@ -26,6 +30,11 @@ def find_cut_finding(flow: Flow, source: Graph, findings: Sequence[Finding]) -> 
     regions = [region for region in report.regions if region.target == target]
     candidates = [each for each in findings if _SETTLED_CODES.issuperset((each.code, *each.also))]
     if not (target and source.rules.tensor_name and candidates) or len(regions) < 2:
+        return None
+    stages = Counter[int]()
+    for at, stage in greedy(flow, flow.targets, target).items():
+        stages[stage] += work(flow, at)
+    if max(stages.values(), default=0) < _HOPELESS_SHARE * stages.total():
         return None
     placed = dict(zip(source.operators, report.operators, strict=True))
     macs = [guess_macs(source, node, each) if each.status != "removed" else 0 for node, each in placed.items()]

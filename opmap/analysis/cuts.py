@@ -13,7 +13,7 @@ import networkx as nx
 
 from opmap.analysis.units import Units
 from opmap.graph import Graph, Node
-from opmap.graph.analyses import post_order
+from opmap.graph.analyses import live_values
 from opmap.reports.model import Operator
 
 _MOST_OPEN = 3000  # operators; a maximum flow over more would take longer than the rest of a report
@@ -47,20 +47,19 @@ def find_cut(
     possible = units.offloaded - bounds.before - bounds.after
     if not core or not core <= possible or sum(units.macs[unit] for unit in possible) < least_macs:
         return None
-    is_small = len(units.order) - len(bounds.before) - len(bounds.after) - len(bounds.inside) <= _MOST_OPEN
-    region = _Network(units, bounds).best_region() if is_small else stage
-    for piece in list(nx.weakly_connected_components(units.order.subgraph(region))):
-        if core.isdisjoint(piece) and not any(units.macs[unit] for unit in piece):
-            region -= piece  # light operators between two of the host's would only be a further region
-    before = _reached(region, units.order.pred) - region
+    region = _Network(units, bounds).best_region() if len(bounds.open) <= _MOST_OPEN else stage
+    # Light operators that touch the work only through the host would be a further region.
+    beside = {unit: [each for each in units.earlier[unit] + units.later[unit] if each in region] for unit in region}
+    region = _reached(core.union(filter(units.macs.get, region)), beside)
+    before = _reached(region, units.earlier) - region
     macs = sum(units.macs[unit] for unit in region)
-    if macs < least_macs or not before.isdisjoint(_reached(region, units.order.succ)):
+    if macs < least_macs or not before.isdisjoint(_reached(region, units.later)):
         return None
     crossing = [(value, units.maker(value) in region, readers) for value, readers in units.readers.items()]
     return Cut(
-        [unit for unit in units.order if unit in before],
-        [unit for unit in units.order if unit in region],
-        [unit for unit in units.order if unit not in region and unit not in before],
+        [unit for unit in units.earlier if unit in before],
+        [unit for unit in units.earlier if unit in region],
+        [unit for unit in units.earlier if unit not in region and unit not in before],
         units.copied,
         [value for value, is_inside, readers in crossing if not is_inside and not region.isdisjoint(readers)],
         [value for value, is_inside, readers in crossing if is_inside and not region.issuperset(readers)],
@@ -73,8 +72,8 @@ def _heaviest_stage(units: Units) -> set[Node]:
 
     No path between two of them leads over the host, so they can be one region.
     """
-    order, stages = list(units.order), []
-    for walk, neighbours in ((order, units.order.pred), (order[::-1], units.order.succ)):
+    order, stages = list(units.earlier), []
+    for walk, neighbours in ((order, units.earlier), (order[::-1], units.later)):
         trips: dict[Node, int] = {}
         macs, elements = Counter[int](), Counter[int]()
         for unit in walk:
@@ -91,18 +90,19 @@ def _heaviest_stage(units: Units) -> set[Node]:
     return {unit for unit in units.offloaded if trips[unit] == best}
 
 
-def _reached(starts: Iterable[Node], neighbours: Mapping[Node, Iterable[Node]]) -> set[Node]:
-    return set(post_order(list(starts), lambda unit: list(neighbours[unit])))
+def _reached(starts: Iterable[Node], neighbours: Mapping[Node, list[Node]]) -> set[Node]:
+    return live_values(starts, neighbours.__getitem__)
 
 
 class _Bounds:
     """What follows for the other operators once `core` is in the region."""
 
     def __init__(self, units: Units, core: set[Node]) -> None:
-        self.not_after, self.not_before = _reached(core, units.order.pred), _reached(core, units.order.succ)
-        self.before = _reached(self.not_after - units.offloaded, units.order.pred)
-        self.after = _reached(self.not_before - units.offloaded, units.order.succ)
-        self.inside = self.not_after & self.not_before
+        self.not_after, self.not_before = _reached(core, units.earlier), _reached(core, units.later)
+        self.before = _reached(self.not_after - units.offloaded, units.earlier)
+        self.after = _reached(self.not_before - units.offloaded, units.later)
+        decided = self.before | self.after | (self.not_after & self.not_before)
+        self.open = [unit for unit in units.earlier if unit not in decided]
 
 
 class _Network:
@@ -116,16 +116,22 @@ class _Network:
         self._units, self._bounds = units, bounds
         self._graph: nx.DiGraph[Hashable] = nx.DiGraph()
         self._graph.add_nodes_from([_EARLY, _LATE])
-        sizes = {value: units.bytes(value) * (_FUSED_FACTOR if value in units.fused else 1) for value in units.readers}
+        undecided = set(bounds.open)
+        sizes = {
+            value: units.bytes(value) * (_FUSED_FACTOR if value in units.fused else 1)
+            for value, readers in units.readers.items()
+            if not undecided.isdisjoint([units.maker(value), *readers])
+        }
         # Each outweighs all of those after it: a MAC; a byte or an element; a byte, to break a tie; an operator.
-        tie = len(units.order) + 1
+        tie = len(undecided) + 1
         element = tie * (2 * sum(sizes.values()) + 1)
         mac = element * (2 * sum(sizes.values()) + sum(units.elements.values()) + 2)
-        for unit in units.order:
+        for unit in bounds.open:
             self._add_operator(unit, mac * units.macs[unit] + element * units.elements[unit] + 1)
         for side in (self._start, self._end):
-            for first, second in units.order.edges:
-                self._link(side(second), side(first))
+            for unit in bounds.open:  # what the bounds decide already keeps its order
+                for earlier in units.earlier[unit]:
+                    self._link(side(unit), side(earlier))
             for value, size in sizes.items():
                 self._add_tensor(value, side, size * (element + tie))
 

@@ -34,7 +34,8 @@ def note_overlaps(flow: Flow, estimator: Estimator, findings: Sequence[Finding],
             fixed = {index for other in group for index in fixes[other].fixed}
             joint[group] = estimator.gain(fixed, None, [i for other in group for i in fixes[other].cause.folded])
         gains = [gain for other in group if (gain := findings[other].gain)]
-        finding.adds_up = group in joint and _is_sum(joint[group], gains)
+        moved = [index for other in group & fixes.keys() for index in fixes[other].fixed if flow.is_heavy(index)]
+        finding.adds_up = group in joint and len(moved) == len(set(moved)) and _is_sum(joint[group], gains)
         ids = name_operators(map(flow.report.operators.__getitem__, shared), _MOST_RUNS, qualified)
         verdict = "add up" if finding.adds_up else f"do not add up{_together(flow, joint.get(group))}"
         finding.message += f" It shares {ids} with {count(len(group) - 1, 'other finding')}, and the gains {verdict}."

@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 from math import prod
 
-import networkx as nx
-
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import post_order, producer
 from opmap.reports.model import Operator, Tensor
@@ -31,11 +29,13 @@ class Units:
         self.copied: set[Node] = set()
         self.readers: dict[Node, list[Node | None]] = {}  # by value; None is the model's caller
         self.fused: set[Node] = set()  # the values inside a fused kernel
-        self.order: nx.DiGraph[Node] = nx.DiGraph()  # an edge says that its head is in the same part, or a later one
+        # By unit, in topological order: its neighbours that cannot be in a later part, and those not in an earlier.
+        self.earlier: dict[Node, list[Node]] = {}
+        self.later: dict[Node, list[Node]] = {}
         self._connect(*self._trace())
 
-        self.offloaded = set(self.order)  # the units that the region may hold
-        self.macs, self.elements = dict.fromkeys(self.order, 0), dict.fromkeys(self.order, 0)
+        self.offloaded = set(self.earlier)  # the units that the region may hold
+        self.macs, self.elements = dict.fromkeys(self.earlier, 0), dict.fromkeys(self.earlier, 0)
         for node, unit in self._owners.items():
             if unit in self.macs and node not in self._accepted:
                 self.offloaded.discard(unit)
@@ -100,8 +100,8 @@ class Units:
             return [maker for maker in map(self.maker, values) if maker in reads]
 
         live = set(post_order([*makers(outputs), *stateful], lambda unit: makers(reads[unit])))
-        self.order.add_nodes_from(unit for unit in reads if unit in live)
-        for unit in list(self.order):
+        self.earlier, self.later = ({unit: [] for unit in reads if unit in live} for _ in range(2))
+        for unit in self.earlier:
             for value in dict.fromkeys(reads[unit]):
                 if (maker := self.maker(value)) is not unit:
                     self.readers.setdefault(value, []).append(unit)
@@ -110,12 +110,17 @@ class Units:
         for value in outputs:
             self.readers.setdefault(value, []).append(None)
         for first, second in pairwise(stateful):
-            self.order.add_edges_from([(first, second), (second, first)])
+            self._order(first, second)
+            self._order(second, first)
+
+    def _order(self, first: Node, second: Node) -> None:
+        self.earlier[second].append(first)
+        self.later[first].append(second)
 
     def _link(self, maker: Node, value: Node, reader: Node) -> None:
-        self.order.add_edge(maker, reader)
+        self._order(maker, reader)
         if not value.type or value.type.dtype in _HANDLES:  # no file can declare it as an input
-            self.order.add_edge(reader, maker)
+            self._order(reader, maker)
         placements = self._placed[maker].placements
         if placements and placements[0].group is not None and placements == self._placed[reader].placements:
             self.fused.add(value)
@@ -151,10 +156,11 @@ def _accepted(source: Graph, placed: Mapping[Node, Operator], target: str) -> se
 
 
 def _elements(source: Graph, node: Node) -> int:
-    return max([1, *(prod(_shape(value)) for value in (*node.operands[:1], *source.results(node)) if value.type)])
+    values = (*node.operands[:1], *([node] if node.type else source.results(node)))
+    return max([1, *[prod(_shape(value)) for value in values if value.type]])
 
 
 def _shape(value: Node) -> tuple[int, ...]:
     if not value.type or value.type.shape is None:
         return _NOMINAL_SHAPE
-    return tuple(_NOMINAL_SIZE if size is None else size for size in value.type.shape)
+    return tuple([_NOMINAL_SIZE if size is None else size for size in value.type.shape])

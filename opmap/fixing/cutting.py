@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from opmap.analysis.cuts import find_cut
 from opmap.fixing.editors import EditError
+from opmap.fixing.fitting import Budget, fit
 from opmap.fixing.part_files import part_path
 from opmap.fixing.results import Part
 from opmap.fixing.trials import Trial, Trials
@@ -31,6 +33,7 @@ _LONGEST_FAILURE = 200
 class Parts(NamedTuple):
     """Proven parts, whose files are in `folder`."""
 
+    trial: Trial  # of the whole model
     folder: Path
     parts: list[Part]
     report: Report  # of the accelerator's
@@ -48,7 +51,22 @@ class Cutter:
     def __init__(self, format_name: str, trials: Trials, output: Path) -> None:
         self._format, self._trials, self._output = format_name, trials, output
 
-    def without_host_rewrites(self, trial: Trial) -> Trial:
+    def cut(self, bases: list[Trial], budget: Budget) -> Parts:
+        """Cut the first trial, or one whose accelerator's part keeps the budget.
+
+        Raises UncutError, with the cause, if there is no cut or its proof fails.
+        """
+        parts = self._cut(bases[0])
+        if budget.sizes:
+            budget.check(parts.report)
+        if budget.excess(parts.report) and (nearest := fit(self._trials, budget, bases)) is not bases[0]:
+            with suppress(UncutError):
+                smaller = self._cut(nearest)
+                if not budget.excess(smaller.report) and self._trials.compare(nearest.draft).verdict != "different":
+                    return smaller
+        return parts
+
+    def _without_host_rewrites(self, trial: Trial) -> Trial:
         """Take back the rewrites that end up in the host's parts, where they gain nothing."""
         try:
             found = self._find(trial)
@@ -64,9 +82,8 @@ class Cutter:
         except UncutError:
             return trial
 
-    def cut(self, trial: Trial) -> Parts:
-        """Raises UncutError, with the cause, if there is no cut or its proof fails."""
-        refused: set[int] = set()
+    def _cut(self, trial: Trial) -> Parts:
+        trial, refused = self._without_host_rewrites(trial), set[int]()
         for _ in range(_MOST_BUILDS):
             found, folder = self._find(trial, refused), Path(tempfile.mkdtemp(dir=self._trials.job.workspace))
             paths = {role: part_path(folder / self._output.name, role) for role in ROLES}
@@ -86,7 +103,7 @@ class Cutter:
         if comparison.verdict == "different":
             raise UncutError(f"its parts do not compute what it does{_aside(comparison.proof.failure)}")
         parts = [self._describe(trial, found, role, part) for role, part in written.items()]
-        return Parts(folder, parts, report, comparison, notes)
+        return Parts(trial, folder, parts, report, comparison, notes)
 
     def _find(self, trial: Trial, refused: Collection[int] = ()) -> _Found:
         if not trial.report:
