@@ -87,6 +87,7 @@ def fix(
     *,
     options: Sequence[str] = (),
     output: str | os.PathLike[str] | None = None,
+    cut: bool = False,
     max_memory: Mapping[str, int | str] | Sequence[str] = (),
     progress: Progress = SILENT,
 ) -> Fixed:
@@ -94,13 +95,13 @@ def fix(
 
     `model` and `options` are as for `compile`. `output` is by default `NAME.fixed.EXT` in the working directory. If
     nothing helps, nothing is written, and the result's `output` is None. `max_memory` is as for `check`; the result's
-    `breaches` say where it was not reached.
+    `breaches` say where it was not reached. With `cut`, `output` is the accelerator's part, and `parts` lists all.
     """
     from opmap.budgets import parse_sizes
     from opmap.fixing import session
 
     path = None if output is None else as_folder(os.fspath(output)) or Path(output)
-    return session.fix(session.Request(model, target, _words(options), path, parse_sizes(max_memory)), progress)
+    return session.fix(session.Request(model, target, _words(options), path, parse_sizes(max_memory), cut), progress)
 
 
 @exclusive

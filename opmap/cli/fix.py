@@ -24,6 +24,9 @@ def fix(
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="The fixed model; by default NAME.fixed.EXT.")
     ] = None,
+    cut: Annotated[
+        bool, typer.Option("--cut", help="Write the accelerator's part as FILE, and the host's parts beside it.")
+    ] = False,
     max_memory: Annotated[
         list[str] | None,
         typer.Option(metavar="POOL=SIZE", help="Give up speed to fit, such as sram=256KiB. Exits with 1 if it cannot."),
@@ -38,7 +41,13 @@ def fix(
     try:
         with running_compilers():
             result = opmap.fix(
-                model, target, options=options or (), output=output, max_memory=max_memory or (), progress=status
+                model,
+                target,
+                options=options or (),
+                output=output,
+                cut=cut,
+                max_memory=max_memory or (),
+                progress=status,
             )
     finally:
         status.show("")

@@ -46,6 +46,10 @@ class _Found(NamedTuple):
     main: str  # the function that it splits
     macs: int  # of the accelerator's part
 
+    @property
+    def host_operators(self) -> int:
+        return len(self.split.own[BEFORE]) + len(self.split.own[AFTER])
+
 
 class Cutter:
     def __init__(self, format_name: str, trials: Trials, output: Path) -> None:
@@ -67,20 +71,23 @@ class Cutter:
         return parts
 
     def _without_host_rewrites(self, trial: Trial) -> Trial:
-        """Take back the rewrites that end up in the host's parts, where they gain nothing."""
-        try:
-            found = self._find(trial)
-            inside = self._anchors(trial, found, ACCELERATOR)
-            made, needed = (
-                {each for step in trial.draft.makers_of(anchors) for each in step.ancestry}
-                for anchors in (self._anchors(trial, found, BEFORE, AFTER), inside)
-            )
-            if made <= needed:
-                return trial
-            simpler = self._trials.build(trial.draft.plan.without(list(made - needed)))
-            return simpler if self._find(simpler).macs >= found.macs else trial
-        except UncutError:
-            return trial
+        """Take back the rewrites that gain nothing once the host has parts of its own.
+
+        Those that made no operator, such as the folding of a constant, may have served either side.
+        """
+        found, draft = self._find(trial), trial.draft
+        for_accelerator, for_host = (
+            {each for step in draft.makers_of(self._anchors(trial, found, roles)) for each in step.ancestry}
+            for roles in ([ACCELERATOR], [BEFORE, AFTER])
+        )
+        doubtful = {step for step in draft.plan if not (step.rewrite.is_speculative or step.rewrite.options)}
+        for idle in (doubtful - for_accelerator, for_host - for_accelerator):
+            with suppress(UncutError):
+                if idle and (simpler := self._trials.build(draft.plan.without(list(idle)))).report:
+                    other = self._find(simpler)
+                    if other.macs >= found.macs and other.host_operators <= found.host_operators:
+                        return simpler
+        return trial
 
     def _cut(self, trial: Trial) -> Parts:
         trial, refused = self._without_host_rewrites(trial), set[int]()
@@ -112,7 +119,7 @@ class Cutter:
             raise UncutError("this compiler reports on operators of its own, not on the model's")
         return self._call(_find, trial.draft.path, self._trials.editor.sizes, trial.report, refused)
 
-    def _anchors(self, trial: Trial, found: _Found, *roles: str) -> list[str]:
+    def _anchors(self, trial: Trial, found: _Found, roles: list[str]) -> list[str]:
         places = [(found.main, str(position)) for role in roles for position in found.split.own[role]]
         return [trial.draft.anchors[place] for place in places if place in trial.draft.anchors]
 

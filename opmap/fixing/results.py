@@ -28,6 +28,17 @@ class Left(Struct):
     advice: str
 
 
+class Part(Struct):
+    """One file of a model that was cut. Its tensors are given by their names."""
+
+    role: str  # `before`, `accelerator` or `after`
+    file: str
+    operators: int
+    macs: int | None
+    inputs: list[str]
+    outputs: list[str]
+
+
 class Fixed(Struct, Showable, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     compiler: str
@@ -39,6 +50,8 @@ class Fixed(Struct, Showable, kw_only=True):
     price: dict[str, float] = {}  # for cycles and each pool that grew, by what share
     breaches: list[str] = []  # each budget for memory that was not reached
     comparison: Comparison | None = None  # of the whole models
+    parts: list[Part] = []  # in the order in which they run, if the model was cut; `after` is then the accelerator's
+    joined: Comparison | None = None  # of the parts, run in order, with the model that they were cut from
     left: list[Left] = []
     notes: list[str] = []
     builds: int = 0  # of the whole model

@@ -1,7 +1,7 @@
 """One run of `opmap fix`: check the request, search, and write the model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,18 +10,23 @@ from typing import NamedTuple
 from opmap import compilers, formats
 from opmap.compilers.protocols import ProbingBuilder
 from opmap.errors import OpmapError
+from opmap.fixing.cutting import Cutter, Parts
 from opmap.fixing.describing import Describer
 from opmap.fixing.fitting import Budget, fit, price
 from opmap.fixing.judging import Goal
+from opmap.fixing.part_files import remove_stale_parts
 from opmap.fixing.results import Fixed
 from opmap.fixing.search import MOST_BUILDS, Search
 from opmap.fixing.trials import Trial, Trials
 from opmap.formats.editing import MARK
+from opmap.formats.operation import UncutError
 from opmap.formats.scales import unusable_scales
 from opmap.graph import Graph
 from opmap.inputs import open_input
+from opmap.outputs import is_stream
 from opmap.progress import Progress
 from opmap.replacing import check_model, write_models
+from opmap.reports.model import Report
 from opmap.reports.options import secret_remover, secrets_in_arguments
 from opmap.running.building import Source, file_name
 from opmap.running.workspace import workspace
@@ -38,6 +43,7 @@ class Request(NamedTuple):
     options: Sequence[str] = ()  # for the compiler
     output: Path | None = None  # a file or an existing folder; by default `NAME.fixed.EXT` in the working directory
     max_memory: Sequence[tuple[str, int]] = ()  # the most bytes for some pools
+    cut: bool = False
 
 
 def fix(request: Request, progress: Progress) -> Fixed:
@@ -48,16 +54,21 @@ def fix(request: Request, progress: Progress) -> Fixed:
     builder = compilers.builder_for(kind, request.target)
     inputs = [source.path] if source.path else []
     output = _output(request.output, f"{file_name(source.path).stem}.fixed.{kind.name}", inputs)
+    if request.cut and is_stream(output):
+        raise OpmapError(f"{output}: --cut writes several files, so it needs the name of a file")
     graph = formats.read(source.content)
     with workspace() as folder:
         job = source.job(builder, request.target, request.options, folder)
         with closing(Trials(kind.name, builder, job, progress)) as trials:
-            result, best = _search(graph, trials, Budget(request.max_memory))
-            if result.rewrites or result.sizes or result.options:
+            cutter = Cutter(kind.name, trials, output) if request.cut else None
+            result, best, made = _search(graph, trials, Budget(request.max_memory), cutter)
+            if not made and (result.rewrites or result.sizes or result.options):
                 (made := folder / "fixed").mkdir()
                 result.notes += trials.save(best.draft, made / output.name)
+            if made:
                 files = {output.with_name(file.name): file for file in sorted(made.iterdir())}
                 write_models(files, inputs, MARK.encode())
+                result.notes += remove_stale_parts(output, files.keys(), inputs)
                 result.output = str(output)
     return _redacted(result, request.options, folder)
 
@@ -85,7 +96,8 @@ def _output(given: Path | None, default_name: str, inputs: list[str]) -> Path:
     return output
 
 
-def _search(source: Graph, trials: Trials, budget: Budget) -> tuple[Fixed, Trial]:
+def _search(source: Graph, trials: Trials, budget: Budget, cutter: Cutter | None) -> tuple[Fixed, Trial, Path | None]:
+    """The result, the best build, and the folder of its parts if it was cut."""
     start, goal = trials.start(), Goal()
     result = Fixed(compiler=trials.builder.title, target=trials.job.target, before=start.report)
     if start.failure:
@@ -94,20 +106,22 @@ def _search(source: Graph, trials: Trials, budget: Budget) -> tuple[Fixed, Trial
         budget.check(start.report)
     search = Search(trials, goal, start)
     best, result.comparison = search.run()
-    if budget.sizes:
+    if parts := cutter and _cut(cutter, trials, budget, best, start, result):
+        best = parts.trial
+    elif budget.sizes:
         best = _within_budget(trials, budget, best, start, result)
     describer = Describer(source, trials, start, search.moves.tried, isinstance(trials.builder, ProbingBuilder))
-    result.rewrites, result.after, result.builds = list(describer.rewrites(best)), best.report, trials.builds
+    result.rewrites, result.builds = list(describer.rewrites(best)), trials.builds
+    result.after = parts.report if parts else best.report
     result.options = list(best.job.options[len(trials.job.options) :])
-    if best.report:
-        result.price = price(start.report, best.report) if start.report else {}
-        if best.report.build:
-            best.report.build.model = Path(trials.job.model).stem
+    if result.after:
+        result.price = price(start.report, result.after) if start.report else {}
+        if result.after.build:
+            result.after.build.model = Path(trials.job.model).stem
         symbols = {name for inputs in source.inputs.values() for each in inputs for name in each.symbols}
         result.sizes = {name: size for name, size in trials.editor.sizes.items() if name in symbols}
-        result.left = list(describer.left_on_host(best, goal))
-        if best is start:  # a draft's findings have other ids
-            result.notes += [each.message for each in best.report.findings if each.code == "dynamic-shape"]
+        result.left = [] if parts else list(describer.left_on_host(best, goal))
+        result.notes += _advice(result.after, best is start and not parts, bool(cutter))
     else:
         result.left = list(describer.left_failing(search.furthest if search.furthest.failure else start))
         result.notes += unusable_scales(trials.job.source(), trials.job.model)  # no exact rewrite mends one
@@ -115,7 +129,29 @@ def _search(source: Graph, trials: Trials, budget: Budget) -> tuple[Fixed, Trial
             raise start.failure
     if search.is_cut_short:
         result.notes.append(f"The search stopped after {MOST_BUILDS} builds. Run `opmap fix` on its result to go on.")
-    return result, best
+    return result, best, parts.folder if parts else None
+
+
+def _advice(report: Report, has_source_ids: bool, was_cut_tried: bool) -> Iterator[str]:
+    for finding in report.findings:
+        if finding.code == "dynamic-shape" and has_source_ids:
+            yield finding.message
+        elif finding.code == "cut" and not was_cut_tried:
+            yield "With --cut, one region would hold nearly all the MACs, and the host the rest in files of its own."
+
+
+def _cut(cutter: Cutter, trials: Trials, budget: Budget, best: Trial, start: Trial, result: Fixed) -> Parts | None:
+    """A budget is then for the accelerator's part."""
+    try:
+        parts = cutter.cut(list(dict.fromkeys([best, start])), budget)
+    except UncutError as error:
+        result.notes.append(f"The model was not cut: {error}.")
+        return None
+    if parts.trial is not best:
+        result.comparison = trials.compare(parts.trial.draft) if parts.trial.draft.proofs else None
+    result.parts, result.joined, result.breaches = parts.parts, parts.comparison, budget.breaches(parts.report)
+    result.notes += parts.notes
+    return parts
 
 
 def _within_budget(trials: Trials, budget: Budget, best: Trial, start: Trial, result: Fixed) -> Trial:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from opmap.fixing.results import Fixed, Left, Rewritten
+from opmap.fixing.results import Fixed, Left, Part, Rewritten
+from opmap.graph.vocabulary import total
 from opmap.render import markdown
 from opmap.reports.model import Report
 from opmap.reports.proofs import Comparison, Proof
-from opmap.wording import count, printable_lines, quantity, ranges, shorten, size
+from opmap.wording import count, percent, printable_lines, quantity, ranges, shorten, size
 
-_MOST_OPS, _MOST_RUNS, _MOST_LEFT = 6, 4, 10
+_MOST_OPS, _MOST_RUNS, _MOST_LEFT, _MOST_TENSORS = 6, 4, 10, 12
 
 
 def to_text(result: Fixed) -> str:
@@ -40,6 +41,10 @@ def headline(result: Fixed) -> str:
     if result.output:
         applications = sum(each.applications for each in result.rewrites)
         changes = [count(applications, "rewrite")] * bool(applications) + ["static sizes"] * bool(result.sizes)
+        if result.parts:
+            rewritten = f", with {' and '.join(changes)}" * bool(changes)
+            hosts = count(len(result.parts) - 1, "part")
+            return f"Wrote {result.output} for {result.target}{rewritten}, and {hosts} for the host."
         if not changes:
             return f"Wrote {result.output} unchanged: the compiler's options keep the budget on {result.target}."
         return f"Wrote {result.output}, with {' and '.join(changes)} for {result.target}."
@@ -57,7 +62,11 @@ def figures(result: Fixed) -> list[tuple[str, str, str]]:
         return []
     before, after = _figures(result.before), _figures(result.after)
     rows = [(name, before.get(name, "-"), value) for name, value in after.items()]
-    return [("", "before", "after"), *[("build", "fails", "passes")] * bool(result.failure), *rows]
+    return [
+        ("", "before", "accelerator's part" if result.parts else "after"),
+        *[("build", "fails", "passes")] * bool(result.failure),
+        *rows,
+    ]
 
 
 def _figures(report: Report | None) -> dict[str, str]:
@@ -76,6 +85,11 @@ def sections(result: Fixed) -> Iterator[tuple[str, list[tuple[str, str, str]]]]:
     """Each title, with entries of some operators and two sentences about them."""
     if result.rewrites:
         yield "Rewritten", [(_operators(each), _change(each), _proof(each)) for each in result.rewrites]
+    if result.parts:
+        yield (
+            "Parts, to run in this order",
+            [(each.file, _work(each, result.parts), _tensors(each)) for each in result.parts],
+        )
     if result.left:
         entries = [(_operators(each), f"{each.reason.rstrip('.')}.", each.advice) for each in result.left[:_MOST_LEFT]]
         yield "Left on the host" if result.after else "Left", entries
@@ -90,6 +104,8 @@ def closing_lines(result: Fixed) -> Iterator[str]:
         yield f"The price: {', '.join(f'{_percent(share)} more {name}' for name, share in result.price.items())}."
     if result.comparison:
         yield _comparison(result.comparison)
+    if result.joined:
+        yield _joined(result.joined)
     if result.sizes:
         sizes = ", ".join(f"{shorten(name)}={number}" for name, number in result.sizes.items())
         yield f"The sizes that were given are now part of the model, which takes no others: {sizes}."
@@ -97,6 +113,32 @@ def closing_lines(result: Fixed) -> Iterator[str]:
         yield f"Give the compiler these options too: {' '.join(result.options)}"
     yield from result.breaches
     yield from result.notes
+
+
+def _work(part: Part, parts: list[Part]) -> str:
+    work = count(part.operators, "operator")
+    if part.macs and (whole := total([each.macs for each in parts])):
+        work += f", {quantity(part.macs)} MACs ({percent(part.macs, whole)})"
+    return f"{work}, on the {'accelerator' if part.role == 'accelerator' else 'host'}."
+
+
+def _tensors(part: Part) -> str:
+    """Names are whole, since a program joins the parts by them."""
+
+    def listed(names: list[str]) -> str:
+        return ", ".join(names[:_MOST_TENSORS] or ["nothing"]) + f" and {len(names) - _MOST_TENSORS:,} more" * bool(
+            names[_MOST_TENSORS:]
+        )
+
+    return f"Reads {listed(part.inputs)}. Gives {listed(part.outputs)}."
+
+
+def _joined(found: Comparison) -> str:
+    if found.verdict == "equal":
+        return f"The parts on the CPU, joined by tensor names: {_agreement(found.proof)}."
+    failure = shorten(" ".join((found.proof.failure or "").split()), 200)
+    cause = f"does not run on made-up inputs ({failure})" if failure else "gives other results in each run"
+    return f"The parts hold the model's own operators, but were not compared with it, as it {cause}."
 
 
 def _percent(share: float) -> str:

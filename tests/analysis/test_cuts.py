@@ -37,7 +37,9 @@ class Net(Model):
         source, trips, matches = formats.read(Input("net.tflite", self.bytes())), {}, {}
         for node in source:
             is_on_host = node.op in ON_THE_HOST
-            steps = [trips[each] + (is_on_host and each in matches and each.op not in ON_THE_HOST) for each in node.operands]
+            steps = [
+                trips[each] + (is_on_host and each in matches and each.op not in ON_THE_HOST) for each in node.operands
+            ]
             trips[node] = max(steps, default=0)
             if node.kind == "operator":
                 place = ON_HOST if is_on_host else Placement("npu", f"npu#{trips[node]}", None, None)
@@ -46,7 +48,9 @@ class Net(Model):
 
 
 def cut_of(mapping):
-    return find_cut(mapping.source, dict(zip(mapping.source.operators, assemble(mapping).operators, strict=True)), "npu")
+    return find_cut(
+        mapping.source, dict(zip(mapping.source.operators, assemble(mapping).operators, strict=True)), "npu"
+    )
 
 
 def decoder(net, x):
@@ -104,7 +108,9 @@ def test_no_other_cut_has_more_macs(seed):
         values.append(net.op(op, *operands, width=rng.choice([2, 8, 32])))
     mapping = net.mapping(*values[1:])
     nodes, macs = mapping.source.operators, [each.macs for each in assemble(mapping).operators]
-    edges = [(nodes.index(operand), at) for at, node in enumerate(nodes) for operand in node.operands if operand in nodes]
+    edges = [
+        (nodes.index(operand), at) for at, node in enumerate(nodes) for operand in node.operands if operand in nodes
+    ]
     choices = itertools.product(*[(0, 2) if node.op in ON_THE_HOST else (0, 1, 2) for node in nodes])
     valid = [parts for parts in choices if all(parts[first] <= parts[second] for first, second in edges)]
     cut = cut_of(mapping)
@@ -115,7 +121,10 @@ def test_no_other_cut_has_more_macs(seed):
 def test_a_light_operator_returns_to_the_host_if_more_bytes_would_cross_than_it_computes():
     net = Net()
     head = net.dense(net.x, 8, "head")
-    widened = [net.add("CAST", [head], [net.tensor("wide", (1, 8), "int32")]), net.op("RELU", net.dense(net.x, 8), name="kept")]
+    widened = [
+        net.add("CAST", [head], [net.tensor("wide", (1, 8), "int32")]),
+        net.op("RELU", net.dense(net.x, 8), name="kept"),
+    ]
     cut = cut_of(net.mapping(*(net.op("SIN", each) for each in widened)))
     assert [value.name for value in cut.leaving] == ["head", "kept"]
 
