@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
-from opmap.compilers.rknn.naming import LAYOUT, mover_kind, stems
+from opmap.compilers.rknn.naming import LAYOUT, QUANTISERS, mover_kind, stems
 from opmap.compilers.rknn.replay import Part, Replay
 from opmap.compilers.rknn.table import Layer
 from opmap.graph import Node, Step
@@ -16,7 +17,7 @@ _NATIVE_FUSION = "native fusion"  # the name in a trail of what the native half 
 _ELEMENTWISE = re.compile(r"(Add|Sub|Mul|Div|Max|Min)?(.*)")
 _RENAMED = re.compile(r"(#\d+|_2[a-z]\w*?|_tile\d+)+")  # the suffixes of a node that has replaced another
 # The toolkit swaps an elementwise operator with these to bring it next to the one that absorbs it.
-_PASSABLE = LAYOUT | name_set("Concat Expand Gather Slice Split")
+_PASSABLE = LAYOUT | QUANTISERS | name_set("Concat Expand Gather Slice Split")
 
 
 class Binding:
@@ -45,7 +46,7 @@ class Binding:
         if part := parts.get(layer.name) or parts.get(name):
             self.unbound.pop(part, None)
         elif has_rewrites and (layer.kind in LAYOUT or mover_kind(name, layer.op)):  # the native half inserted it
-            part = Part(name, serves=dict.fromkeys(self._replay.beside(name)))
+            part = Part(name, serves=self._replay.beside(name))
         elif not mover_kind(name, layer.op) and (original := self._renamed(name)):
             self.unbound.pop(original, None)
             part = Part(name, dict(original.members))
@@ -86,19 +87,22 @@ class Binding:
     def _fuse(self, layer: Layer, part: Part) -> None:
         """A kind such as `ConvAddRelu` says how many of the nodes that follow a layer are in it, and have no row."""
         tail = _ELEMENTWISE.fullmatch(layer.kind.removeprefix(layer.op)) if layer.kind.startswith(layer.op) else None
-        for _ in filter(None, tail.groups() if tail else ()):
+        for kind in filter(None, tail.groups() if tail else ()):
+            waiting = partial(self._waiting, kind)
             # The parts of a tiled convolution are summed by nodes that have the same members.
-            siblings = [each for member in part.members for each in self._waiting(member)][:1]
-            following = self._nearest(part, self._users, self._waiting)
-            for fused in siblings or {each: None for operator in following for each in self._waiting(operator)}:
+            own = [each for member in part.members or filter(None, [part.serves]) for each in waiting(member)][:1]
+            following = self._nearest(part, self._users, waiting)
+            for fused in own or {each: None for operator in following for each in waiting(operator)}:
                 del self.unbound[fused]
                 self._join(fused, part)
                 for member in fused.members:
                     self._replay.trails[member].append(Step(_NATIVE_FUSION, (f"{part.name} ({layer.kind})",)))
 
-    def _waiting(self, operator: Node) -> list[Part]:
-        holders = () if self._source.rules.macs.role(operator.op) == "shape-reader" else self._holders[operator]
-        return [part for part in holders if part in self.unbound and part.computes]
+    def _waiting(self, kind: str, operator: Node) -> list[Part]:
+        """The operator's parts that have no row, and that a fusion of this kind can explain."""
+        if {kind, operator.op} == {"Add", "Mul"} or operator.op in ("Shape", "Size", *QUANTISERS):
+            return []
+        return [part for part in self._holders[operator] if part in self.unbound and part.computes]
 
     def _join(self, part: Part, holder: Part) -> None:
         holder.members.update(part.members)
@@ -108,15 +112,16 @@ class Binding:
     def _nearest(
         self, part: Part, step: Callable[[Node], Iterable[Node]], is_wanted: Callable[[Node], object]
     ) -> Iterator[Node]:
-        """The wanted operators next to a part in the source, looking past those that move data or are gone."""
+        """The wanted operators next to a part in the source, looking past those that have moved or gone."""
         pending, seen = list(part.members), set(part.members)
+        swapped = set[Node]().union(*(self._replay.swapped[member] for member in part.members))
         while pending:
             for operator in step(pending.pop()):
                 if operator not in seen:
                     seen.add(operator)
                     if is_wanted(operator):
                         yield operator
-                    elif operator.op in _PASSABLE or not self._holders[operator]:
+                    elif operator.op in _PASSABLE or operator in swapped or not self._holders[operator]:
                         pending.append(operator)
 
     def _users(self, operator: Node) -> list[Node]:

@@ -1,8 +1,9 @@
 """Layers that the toolkit inserted, and then left on the CPU."""
 
-from collections.abc import Callable
+from collections import Counter
+from itertools import groupby
 
-from opmap.compilers.rknn.table import Layer
+from opmap.compilers.rknn.layers import LayerGraph
 from opmap.graph import HOST, Node
 from opmap.graph.analyses import grouped
 from opmap.mapping import Mapping
@@ -13,38 +14,44 @@ from opmap.wording import count, shorten
 _MOST_NAMED = 3
 
 
-def finder(
-    layers: dict[Node, Layer], serves: dict[Node, list[Node]], mapping: Mapping
-) -> Callable[[Mapping, Report], list[Finding]]:
-    """Note such layers on the operators that they serve, and return the function that makes their finding."""
-    on_host = {node: served for node, served in serves.items() if node.placement.target == HOST}
-    pairs = [(operator, node.op) for node, served in on_host.items() for operator in served]
-    for operator, own in grouped(pairs, lambda pair: pair[0]).items():
-        if found := mapping.matches.get(operator):
-            kinds = ", ".join(f"{len(same)} {op}" for op, same in grouped(own, lambda pair: pair[1]).items())
+def note_insertions(mapping: Mapping, graph: LayerGraph) -> None:
+    """Mention them on the operators that they serve."""
+    for operator, nodes in grouped(_on_host(graph), graph.serves.__getitem__).items():
+        if operator and (found := mapping.matches.get(operator)):
+            kinds = ", ".join(f"{number} {op}" for op, number in Counter(node.op for node in nodes).items())
             found.note = "; ".join(filter(None, (found.note, f"inserted for it on the host: {kinds}")))
-    return lambda mapping, report: _find(layers, on_host, mapping, report)
 
 
-def _find(layers: dict[Node, Layer], on_host: dict[Node, list[Node]], mapping: Mapping, report: Report) -> list[Finding]:
-    """One finding for all. It is minor if they only reshape or cast the model's inputs and outputs."""
-    if not on_host:
+def find_insertions(mapping: Mapping, report: Report) -> list[Finding]:
+    """One finding for all. It is minor if they only reshape or cast, and the host is at work there anyway."""
+    assert isinstance(graph := mapping.partitioned, LayerGraph)
+    if not (inserted := _on_host(graph)):
         return []
     index = {operator: at for at, operator in enumerate(mapping.source.operators)}
-    offloaded = [node.line for node in layers if node.placement.region]
-    inside = [node for node in on_host if offloaded and offloaded[0] < node.line < offloaded[-1]]
-    kinds = sorted(grouped(on_host, lambda node: node.op).items(), key=lambda kind: kind[0] != "Transpose")
+
+    def served(nodes: list[Node]) -> list[int]:
+        return sorted({index[operator] for node in nodes if (operator := graph.serves[node])})
+
+    kinds = grouped(sorted(inserted, key=lambda node: node.op != "Transpose"), lambda node: node.op)
     clauses = []
-    for op, nodes in kinds:
-        served = sorted({index[operator] for node in nodes for operator in on_host[node]})
-        reason = next((f' ("{shorten(node.refusal, 200)}")' for node in nodes if node.refusal), "")
-        clauses.append(f"{len(nodes):,} {op}{_for(served, report)}{reason}")
-    message = f"The toolkit inserted {count(len(on_host), 'layer')} on the host: {'; '.join(clauses)}."
-    if inside:
-        message += f" The NPU's work is interrupted by {len(inside):,}."
-    causes = tuple(sorted({index[operator] for served in on_host.values() for operator in served}))
-    is_minor = not inside and kinds[0][0] != "Transpose"
+    for op, nodes in kinds.items():
+        reason = next((f" (compiler: {shorten(node.refusal, 200)})" for node in nodes if node.refusal), "")
+        clauses.append(f"{len(nodes):,} {op}{_for(served(nodes), report)}{reason}")
+    message = f"The toolkit inserted {count(len(inserted), 'layer')} on the host: {'; '.join(clauses)}."
+    if splits := _splits(graph):
+        message += f" They alone split rknpu in {count(splits, 'place')}."
+    causes, is_minor = tuple(served(inserted)), not splits and kinds.keys() <= {"Reshape", "Cast"}
     return [Finding("inserted-on-host", message, (), causes, causes, minor=is_minor)]
+
+
+def _on_host(graph: LayerGraph) -> list[Node]:
+    return [node for node in graph.serves if node.placement.target == HOST]
+
+
+def _splits(graph: LayerGraph) -> int:
+    """How many of the host's turns between two regions consist of inserted layers alone."""
+    runs = [(is_host, list(run)) for is_host, run in groupby(graph, lambda node: node.placement.target == HOST)]
+    return sum(is_host and all(node in graph.serves for node in run) for is_host, run in runs[1:-1])
 
 
 def _for(served: list[int], report: Report) -> str:

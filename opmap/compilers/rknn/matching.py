@@ -5,31 +5,18 @@ from itertools import groupby
 
 from opmap.compilers.rknn import agreement, findings, reasons
 from opmap.compilers.rknn.binding import Binding
+from opmap.compilers.rknn.layers import LayerGraph, layer_graph
 from opmap.compilers.rknn.log import Log
-from opmap.compilers.rknn.naming import LAYOUT
+from opmap.compilers.rknn.naming import LAYOUT, QUANTISERS
 from opmap.compilers.rknn.replay import Replay, lead
 from opmap.compilers.rknn.table import INPUT, OUTPUT, Layer
 from opmap.graph import HOST, Graph, Node, Placement
 from opmap.graph.analyses import live_values, producer
-from opmap.mapping import DEAD, FOLDED, Mapping, Match
+from opmap.mapping import DEAD, FOLDED, Mapping, Match, Traits
 from opmap.reports.model import Estimate
 from opmap.wording import cite, count
 
-NPU = "rknpu"
-
-_TARGETS = {"NPU": NPU, "CPU": HOST, "GPU": "gpu"}
-_QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
 _OUTSIDE, _QUANTISES = "outside the part that was built", "its scale and zero point went to the tensor"
-
-
-class LayerGraph(Graph):
-    """The table as a graph, a node for each layer. It has no edges, since the log does not say who writes a tensor."""
-
-    def __init__(self, origin: str = "") -> None:
-        super().__init__("onnx", origin)
-        self.layers: dict[Node, Layer] = {}
-        self.members: dict[Node, list[Node]] = {}  # source operators, in their order
-        self.serves: dict[Node, list[Node]] = {}  # for each inserted layer
 
 
 def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
@@ -42,14 +29,15 @@ def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
     for rewrite in log.rewrites or ():
         replay.apply(rewrite)
     binding = Binding(replay, log.layers, log.rewrites is not None)
-    graph = _layer_graph(source, log, binding)
+    graph = layer_graph(source, log, binding)
     mapping = Mapping(source, graph.freeze(), inserted=list(graph.serves), trails=dict(replay.trails))
     _add_matches(mapping, graph, replay, binding)
     if not is_trusted:
         agreement.check(mapping, log, replay, binding)
     _add_costs(mapping, graph, log)
-    reasons.explain(mapping, graph.layers, graph.members, log.text)
-    mapping.traits.findings, mapping.traits.can_probe = findings.finder(graph.layers, graph.serves, mapping), True
+    reasons.explain(mapping, graph, log.text)
+    findings.note_insertions(mapping, graph)
+    mapping.traits = Traits(can_probe=True, fix_sizes="--dimension {name}=N", findings=findings.find_insertions)
     mapping.record.build.compiler = " ".join(filter(None, ("RKNN-Toolkit2", log.version)))
     if log.rewrites is None and any(operator not in mapping.matches for operator in source.operators):
         mapping.record.notes.append(
@@ -77,37 +65,15 @@ def _left_out(source: Graph, log: Log) -> dict[Node, str]:
     return left_out
 
 
-def _layer_graph(source: Graph, log: Log, binding: Binding) -> LayerGraph:
-    graph, order = LayerGraph(log.file.name), {operator: at for at, operator in enumerate(source.operators)}
-    computed = {each for layer, part in binding.parts.items() if layer.op not in LAYOUT for each in part.members}
-    regions = 0
-    # The runtime hands each run of NPU layers over at once.
-    for device, run in groupby([layer for layer in log.layers if not layer.is_boundary], lambda layer: layer.device):
-        region, regions = (f"{NPU}#{regions}", regions + 1) if device == "NPU" else (None, regions)
-        for layer in run:
-            part = binding.parts.get(layer)
-            members = sorted(part.members if part else (), key=order.__getitem__)
-            # A change of layout only serves an operator whose work another layer does.
-            served = [each for each in members if layer.op in LAYOUT and each in computed and each.op not in LAYOUT]
-            members = [each for each in members if each not in served]
-            group = (layer.kind, layer.id) if len(members) > 1 else (None, None)
-            node = Node("operator", layer.kind, placement=Placement(_TARGETS[device], region, *group), name=layer.name)
-            node.id, node.line = str(layer.id), len(graph.lines)
-            graph.layers[graph.add(node)], graph.members[node] = layer, members
-            graph.lines.append(f"{layer.id}: {layer.dtype} {layer.writes} = {layer.kind} {layer.reads}  # {layer.name}")
-            if part and not members:
-                graph.serves[node] = [each for each in served or part.serves if each in order]
-                if names := ", ".join(f"{each.op} {cite(each.id)}" for each in graph.serves[node][:3]):
-                    graph.lines[-1] += f", inserted for {names}"
-    return graph
-
-
 def _add_matches(mapping: Mapping, graph: LayerGraph, replay: Replay, binding: Binding) -> None:
     layers = defaultdict[Node, list[Node]](list)
     for node, members in graph.members.items():
         for member in members:
             layers[member].append(node)
     unbound = {member for part in binding.unbound for member in part.members}
+    # Folding a product with zero leaves the other factor unused.
+    folded = {operator for operator, note in replay.removed.items() if note == FOLDED}
+    used = live_values(mapping.source.all_outputs, lambda value: () if value in folded else value.operands)
     for operator in mapping.source.operators:
         if nodes := layers.get(operator):
             found = Match.onto("tracked", *nodes)
@@ -119,7 +85,9 @@ def _add_matches(mapping: Mapping, graph: LayerGraph, replay: Replay, binding: B
             mapping.matches[operator] = found
         elif operator in replay.removed:
             mapping.matches[operator] = Match("tracked", note=replay.removed[operator])
-        elif operator.op in _QUANTISERS and operator in unbound:
+        elif operator not in used:
+            mapping.matches[operator] = Match("inferred", note=DEAD)
+        elif operator.op in QUANTISERS and operator in unbound:
             mapping.matches[operator] = Match("inferred", note=_QUANTISES)
 
 

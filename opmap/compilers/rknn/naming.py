@@ -13,6 +13,7 @@ from opmap.graph.vocabulary import name_set
 
 # Operators that change only how values are laid out or stored. The toolkit merges, moves and drops them freely.
 LAYOUT = name_set("Cast Dropout Flatten Identity Reshape Squeeze Transpose Unsqueeze exDataConvert")
+QUANTISERS = name_set("DequantizeLinear QuantizeLinear")
 
 # The suffixes of nodes that only move data, and the operator that each stands for.
 _MOVERS = {"tp": "Transpose", "rs": "Reshape"} | {op.lower(): op for op in ("Cast", "Concat", "Expand", "Pad", "Split")}

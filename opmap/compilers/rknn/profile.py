@@ -3,7 +3,7 @@
 import re
 from statistics import fmean
 
-from opmap.compilers.rknn.matching import LayerGraph
+from opmap.compilers.rknn.layers import LayerGraph
 from opmap.compilers.rknn.table import HEADER, Layer, Table, read_tables
 from opmap.graph import HOST
 from opmap.inputs import Input
@@ -42,8 +42,8 @@ def read_profile(given: Input, mapping: Mapping) -> None:
             kernels.append(Measurement(f"{layer.kind} {layer.name}", HOST, time, ()))
             continue
         node = next(nodes)
-        served = [f"{operator.op} {cite(operator.id)}" for operator in graph.serves.get(node, ())[:1]]
-        name = f"{layer.kind} inserted for {served[0]}" if served else layer.name
+        served = graph.serves.get(node)
+        name = f"{layer.kind} inserted for {served.op} {cite(served.id)}" if served else layer.name
         members = tuple(operator for operator in graph.members[node] if operator in mapping.matches)
         kernels.append(Measurement(name, node.placement.target, time, members))
     record_times(mapping, given.name, kernels, len(runs), sum(kernel.microseconds or 0 for kernel in kernels))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from opmap.compilers.rknn.layers import LayerGraph
 from opmap.compilers.rknn.table import Layer, first_shape
 from opmap.graph import Node
 from opmap.graph.analyses import grouped
@@ -22,9 +23,9 @@ _WORDING: Wording = {
 _CALLED = {"ConvTranspose": "deconv", "exSoftmax13": "softmax", "exNorm": "layernorm", "MaxPool": "pool"}
 
 
-def explain(mapping: Mapping, layers: dict[Node, Layer], members: dict[Node, list[Node]], text: str) -> None:
+def explain(mapping: Mapping, graph: LayerGraph, text: str) -> None:
     """Give each reason to its layer's operators, and to the layer's node as its `refusal`."""
-    on_cpu = {node: layer for node, layer in layers.items() if layer.device == "CPU"}
+    on_cpu = {node: layer for node, layer in graph.layers.items() if layer.device == "CPU"}
     by_name = {layer.name: node for node, layer in on_cpu.items()}
     for found in _NO_LOWERING.finditer(text):
         if node := by_name.get(found[1]):
@@ -35,7 +36,7 @@ def explain(mapping: Mapping, layers: dict[Node, Layer], members: dict[Node, lis
         for messages in passes:
             _attribute([each for each in messages if word.search(each.partition(":")[0])], nodes, on_cpu)
     for node in on_cpu:
-        for operator in members[node] if node.refusal else ():
+        for operator in graph.members[node] if node.refusal else ():
             if operator in mapping.matches:
                 mapping.record.reasons[operator] = Refusal.classify(node.refusal or "", _WORDING)
     given = {node.refusal for node in on_cpu}

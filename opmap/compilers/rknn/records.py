@@ -1,7 +1,8 @@
 """`opmap report MODEL` with the toolkit's log, or with only a profile."""
 
 from opmap.compilers.rknn import log, profile
-from opmap.compilers.rknn.matching import LayerGraph, match
+from opmap.compilers.rknn.layers import LayerGraph
+from opmap.compilers.rknn.matching import match
 from opmap.errors import NoPlacementsError, OtherBuildError
 from opmap.graph import Graph
 from opmap.inputs import Input

@@ -22,17 +22,19 @@ _NO_EFFECT, _MERGED = "it has no effect", "merged with another change of layout"
 
 @dataclass(eq=False)
 class Part:
-    """A node of the toolkit's graph. One without members is inserted, for the operators that it serves."""
+    """A node of the toolkit's graph. One without members is inserted, for the operator that it serves."""
 
     name: str
-    members: dict[Node, None] = field(default_factory=dict)  # ordered sets of source operators
-    serves: dict[Node, None] = field(default_factory=dict)
+    members: dict[Node, None] = field(default_factory=dict)  # an ordered set of source operators
+    serves: Node | None = None
     mover: str | None = None  # see `naming.mover_kind`
 
     @property
     def computes(self) -> bool:
         """Whether it does more than change a layout."""
-        return any(member.op not in LAYOUT for member in self.members) if self.members else not self.mover
+        if self.mover in LAYOUT or not self.members:
+            return not self.mover
+        return any(member.op not in LAYOUT for member in self.members)
 
 
 class Replay:
@@ -44,6 +46,7 @@ class Replay:
         self.absorbed: list[tuple[Part, str]] = []  # by a neighbour that the log does not name; each with the rule
         self.shared: set[Node] = set()  # operators that went into several parts, without a sign of which has which
         self.strangers: list[str] = []  # nodes that the log removes, but that neither it nor the source has made
+        self.swapped = defaultdict[Node, set[Node]](set)  # the operators that each has changed places with
         self.trails = defaultdict[Node, list[Step]](list)
         for operator in operators:
             name = node_name(source, operator)
@@ -59,17 +62,18 @@ class Replay:
         self.parts.update((part.name, part) for part in kept)
         new = [Part(name, mover=mover_kind(name, self._kinds.get(name))) for name in added if name not in self.parts]
         touched = {member: None for part in old for member in part.members}
-        served = self._served(rule, old, new)
+        for part in new:
+            part.serves = self._served(rule, part, old) if old else self.beside(new[-1].name, rule)
         for part in gone:
             self._hand_on(rule, part, gone, kept, new)
         for part in new:
-            part.serves.update(served)
             self.parts[part.name] = self._known[part.name] = part
         for member in touched:
             became = tuple(part.name for part in (*kept, *new) if member in part.members)
             self.trails[member].append(Step(rule, became))
-        for operator in () if old else served:
-            self.trails[operator].append(Step(rule, tuple(f"{part.name} (inserted)" for part in new)))
+            self.swapped[member].update(touched if rule.startswith("swap_") else ())
+        if new and not old and (served := new[-1].serves):
+            self.trails[served].append(Step(rule, tuple(f"{part.name} (inserted)" for part in new)))
 
     def _hand_on(self, rule: str, part: Part, gone: list[Part], kept: list[Part], new: list[Part]) -> None:
         """Give a vanished node's work to its heirs, or record why it has none."""
@@ -79,7 +83,6 @@ class Replay:
         elif heirs := _heirs(rule, part, gone, kept, new):
             for heir in heirs:
                 heir.members.update(part.members)
-                heir.serves.update(part.serves)
             if len(heirs) > 1 and sum(other.computes for other in gone) + len(kept) > 1:
                 self.shared.update(part.members)
         elif part.members and part.computes:
@@ -87,27 +90,25 @@ class Replay:
         else:
             self.removed.update(dict.fromkeys(part.members, _MERGED))
 
-    def _served(self, rule: str, old: list[Part], new: list[Part]) -> dict[Node, None]:
-        """The operators for whose sake a rewrite adds nodes."""
-        if not new:
-            return {}
-        if working := [member for part in old if part.computes for member in part.members]:
-            return {lead(self.source, working): None}
-        if inherited := {operator: None for part in old for operator in (*part.serves, *part.members)}:
-            return inherited
-        return dict.fromkeys(self.beside(new[-1].name, rule))  # the last is after the operator, if any is
+    def _served(self, rule: str, part: Part, old: list[Part]) -> Node | None:
+        """The operator for whose sake a rewrite adds a node. Of several that a merged node serves, the nearest."""
+        if working := [member for each in old if each.computes for member in each.members]:
+            return lead(self.source, working)
+        inherited = [each.serves for each in old if each.serves]
+        if not (place := self.beside(part.name, rule)) or not inherited:
+            return place or next(iter(inherited), None)
+        return min(inherited, key=lambda operator: abs(operator.line - place.line))
 
-    def beside(self, name: str, rule: str = "") -> list[Node]:
-        """The operators that an inserted node serves, by the node or tensor that it is named after."""
+    def beside(self, name: str, rule: str = "") -> Node | None:
+        """The operator that an inserted node serves, by the node or tensor that it is named after."""
         for stem, suffix in stems(name):
-            value, part = self.tensors.get(stem), self._known.get(stem)
-            if value and not suffix.startswith("-"):
-                users = list(self.source.users(value))
-                return [user for user in users if user.op.lower() in rule] or users or [producer(value)]
-            if value or part:
-                found = [producer(value)] if value else [*part.members] or [*part.serves] if part else []
-                return [lead(self.source, found)] if found and found[0].kind == "operator" else []
-        return []
+            if value := self.tensors.get(stem):
+                users = [] if suffix.startswith("-") else list(self.source.users(value))
+                found = max(users, key=lambda user: user.op.lower() in rule, default=producer(value))
+                return found if found.kind == "operator" else None
+            if part := self._known.get(stem):
+                return lead(self.source, list(part.members)) if part.members else part.serves
+        return None
 
 
 def lead(source: Graph, operators: list[Node]) -> Node:
