@@ -32,6 +32,12 @@ _HARMLESS = name_set(
     arena_extend_strategy cudnn_conv_algo_search cudnn_conv_use_max_workspace enable_cuda_graph gpu_mem_limit
     prefer_nhwc use_tf32 trt_builder_optimization_level trt_dla_core trt_dla_enable trt_fp16_enable trt_int8_enable
     trt_max_partition_iterations trt_max_workspace_size trt_min_subgraph_size trt_op_types_to_exclude """
+    # RKNN
+    """auto_hybrid compress_weight compute_order disable_rules do_quantization dynamic_input enable_flash_attention
+    float_dtype input_size_list inputs inputs_yuv_fmt mean_values memory_plan_strategy mini_rknn model_pruning op_target
+    optimization_level outputs quant_img_RGB2BGR quantize_weight quantized_algorithm quantized_dtype
+    quantized_hybrid_level quantized_method remove_reshape remove_weight rknn_batch_size single_core_mode sparse_infer
+    std_values """
     # Core ML, WebGPU and XNNPACK
     """EnableOnSubgraphs MLComputeUnits ModelFormat RequireStaticInputShapes enableGraphCapture powerPreference
     preferredLayout intra_op_num_threads"""
@@ -59,7 +65,7 @@ def secrets_in_arguments(arguments: Sequence[str]) -> dict[str, str]:
     """The same for the `KEY=VALUE` words after `--`. The names of files stay, for messages about them."""
     words = [word for flag, word in pairwise(["", *arguments]) if flag != "--dimension"]
     pairs = [word.removeprefix("--config=").partition("=") for word in words]
-    return secrets({key: value for key, _, value in pairs if not re.search(r"^-|_(?:path|dir)$", key)})
+    return secrets({key: value for key, _, value in pairs if not re.search(r"^-|^dataset$|_(?:path|dir)$", key)})
 
 
 @lru_cache

@@ -52,7 +52,8 @@ class OnnxRuntime(Matcher, Placer, RecordReader, ProfileReader, ProbingBuilder, 
     def is_record(self, given: Input, mapping: Mapping) -> bool:
         from opmap.compilers.onnxruntime import records
 
-        return records.recognises(given)
+        # A compiler that folds constants with the runtime may have its warnings in its own log.
+        return records.recognises(given) and (mapping.record.build.compiler or self.title).startswith(self.title)
 
     def read_records(self, files: list[Input], mapping: Mapping) -> None:
         from opmap.compilers.onnxruntime import records

@@ -17,13 +17,13 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from ...capture import protocol
+from ...capture.onnx_weights import find_weights
 from ...capture.patching import arguments, replaced, wrap
 from ...capture.streams import STDERR, copied_output
 from .observing import qnn
 from .observing.logs import ALL_ENTRIES, FATAL, VERBOSE
 from .observing.options import Additions, History, entry
 from .observing.profiling import PROFILE, Profiles
-from .observing.weights import find_weights
 
 if TYPE_CHECKING:
     from ...capture.captures import Capture, Captures

@@ -33,7 +33,9 @@ def with_input_shapes(source: Graph, log: Log, is_trusted: bool) -> Graph:
         if value not in source.inputs[MAIN] or not (value and built and own):
             continue
         # The first axis is free, since `rknn_batch_size` multiplies it.
-        if len(own) == len(built) and all(size in (None, other) for size, other in zip(own[1:], built[1:], strict=True)):
+        if len(own) == len(built) and all(
+            size in (None, other) for size, other in zip(own[1:], built[1:], strict=True)
+        ):
             shapes.update({value: built} if None in own else {})
         elif not is_trusted and (None in own or prod(filter(None, own)) != prod(built)):
             cause = f"the input {layer.name!r} has the shape {list(built)} there, and {list(own)} in {source.origin}"

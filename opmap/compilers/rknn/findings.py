@@ -24,7 +24,8 @@ def note_insertions(mapping: Mapping, graph: LayerGraph) -> None:
 
 def find_insertions(mapping: Mapping, report: Report) -> list[Finding]:
     """One finding for all. It is minor if they only reshape or cast, and the host is at work there anyway."""
-    assert isinstance(graph := mapping.partitioned, LayerGraph)
+    graph = mapping.partitioned
+    assert isinstance(graph, LayerGraph)
     if not (inserted := _on_host(graph)):
         return []
     index = {operator: at for at, operator in enumerate(mapping.source.operators)}

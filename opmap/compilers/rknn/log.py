@@ -17,7 +17,8 @@ _NAME = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")  # as Python
 _MEMORY = re.compile(r"Total (Internal|Weight) Memory Size:? (\d{1,15}(?:\.\d+)?(?:e\+\d\d)?)(KB)?")
 _POOLS = {"Internal": "internal", "Weight": "weights"}
 _TENSOR = re.compile(
-    r"(?<!\S)(\d{1,9}) +\w+ +(\S+) +\w+ +\w+ +\(([\d,]*)\) +\([\d,]*\) +\| +0x([0-9a-f]+)[ *]+0x[0-9a-f]+ +0x([0-9a-f]+)"
+    r"(?<!\S)(\d{1,9}) +\w+ +(\S+) +\w+ +\w+ +\(([\d,]*)\) +\([\d,]*\) +\|"
+    r" +0x([0-9a-f]+)[ *]+0x[0-9a-f]+ +0x([0-9a-f]+)"
 )
 
 

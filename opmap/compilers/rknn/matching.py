@@ -1,20 +1,19 @@
 """From a model and the record of its build to a mapping."""
 
 from collections import defaultdict
-from itertools import groupby
 
 from opmap.compilers.rknn import agreement, findings, reasons
 from opmap.compilers.rknn.binding import Binding
 from opmap.compilers.rknn.layers import LayerGraph, layer_graph
 from opmap.compilers.rknn.log import Log
-from opmap.compilers.rknn.naming import LAYOUT, QUANTISERS
+from opmap.compilers.rknn.naming import QUANTISERS
 from opmap.compilers.rknn.replay import Replay, lead
-from opmap.compilers.rknn.table import INPUT, OUTPUT, Layer
-from opmap.graph import HOST, Graph, Node, Placement
+from opmap.compilers.rknn.table import INPUT, OUTPUT
+from opmap.graph import Graph, Node
 from opmap.graph.analyses import live_values, producer
 from opmap.mapping import DEAD, FOLDED, Mapping, Match, Traits
 from opmap.reports.model import Estimate
-from opmap.wording import cite, count
+from opmap.wording import count
 
 _OUTSIDE, _QUANTISES = "outside the part that was built", "its scale and zero point went to the tensor"
 

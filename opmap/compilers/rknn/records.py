@@ -1,7 +1,6 @@
 """`opmap report MODEL` with the toolkit's log, or with only a profile."""
 
 from opmap.compilers.rknn import log, profile
-from opmap.compilers.rknn.layers import LayerGraph
 from opmap.compilers.rknn.matching import match
 from opmap.errors import NoPlacementsError, OtherBuildError
 from opmap.graph import Graph
@@ -33,9 +32,3 @@ def place(source: Graph, files: list[Input]) -> Mapping:
     if len(fitting) > 1:
         best.record.notes.append(f"The log has {count(len(fitting), 'build')} of this model. This is the last.")
     return best
-
-
-def read_records(mapping: Mapping, files: list[Input]) -> None:
-    """`place` has read them, unless the placements are another compiler's."""
-    if not isinstance(mapping.partitioned, LayerGraph):
-        mapping.record.leave_out(files[0].error("is a log of RKNN-Toolkit2, which did not make these placements"))

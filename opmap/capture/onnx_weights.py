@@ -1,23 +1,21 @@
-"""Where an ONNX model's weights lie, so that the hook need not copy them."""
+"""Where an ONNX model's weights lie, so that a hook need not copy them."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ....capture.contents import Data, Span
+    from collections.abc import Iterator
+
+    from .contents import Data, Span
 
 _WEIGHTS = (7, 5, 9)  # the way to them through onnx.proto's fields: graph, initializer, raw_data
 _LARGE = 2**16
 _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 
 
-def find_weights(model: Data) -> Iterator[Span]:
+def find_weights(model: "Data") -> "Iterator[Span]":
     return _spans(model, 0, len(model), _WEIGHTS)
 
 
-def _spans(model: Data, place: int, end: int, way: tuple[int, ...]) -> Iterator[Span]:
+def _spans(model: "Data", place: int, end: int, way: "tuple[int, ...]") -> "Iterator[Span]":
     while place < end:
         tag, place = _varint(model, place)
         if tag & 7 == 0:
@@ -31,7 +29,7 @@ def _spans(model: Data, place: int, end: int, way: tuple[int, ...]) -> Iterator[
             place += _FIXED_BYTES[tag & 7]
 
 
-def _varint(model: Data, place: int) -> tuple[int, int]:
+def _varint(model: "Data", place: int) -> "tuple[int, int]":
     value = shift = 0
     while model[place] & 0x80:
         value, shift, place = value | (model[place] & 0x7F) << shift, shift + 7, place + 1
