@@ -7,6 +7,7 @@ from opmap.analysis.findings import rank
 from opmap.analysis.flow import Flow
 from opmap.analysis.gains import Estimator, converted_outputs
 from opmap.analysis.knock_ons import find_knock_ons
+from opmap.analysis.memory_findings import add_memory_finding
 from opmap.analysis.messages import Writer
 from opmap.analysis.mismatch import find_mismatch
 from opmap.analysis.problems import find_problems
@@ -33,6 +34,7 @@ def analyse(mapping: Mapping) -> Report:
         *mapping.traits.findings(mapping, report),
         *rank(flow, mapping.source, problems, tiny, estimator, Writer(flow, mapping, sizes, estimator)),
     ]
+    add_memory_finding(report, mapping.record.overrun)
     gather(report, mapping.source)
     redact_findings(report)
     return report

@@ -25,6 +25,8 @@ CODES = (
     "dynamic-shape",
     "mismatch",
     "cut",
+    "memory-peak",
+    "memory-overrun",
 )
 
 # A finding's worth is in multiply-accumulates. These rates only order the findings, and are never shown.

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from opmap.graph import Node
 from opmap.graph.analyses import producer
@@ -47,6 +47,9 @@ def _steps(arena: Arena, operators: dict[Node, int]) -> tuple[list[MemoryStep], 
     for time, size in used.items():
         step = steps[max(bisect_right(starts, time) - 1, 0)]
         step.bytes = max(step.bytes, size)
+    # An operator may take thousands of steps.
+    runs = groupby(steps, key=lambda step: step.indices)
+    steps = [MemoryStep(max(step.bytes for step in run), indices) for indices, run in runs]
     return steps, max(used, key=used.__getitem__)
 
 

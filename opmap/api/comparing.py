@@ -53,6 +53,7 @@ def check(
     max_cycles: int | str | None = None,
     max_time: float | None = None,
     max_memory: Mapping[str, int | str] | Iterable[str] = (),
+    models: Mapping[str, Mapping[str, object]] | None = None,
 ) -> None:
     """Raise BudgetError, an AssertionError, unless a Report, a saved one or each in a folder keeps every budget.
 
@@ -60,11 +61,20 @@ def check(
     `require` maps kinds of operator, which may hold `*`, to targets; or lists them as `OP=TARGET`.
     `deny` holds codes of findings. `max_time` is in milliseconds.
     `max_memory` maps pools to sizes, or lists them as `POOL=SIZE`. A bad budget, or one whose figure a report lacks,
-    raises OpmapError.
+    raises OpmapError. `models` gives single models of a folder their own budgets, by these keywords, as in
+    `{"kws": {"max_memory": {"sram": "64KiB"}}}`. Those replace the limits for all, and add to `require` and `deny`.
     """
     from opmap import budgets
 
     __tracebackhide__ = True  # pytest then shows the caller's line
-    wanted = budgets.Budgets(min_offloaded, max_regions, require, deny, max_cycles, max_time, max_memory)
-    if breaches := wanted.breaches(report):
+    for_all = {
+        "min_offloaded": min_offloaded,
+        "max_regions": max_regions,
+        "require": require,
+        "deny": deny,
+        "max_cycles": max_cycles,
+        "max_time": max_time,
+        "max_memory": max_memory,
+    }
+    if breaches := budgets.breaches(report, for_all, models or {}):
         raise BudgetError(breaches)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from math import inf
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from opmap.analysis import findings
 from opmap.budgets import costs, placement
+from opmap.budgets.scopes import check_names
 from opmap.compilers import COMPILERS
 from opmap.errors import OpmapError
 from opmap.loading import is_folder, load, reports_in
@@ -17,8 +18,51 @@ CODES = (*findings.CODES, *[code for compiler in COMPILERS for code in compiler.
 _Value = TypeVar("_Value")
 
 
+def breaches(given: object, for_all: Mapping[str, Any], by_model: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """A message for each budget that a report, or any in a folder, breaks. Budgets are `opmap.check`'s arguments."""
+    for_all = _listed(for_all)
+    common, own = (
+        Budgets(**for_all),
+        {name: Budgets(**_merged(for_all, _listed(its))) for name, its in by_model.items()},
+    )
+    if common.is_empty and all(each.is_empty for each in own.values()):
+        raise OpmapError("no budget to check; give one such as --min-offloaded, --require or --max-memory")
+    reports = _open(given)
+    check_names(own, list(filter(None, reports)))
+    # A rule for all may name a kind of operator that only some have. A model's own rule must fit that model.
+    required, found = common.required(reports.values()), list[str]()
+    for name, report in reports.items():
+        prefix, budgets = f"{printable(name)}: " if name else "", own.get(name, common)
+        try:
+            rules = required + (budgets.required([report]) if name in own else [])
+            found += [] if budgets.is_empty and not rules else [prefix + each for each in budgets.broken(report, rules)]
+        except OpmapError as error:
+            raise OpmapError(f"{prefix}{error}") from None
+    return found
+
+
+def _listed(budgets: Mapping[str, Any]) -> dict[str, Any]:
+    """So that they can be read more than once."""
+    return {keyword: list(value) if isinstance(value, Iterator) else value for keyword, value in budgets.items()}
+
+
+def _merged(for_all: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's own limit replaces the common one, pool by pool. What is denied for all stays so."""
+    if strange := [keyword for keyword in own if keyword not in for_all]:
+        raise OpmapError(f"{strange[0]}: no such budget; choose from {', '.join(for_all)}")
+    sizes = dict(parse_sizes(own.get("max_memory", ())))
+    kept = [f"{pool}={most}" for pool, most in parse_sizes(for_all["max_memory"]) if pool not in sizes]
+    return {
+        **for_all,
+        "require": (),
+        **own,
+        "deny": [*_several(for_all["deny"]), *_several(own.get("deny", ()))],
+        "max_memory": [*kept, *[f"{pool}={most}" for pool, most in parse_sizes(own.get("max_memory", ()))]],
+    }
+
+
 class Budgets:
-    """The arguments of `opmap.check`, parsed and validated."""
+    """The budgets of one model, parsed and validated."""
 
     def __init__(
         self,
@@ -35,25 +79,15 @@ class Budgets:
         self._codes, self._regions, self._time = _several(deny), max_regions, max_time
         self._cycles = None if max_cycles is None else costs.parse_cycles(max_cycles)
         limits = {min_offloaded, max_regions, max_cycles, max_time}
-        if limits == {None} and not (self._rules or self._codes or self._sizes):
-            raise OpmapError("no budget to check; give one such as --min-offloaded, --require or --max-memory")
+        self.is_empty = limits == {None} and not (self._rules or self._codes or self._sizes)
         self._share = None if min_offloaded is None else _percentage(min_offloaded)
         _validate(max_regions, max_time, self._codes)
 
-    def breaches(self, given: object) -> list[str]:
-        """A message for each budget that a report, or any in a folder, breaks."""
-        reports = _open(given)
-        kinds = {operator.op for each in reports.values() for operator in each.operators}
-        required = [(op, placement.choose_kinds(kinds, op, target), target) for op, target in self._rules]
-        found: list[str] = []
-        for prefix, report in reports.items():
-            try:
-                found += [prefix + breach for breach in self._broken(report, required)]
-            except OpmapError as error:
-                raise OpmapError(f"{prefix}{error}") from None
-        return found
+    def required(self, reports: Iterable[Report]) -> list[tuple[str, set[str], str]]:
+        kinds = {operator.op for each in reports for operator in each.operators}
+        return [(op, placement.choose_kinds(kinds, op, target), target) for op, target in self._rules]
 
-    def _broken(self, report: Report, required: list[tuple[str, set[str], str]]) -> Iterator[str]:
+    def broken(self, report: Report, required: list[tuple[str, set[str], str]]) -> Iterator[str]:
         yield from placement.matching(report) if "mismatch" not in self._codes else ()
         yield from placement.enough_offloaded(report, self._share) if self._share is not None else ()
         yield from placement.few_regions(report, self._regions) if self._regions is not None else ()
@@ -70,9 +104,9 @@ def parse_sizes(max_memory: Mapping[str, int | str] | Iterable[str]) -> list[tup
 
 
 def _open(given: object) -> dict[str, Report]:
-    """Each report, by what its messages start with."""
+    """Each report, by its model's name in a folder."""
     if is_folder(given):
-        return {f"{printable(name)}: ": load(path) for name, path in reports_in(str(given)).items()}
+        return {name: load(path) for name, path in reports_in(str(given)).items()}
     return {"": given if isinstance(given, Report) else load(given)}
 
 

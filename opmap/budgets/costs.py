@@ -13,6 +13,7 @@ from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import UNATTRIBUTED, Operator, Report
 from opmap.reports.naming import has_functions, name_operator, name_operators
+from opmap.reports.peaks import name_step, peak_operators, spell_parts
 from opmap.wording import quantity
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([a-zA-Z]*)")
@@ -94,8 +95,7 @@ def memory(report: Report, pool: str, most: int) -> Iterator[str]:
         known = f"it has {', '.join(report.memory)}" if report.memory else HOW_TO_GET["memory"]
         raise OpmapError(f"--max-memory: the report has no figure for {pool}; {known}")
     if used > most:
-        details = _costliest(report, "sram", "bytes", most) if pool == "sram" else []
-        yield _over(f"--max-memory {pool}={most}", pool, used, most, "bytes", details)
+        yield _over(f"--max-memory {pool}={most}", pool, used, most, "bytes", _too_full(report, pool, most))
     elif pool == weights_pool(report) and used + (weights := host_weights(report)) > most:
         parts = f"{spell(used, 'bytes')} ({basis(pool)}) and {spell(weights, 'bytes')} of the host's weights"
         yield f"--max-memory {pool}={most}: {pool} {parts}, {spell(used + weights - most, 'bytes')} too much"
@@ -104,6 +104,18 @@ def memory(report: Report, pool: str, most: int) -> Iterator[str]:
 def memory_used(report: Report, pool: str) -> int:
     """What a budget holds against a pool. The compiler's figure leaves out the weights of the host's operators."""
     return report.memory[pool] + (host_weights(report) if pool == weights_pool(report) else 0)
+
+
+def _too_full(report: Report, pool: str, most: int) -> list[str]:
+    """What fills the pool at its peak, and the other operators that do not fit either."""
+    if pool not in report.allocations:
+        return _costliest(report, "sram", "bytes", most) if pool == "sram" else []
+    allocation, peak = report.allocations[pool], peak_operators(report, pool)
+    room = most - sum(part.bytes for part in allocation.parts if part.kind == "weights")
+    over = {index for step in allocation.steps if step.bytes > room > 0 for index in step.indices}.difference(peak)
+    others = name_operators([report.operators[at] for at in sorted(over)], _COSTLIEST, has_functions(report))
+    parts = spell_parts(report, pool, _COSTLIEST)
+    return [f"it peaks at {name_step(report, peak)}", *parts, *[f"it is also too small for {others}"] * bool(over)]
 
 
 def _over(budget: str, name: str, used: float, most: float, unit: Unit, details: list[str]) -> str:

@@ -1,8 +1,9 @@
 """`opmap diff`, `opmap check` and `opmap compare`."""
 
+import re
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -84,9 +85,11 @@ def check(
         str, typer.Argument(metavar="REPORT", help="A saved report, or a folder of them. - reads stdin.")
     ],
     min_offloaded: Annotated[
-        str | None, typer.Option(metavar="PERCENT", help="The least share of operators that must be offloaded.")
+        list[str] | None, typer.Option(metavar="PERCENT", help="The least share of operators that must be offloaded.")
     ] = None,
-    max_regions: Annotated[int | None, typer.Option(metavar="N", help="The most regions, over all targets.")] = None,
+    max_regions: Annotated[
+        list[str] | None, typer.Option(metavar="N", help="The most regions, over all targets.")
+    ] = None,
     require: Annotated[
         list[str] | None, typer.Option(metavar="OP=TARGET", help="Every OP must run on TARGET. May be repeated.")
     ] = None,
@@ -94,36 +97,44 @@ def check(
         list[str] | None, typer.Option(metavar="FINDING", help="A finding, such as host-island. May be repeated.")
     ] = None,
     max_cycles: Annotated[
-        str | None, typer.Option(metavar="N", help="The most cycles that the compiler may estimate, such as 250k.")
+        list[str] | None,
+        typer.Option(metavar="N", help="The most cycles that the compiler may estimate, such as 250k."),
     ] = None,
     max_time: Annotated[
-        str | None, typer.Option(metavar="MILLISECONDS", help="The most measured time, or else estimated time.")
+        list[str] | None, typer.Option(metavar="MILLISECONDS", help="The most measured time, or else estimated time.")
     ] = None,
     max_memory: Annotated[
-        list[str] | None, typer.Option(metavar="POOL=SIZE", help="Such as sram=256KiB. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="POOL=SIZE", help="Such as sram=256KiB, or kws:sram=64KiB. May be repeated."),
     ] = None,
     chosen: Annotated[str | None, typer.Option("--format", metavar="F", help="text or markdown.")] = None,
     output: OutputOption = None,
 ) -> None:
-    """Exit with status 1 if a report breaks a budget, and say why."""
+    """Exit with status 1 if a report breaks a budget, and say why.
+
+    In a folder, a budget whose value starts with MODEL: is for that model alone, in place of the one for all.
+    """
+    from opmap.budgets.scopes import split_by_model
     from opmap.render.diff_budgets import render_breaches
 
     name, breaches = choose_format(chosen, output, ("text", "markdown")), []
     check_output(output, _files([report]))
+    options = {
+        "min_offloaded": min_offloaded,
+        "max_regions": max_regions,
+        "require": require,
+        "deny": deny,
+        "max_cycles": max_cycles,
+        "max_time": max_time,
+        "max_memory": max_memory,
+    }
+    models = list(reports_in(report)) if is_folder(report) else []
+    for_all, by_model = split_by_model(options, models)
     try:
-        opmap.check(
-            report,
-            min_offloaded=min_offloaded,
-            max_regions=max_regions,
-            require=require or (),
-            deny=deny or (),
-            max_cycles=max_cycles,
-            max_time=_number("--max-time", max_time, "ms", "milliseconds"),
-            max_memory=max_memory or (),
-        )
+        opmap.check(report, **_typed(for_all), models={model: _typed(its) for model, its in by_model.items()})
     except opmap.BudgetError as error:
         breaches = error.breaches
-    deliver(render_breaches(breaches, list(reports_in(report)) if is_folder(report) else [], name), output)
+    deliver(render_breaches(breaches, models if for_all else list(by_model), name), output)
     for breach in breaches if output and str(output) != "-" else ():
         warn(f"failed: {breach.splitlines()[0]}")
     raise typer.Exit(1 if breaches else 0)
@@ -160,6 +171,14 @@ def _files(given: list[str]) -> list[str]:
     """With each folder replaced by its reports."""
 
     return [str(path) for each in given for path in (reports_in(each).values() if is_folder(each) else [each])]
+
+
+def _typed(budgets: dict[str, Any]) -> dict[str, Any]:
+    regions, time = budgets.get("max_regions"), _number("--max-time", budgets.get("max_time"), "ms", "milliseconds")
+    if regions is not None and not re.fullmatch(r"[-+]?\d{1,18}", regions.strip()):
+        raise opmap.OpmapError(f"--max-regions {regions}: expected a whole number")
+    given = {"max_regions": regions and int(regions), "max_time": time}
+    return budgets | {keyword: value for keyword, value in given.items() if value is not None}
 
 
 def _number(flag: str, text: str | None, unit: str = "%", expected: str = "a percentage") -> float | None:

@@ -53,7 +53,8 @@ def report(
         str | None, typer.Option(metavar="layer|kind", help="Sum up by layer, or by operator type and reason.")
     ] = None,
     sort: Annotated[
-        str | None, typer.Option(metavar="time", help="The costliest first: by time, or else cycles, or else MACs.")
+        str | None,
+        typer.Option(metavar="time|memory", help="The costliest first: by time (else cycles, else MACs), or by SRAM."),
     ] = None,
     summary: Annotated[bool, typer.Option("--summary", help="Leave out the listing.")] = False,
     trace: Annotated[

@@ -99,12 +99,12 @@ def _remainders(shown: Shown, entries: list[Entry], where: str) -> list[Entry]:
     """Rows for the time and cycles that the others lack, so that the columns add up."""
     spread = [
         (measure.of(shown.indices) or 0) - sum(entry.costs[at] or 0 for entry in entries)
-        if measure.title != "MACs"
+        if measure.title in ("Time", "Cycles")
         else 0
         for at, measure in enumerate(shown.measures)
     ]
     everything = range(len(shown.report.operators))
-    unexplained = [(measure.whole or 0) - (measure.of(everything) or 0) for measure in shown.measures]
+    unexplained = [(each.whole - (each.of(everything) or 0)) if each.whole else 0 for each in shown.measures]
     rest = {f"(kernels and regions {where})": spread}
     if not shown.view.only:
         rest["(of no source operator)"] = unexplained

@@ -60,7 +60,8 @@ def _operators(shown: Shown) -> list[list[object]]:
     times = {index: sum(timing.duration for timing in shown.times.starting_at(index)) for index in indices if unit}
     kernels = {index: timing.name for timing in report.timings for index in timing.indices}
     if shown.view.sort:
-        indices.sort(key=lambda index: -(times[index] if unit else shown.measures[0].of([index]) or 0))
+        is_timed = unit and shown.view.sort == "time"
+        indices.sort(key=lambda index: -(times[index] if is_timed else shown.measures[0].of([index]) or 0))
     table: list[list[object]] = [
         [*_BEFORE, *_PLACEMENT, "reason_kind", "reason", *_AFTER, *(unit and ["kernel", *unit])]
     ]

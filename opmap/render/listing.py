@@ -94,7 +94,8 @@ def _by_cost(shown: Shown) -> Iterator[Row]:
     """The costliest first: each kernel or region of a profile with its members, or else each operator."""
     report, measure, wanted = shown.report, shown.measures[0], set(shown.indices)
     yield Row("title", "", f"By {measure.title.replace('Cycles', 'cycles').replace('Time', 'time')} ({measure.basis}):")
-    for timing in sorted(report.timings, key=lambda timing: -timing.duration):
+    timings = report.timings if shown.view.sort == "time" else []
+    for timing in sorted(timings, key=lambda timing: -timing.duration):
         members, cost = [index for index in timing.indices if index in wanted], measure.words(timing.duration) or "0"
         if len(members) == len(timing.indices) == 1:
             yield _operator(shown, members[0], "operator")._replace(cost=cost)
@@ -102,8 +103,8 @@ def _by_cost(shown: Shown) -> Iterator[Row]:
             said = () if members or timing.target == UNATTRIBUTED else ("no source operator explains it",)
             yield Row("heading", timing.target, kernel_name(report, shown.labels, timing), remarks=said, cost=cost)
             yield from (_operator(shown, index, "member") for index in members)
-    timed = {index for timing in report.timings for index in timing.indices}
-    costs = {index: 0 if report.timings else measure.of([index]) for index in shown.indices if index not in timed}
+    timed = {index for timing in timings for index in timing.indices}
+    costs = {index: 0 if timings else measure.of([index]) for index in shown.indices if index not in timed}
     for index in sorted(costs, key=lambda index: (costs[index] is not None, -(costs[index] or 0))):
         yield _operator(shown, index, "operator")._replace(cost=measure.words(costs[index]))
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
-from opmap.reports.measures import Measure, measures
+from opmap.reports.measures import Measure, measures, sram_in_use
 from opmap.reports.model import Report
 from opmap.reports.roles import Role, roles
 from opmap.reports.selection import select
@@ -28,7 +28,7 @@ class View(NamedTuple):
 
     def check(self, name: str) -> None:
         """Refuse what the format of this name cannot show."""
-        for option, value, known in (("by", self.by, ("layer", "kind")), ("sort", self.sort, ("time",))):
+        for option, value, known in (("by", self.by, ("layer", "kind")), ("sort", self.sort, ("time", "memory"))):
             if value is not None and value not in known:
                 raise OpmapError(f"--{option} {value}: choose from {', '.join(known)}")
         if name not in LISTINGS and self != WHOLE:
@@ -50,6 +50,11 @@ class Shown:
     def __post_init__(self) -> None:
         everything = range(len(self.report.operators))
         self.indices = sorted(select(self.report, self.view.only)) if self.view.only else everything
+        if self.view.sort == "memory" and not any(operator.sram for operator in self.report.operators):
+            raise OpmapError(
+                "--sort memory: the report has no SRAM by operator; for an Ethos-U, use `opmap compile`, "
+                "`opmap run`, or give Vela's debug database with --log"
+            )
 
     @cached_property
     def roles(self) -> list[Role]:
@@ -73,4 +78,6 @@ class Shown:
 
     @cached_property
     def measures(self) -> list[Measure]:
-        return measures(self.report, self.times)
+        """The one to sort by comes first."""
+        found = measures(self.report, self.times)
+        return [sram_in_use(self.report), *found] if self.view.sort == "memory" else found

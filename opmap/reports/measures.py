@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opmap.graph.vocabulary import total
 from opmap.reports.model import Report
 from opmap.reports.times import Times, spell_time
-from opmap.wording import percent, quantity
+from opmap.wording import percent, quantity, size
 
 
 class Measure(NamedTuple):
@@ -40,6 +40,16 @@ def measures(report: Report, times: Times) -> list[Measure]:
         whole = max(on_operators, report.estimate.cycles if report.estimate else 0)
         found.append(Measure("Cycles", "the compiler's estimate", cycles, whole, _rounded))
     return [*found, Measure("MACs", "static estimate", macs, macs(everything), _rounded)]
+
+
+def sram_in_use(report: Report) -> Measure:
+    """The most while any of the operators runs. It has no shares, as it does not add up."""
+
+    def most(indices: Sequence[int]) -> int:
+        return max((report.operators[index].sram or 0 for index in indices), default=0)
+
+    basis = "the compiler's figure" + ("" if "sram" in report.allocations else ", for offloaded operators only")
+    return Measure("SRAM", basis, most, None, lambda used: size(round(used)))
 
 
 def _rounded(number: float) -> str:

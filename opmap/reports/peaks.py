@@ -31,7 +31,7 @@ def name_step(report: Report, indices: tuple[int, ...]) -> str:
         return "an operator that the records do not name"
     qualified = has_functions(report)
     if len(operators) > 2:
-        return f"{name_operators(operators, 3, qualified)}, which run together"
+        return f"the fused group {name_operators(operators, 3, qualified)}"
     names = " and ".join(name_operator(operator, qualified) for operator in operators)
     return f"the {HOST}'s {names}" if all(operator.status == "host" for operator in operators) else names
 

@@ -209,7 +209,7 @@ def test_the_compiler_s_figures(name, monkeypatch):
     for words in (
         "kws, Vela 5 for ethos-u55-128 (optimise=Size)",
         "1.0k, 2.0 us",
-        "in use is 2.0 KiB, at tanh %1",
+        "SRAM peaks at the host's tanh %1",
     ):
         assert words in shown
     assert "900 (90%) at 40% MAC utilisation: tanh %1" in shown

@@ -110,8 +110,10 @@ def test_names_give_the_same_figures_as_the_database(corpus, name, record):
     tracked = opmap.report(*pair(case), logs=[case / "source_debug.xml", case / "source_per-layer.csv"])
     named = opmap.report(*pair(case), logs=[case / record])
     for ours, theirs in zip((*named.operators, *named.regions), (*tracked.operators, *tracked.regions), strict=True):
-        for figure in ("cycles", "sram", "utilisation"):  # a log has rounded cycles
+        for figure in ("cycles", "utilisation"):  # a log has rounded cycles
             assert (getattr(ours, figure, 0) or 0) == pytest.approx(getattr(theirs, figure, 0) or 0, rel=2e-3)
+    # A layer's figure leaves out the weights that are fetched for the next.
+    assert all((a.sram or 0) <= (b.sram or 0) for a, b in zip(named.operators, tracked.operators, strict=True))
 
 
 def test_a_table_of_layers_as_a_spreadsheet_saves_it_is_read_or_left_out(corpus):

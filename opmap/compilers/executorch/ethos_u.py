@@ -12,6 +12,7 @@ from opmap.formats.vela_records import Database, LayerRow, Summary, add_figures,
 from opmap.graph import Node
 from opmap.inputs import Input
 from opmap.mapping import Mapping
+from opmap.reports.model import Weights
 from opmap.wording import size
 
 
@@ -90,4 +91,11 @@ def _together(summaries: list[Summary]) -> Summary:
     for summary in summaries:
         for pool, used in summary.memory.items():
             memory[pool] = max(memory[pool], used) if pool == "sram" else memory[pool] + used
-    return summaries[0]._replace(cycles=sum(summary.cycles or 0 for summary in summaries), memory=dict(memory))
+    weights = [summary.weights for summary in summaries if summary.weights]
+    original, encoded = sum(each.original for each in weights), sum(each.encoded for each in weights)
+    return summaries[0]._replace(
+        cycles=sum(summary.cycles or 0 for summary in summaries),
+        memory=dict(memory),
+        traffic=tuple(moved for summary in summaries for moved in summary.traffic),
+        weights=Weights(original, encoded) if weights else None,
+    )

@@ -17,12 +17,14 @@ _LONGEST_LIST = 100
 
 def figures(shown: Shown, targets: Targets) -> str:
     report = shown.report
-    lines, bases = "", ""
+    lines, names = "", dict[str, list[str]]()
     for label, words in run_costs(report):
         name, _, basis = label.title().partition(" ")
         # Time is in the table, and the icicle shows the costliest kernels, whose lines have no label.
         lines += f"<p><b>{name}</b> {text(words)}</p>\n" if name not in ("", "Time") else ""
-        bases += f"{name}: {basis.strip('()').lower()}. " if name else ""
+        if name:
+            names.setdefault(basis.strip("()").lower(), []).append(name)
+    bases = "".join(f"{', '.join(same).capitalize()}: {basis}. " for basis, same in names.items())
     return (
         f'{_table(report, targets)}\n{lines}<p class="note">{bases}{summary.ESTIMATES}</p>\n'
         f"{notes(summary.listing_notes(shown))}{_legend(shown.labels)}"

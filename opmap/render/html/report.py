@@ -8,13 +8,14 @@ from opmap.render.html.build import build_data
 from opmap.render.html.costs import costs
 from opmap.render.html.flow import flow
 from opmap.render.html.layers import layer_table
+from opmap.render.html.memory import memory_chart
 from opmap.render.html.page import Targets, asset, document, text
 from opmap.render.html.program import program_lines
 from opmap.render.view import Shown
 from opmap.reports.model import Report
 
-_PANES = ("source.js", "program.js", "layout.js", "flow.js", "layers.js", "icicle.js", "picture.js")
-_ASSETS = ("flow.css", "layers.css", "model.js", "selection.js", *_PANES, "details.js", "report.js")
+_PANES = ("source.js", "program.js", "layout.js", "flow.js", "layers.js", "icicle.js", "picture.js", "memory.js")
+_ASSETS = ("flow.css", "layers.css", "memory.css", "model.js", "selection.js", *_PANES, "details.js", "report.js")
 
 
 def render(report: Report) -> str:
@@ -33,6 +34,7 @@ def render(report: Report) -> str:
         ],
         "flow": flow(report, targets),
         "layers": layer_table(report, shown.roles),
+        "memory": memory_chart(report),
         "costs": costs(report, shown.roles, targets),
     }
     return document(

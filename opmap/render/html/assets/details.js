@@ -2,6 +2,7 @@
 
 /** A title, and the columns below it. */
 function describe(chosen) {
+  if (chosen.kind === "peak") return describePeak();
   return chosen.kind === "operator" ? describeOperator(operators[chosen.indices[0]]) : describeSeveral(chosen);
 }
 

@@ -3,7 +3,7 @@
 const [LONG_LISTING, SHORT_PROGRAM] = [100, 3];
 
 const [source, program, flow, tree] = [sourcePane, programPane, flowPane, layersPane].map((pane) => pane(choose));
-const panes = [source, program, flow, tree, picture(choose)];
+const panes = [source, program, flow, tree, picture(choose), memoryChart(choose)];
 
 /** `origin` is the pane that it was made in, which stays where it is. */
 function choose(chosen, origin) {

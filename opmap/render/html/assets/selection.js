@@ -44,6 +44,7 @@ const choices = {
     const block = nth(data.flow.blocks, number);
     return block && choice("run", { run: number }, ascending(block.parts.flat()));
   },
+  peak: () => peakChoice(),
   line: (number) => nth(data.program, number) && lineChoice(number - 1),
 };
 const operatorChoice = (index) => choice("operator", { op: operators[index].key }, [index]);
