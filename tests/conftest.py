@@ -15,7 +15,7 @@ from tests.support import CORPUS
 NEEDS = {
     "vela": "ethos-u-vela",
     "litert": "ai-edge-litert",
-    "tflite": "tflite",
+    "litert_npu": "onnxruntime-qnn",
     "relay": "hhb-tvm",
     "tvm": "apache-tvm",
     "onnxruntime": "onnxruntime-qnn",

@@ -93,7 +93,8 @@ class Model:
         """An `ethos-u` operator, whose first four inputs are Vela's own."""
         return self.add("ethos-u", [self.tensor("scratch", dtype="uint8")] * 4 + inputs, outputs)
 
-    def bytes(self):
+    def bytes(self, subgraphs=None):
+        """`subgraphs` are tables that take the place of its own."""
         codes = [
             {0: ("b", min(OPERATORS.index(op), 127)), 3: ("i", OPERATORS.index(op))}
             if op in OPERATORS
@@ -102,7 +103,7 @@ class Model:
         ]
         subgraph = {0: self.tensors, 1: Vector("i", self.inputs), 2: Vector("i", self.outputs), 3: self.operators}
         description = Vector("B", self.description.encode())
-        return flatbuffer({0: ("I", 3), 1: codes, 2: [subgraph], 3: description, 4: self.buffers})
+        return flatbuffer({0: ("I", 3), 1: codes, 2: subgraphs or [subgraph], 3: description, 4: self.buffers})
 
 
 def chain(*steps, region=None):

@@ -77,7 +77,6 @@ class Reader:
         builder.graph.graph_names[function] = file.string(subgraph, 4)
         builder.begin(function, [key for key in self._keys(subgraph, 1) if key is not None])
         statements = self.statements(subgraph)
-        _drop_early_reads(statements, self.graph.custom)
         for index in builder.order(function, statements):
             outputs, added = statements[index].outputs, builder.add(function, index, statements[index])
             for key, result in zip(outputs, self.graph.results(added), strict=True) if outputs[1:] else ():
@@ -88,7 +87,9 @@ class Reader:
         return self.file.tables(model, 2)
 
     def statements(self, subgraph: Table) -> list[Statement]:
-        return [self.statement(table) for table in self.file.tables(subgraph, 3)]
+        statements = [self.statement(table) for table in self.file.tables(subgraph, 3)]
+        _drop_early_reads(statements, self.graph.custom)
+        return statements
 
     def tensor_names(self) -> list[str]:
         """Of the current subgraph. A compiler may write a placeholder for a tensor that had no name."""

@@ -13,6 +13,7 @@ from opmap.reports.model import Build
 
 CODE = "DISPATCH_OP"
 _STAMP_FIELD = 125  # bytes, for each of the two names
+_OPERATORS = 3  # the field of the table SubGraph
 _CUSTOM_OPTIONS = 5  # the field of the table Operator
 _MAP, _STRING = 9, 5  # FlexBuffers' types
 
@@ -46,6 +47,10 @@ class CompiledReader(Reader):
     def __init__(self, given: Input, targets: Mapping[str, str]) -> None:
         super().__init__(given, targets)
         self._taken: set[str] = set()
+
+    def statements(self, subgraph: Table) -> list[Statement]:
+        """After inlining, LiteRT may write a region before the operators whose results it does read."""
+        return list(map(self.statement, self.file.tables(subgraph, _OPERATORS)))
 
     def statement(self, operator: Table) -> Statement:
         statement = super().statement(operator)

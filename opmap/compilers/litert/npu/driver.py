@@ -14,7 +14,7 @@ from opmap.running.job import Job
 
 _BAD_FLAG = re.compile(r"ERROR: (Unknown command line flag.*|Illegal value.*)")
 _BAD_CHIP = re.compile(r"(?i)(?:Unexpected|Unsupported|Unknown) SoC.model")
-_NO_PLUG_IN = "Loaded 0 plugins"
+_NO_LIBRARY = re.compile(r"(?:Could not|Failed to) load .*library")
 _SDKS = {"google": "google-tensor", "intelopenvino": "intel"}  # where a package is not named after its target
 
 
@@ -47,7 +47,7 @@ def attempt(tool: Tool, job: Job, artifact: Path) -> tuple[Input, BuildError | N
         raise OpmapError(
             f"soc_model={tool.options['soc_model']}: the plug-in does not know this chip; try {tool.chips}"
         )
-    if _NO_PLUG_IN in output.text:
+    if "Loaded 0 plugins" in output.text or _NO_LIBRARY.search(cause):
         raise OpmapError(
             f"LiteRT cannot load the plug-in for {tool.target}; install the vendor's libraries with: "
             f"pip install ai-edge-litert-sdk-{_SDKS.get(tool.target, tool.target)}\n{cause}".strip()
