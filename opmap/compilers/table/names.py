@@ -15,6 +15,7 @@ class Names:
         self._by_id = grouped(model.operators, lambda node: node.id.removeprefix("%"))
         self._by_name = grouped(model.operators, lambda node: node.name or "")
         self._by_result = defaultdict[str, list[Node]](list)  # some compilers call an operator by its result
+        self._taken: set[int] = set()
         for value in model:
             if value.tensor and producer(value).kind == "operator":
                 self._by_result[value.tensor].append(producer(value))
@@ -38,15 +39,22 @@ class Names:
             raise row.error(f"{self._model.origin} has no operator '{text}'{close if name else ''}")
         if len({node.function for node in found}) > 1:
             raise row.error(f"several functions have an operator '{text}'; add a column `function`")
-        if by_id and len({node.line for node in found}) > 1:  # the branches of an `if` may reuse an id
-            found = [node for node in found if self._model.lines[node.line].strip() == row["text"]]
-            if not found:
-                raise row.error(f"several operators have the id '{text}'; add a column `text` with the operator's line")
+        if by_id and len({node.line for node in found}) > 1:
+            found = self._next_with_text(found, row)
         if len({node.id for node in found}) > 1 and found[0].tensor is not None:
             raise row.error(f"'{text}' is the name of {ranges([node.id for node in found], 4)}; give ids instead")
         if row.is_exported and row["op"] != found[0].op:
             raise row.error(f"{cite(text)} is {row['op']} here, but {found[0].op} in {self._model.origin}")
         return found
+
+    def _next_with_text(self, nodes: list[Node], row: Row) -> list[Node]:
+        """The branches of an `if` may reuse an id. Rows tell them apart by their text, and then by their order."""
+        lines = sorted({node.line for node in nodes if self._model.lines[node.line].strip() == row["text"]})
+        if not lines:
+            raise row.error(f"several operators have the id '{nodes[0].id}'; add a column `text` with its source line")
+        line = next((line for line in lines if line not in self._taken), lines[-1])
+        self._taken.add(line)
+        return [node for node in nodes if node.line == line]
 
 
 def _in_function(nodes: list[Node], row: Row) -> list[Node]:
