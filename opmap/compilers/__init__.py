@@ -13,8 +13,8 @@ from opmap.compilers.onnxruntime import OnnxRuntime
 from opmap.compilers.protocols import Builder, Compiler, Matcher
 from opmap.compilers.relax import Relax
 from opmap.compilers.relay import Relay
-from opmap.compilers.table import PlacementTable
 from opmap.compilers.rknn import Rknn
+from opmap.compilers.table import PlacementTable
 from opmap.compilers.vela import Vela
 from opmap.compilers.xla import Xla
 from opmap.errors import OpmapError

@@ -4,6 +4,7 @@ A report holds what the compiler gave (its program, and where each line runs) an
 source operator is in which line, and whether the files match). Where only the conclusions differ, opmap has changed.
 """
 
+import re
 from collections import defaultdict
 
 from opmap.diffing import builds
@@ -13,15 +14,22 @@ from opmap.reports.model import Report, Tensor
 
 NOTE = "both reports are of one build, which an earlier opmap read differently: the changes are corrections"
 
+_CALLEE = re.compile(r"(?<= = )[^\s(]+")
 _FLEX = "Flex"  # starts the name of a TensorFlow kernel, which runs on the CPU; revision 0 called it offloaded
 
 
 def is_same_build(old: Report, new: Report) -> bool:
     """Whether the source, the compiler's settings and all that the compiler gave are the same."""
     edited = {edit.attribute for edit in builds.build_edits(old, new)}  # the target may be a conclusion too
-    if old.revision >= new.revision or old.program != new.program or edited - {"target"}:
+    if old.revision >= new.revision or _program(old) != _program(new) or edited - {"target"}:
         return False
     return _have_same_source(old, new) and _run_in_same_places(old, new, may_rename=not edited)
+
+
+def _program(report: Report) -> list[str]:
+    """Without the names of regions, which opmap made up wherever it did not read the compiler's."""
+    names = {region.name for region in report.regions}
+    return [_CALLEE.sub(lambda callee: "" if callee[0] in names else callee[0], line, 1) for line in report.program]
 
 
 def _have_same_source(old: Report, new: Report) -> bool:

@@ -51,6 +51,8 @@ def _condition(change: Change, original: Operation, variant: Operation) -> str |
     touched = [each for each in present if any(subject.startswith(f"{each.name}.") for subject in change.subjects)]
     inputs = [each for each in touched if each.role == "data" and each not in variant.results] or touched
     if change.kind == Kind.TYPE:
+        if all(each.dtype == before[each.name].dtype for each in inputs):  # as with float data and int8 weights
+            inputs = [each for each in touched if each.dtype != before[each.name].dtype] or inputs
         kinds = grouped(inputs, lambda each: f"{'quantised ' * bool(each.quantisation)}{each.dtype}")
         return " and ".join(f"{_subject(operands, 'is', 'are')} {kind}" for kind, operands in kinds.items())
     if change.kind == Kind.RANK:

@@ -196,7 +196,7 @@ def test_files_in_the_wrong_places_are_refused(build):
     source, compiled, log = build(floats("ABS", "ZEROS_LIKE"))
     with pytest.raises(opmap.OpmapError, match="is compiled for an NPU already"):
         opmap.report(compiled, logs=[log])
-    with pytest.raises(opmap.OpmapError, match="swap|order|first"):
+    with pytest.raises(opmap.OpmapError, match=r"swap|order|first"):
         opmap.report(compiled, source)
-    with pytest.raises(opmap.OpmapError, match="no such plug-in compiled|no such operator"):
+    with pytest.raises(opmap.OpmapError, match=r"no such plug-in compiled|no such operator"):
         opmap.report(source, source.read_bytes(), logs=[log])

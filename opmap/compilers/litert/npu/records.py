@@ -10,7 +10,7 @@ from opmap.compilers.litert.npu.log import Run, Subgraph
 from opmap.compilers.litert.npu.verdicts import Attribution, ContradictionError
 from opmap.errors import NoPlacementsError
 from opmap.formats.tflite import Model, as_model
-from opmap.formats.tflite.composites import bodies, expanded
+from opmap.formats.tflite.composites import NPU_CALL, bodies, expanded
 from opmap.graph import ON_HOST, Graph, Node
 from opmap.inputs import Input
 from opmap.mapping import Mapping, Refusal
@@ -69,7 +69,8 @@ def explain(mapping: Mapping, subgraph: Subgraph, candidates: list[Node], found:
     mapping.record.reasons.update({candidates[index]: refusal for index, refusal in reasons.items()})
     for text, number in found.unattributed.items():
         mapping.record.notes.append(f"Unattributed reason for {count(number, 'operator')}: {text}")
-    refused = subgraph.total - subgraph.selected
+    own = [node for node in mapping.source.operators if node.function == subgraph.function]
+    refused = subgraph.total - subgraph.selected - sum(node.attrs.get("name") == NPU_CALL for node in own)
     if (silent := refused - len(reasons) - found.unattributed.total()) > 0:
         mapping.record.notes.append(
             f"The log gives no reason for {silent:,} of the {count(refused, 'operator')} that the plug-in refused "
