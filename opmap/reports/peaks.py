@@ -43,7 +43,7 @@ def name_part(report: Report, part: MemoryPart) -> str:
         return f"{part.kind} of {owner}" if owner else _UNOWNED[part.kind]
     tensor = report.tensors[part.tensor]
     whole = tensor_bytes(tensor) or part.bytes
-    role = "input" if tensor.kind == "input" else "variable"
+    role = "input" if tensor.kind == "input" else "tensor"
     text = f"result of {owner}" if owner else f"{role} {shorten(tensor.name or '', 40)}"
     if tensor.dtype and tensor.shape is not None:
         text = f"{text.rstrip()}, {tensor.dtype}[{', '.join('?' if n is None else str(n) for n in tensor.shape)}]"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ...capture.captures import Captures
 
 _TENSORS = "memory,usage,start_time,end_time,start_address,size,name"
+_NO_OPERATORS = ("Const", "Placeholder", "SubgraphInput")
 
 
 class MemoryPlan:
@@ -58,7 +59,7 @@ def _times(subgraphs: Any) -> Iterator[tuple[int, Any]]:
     for host in subgraphs:
         for step in host.cascaded_passes:
             for op in step.passes[0].ops:
-                if (called := op.attrs.get("subgraph")) is None:
+                if (called := op.attrs.get("subgraph")) is None and op.type.name not in _NO_OPERATORS:
                     yield step.time, op
                 for scheduled in getattr(called, "sched_ops", ()):
                     time = called.schedule.cost_map[scheduled].time_index

@@ -5,6 +5,7 @@ import re
 from opmap.compilers.vela import Vela
 from opmap.compilers.vela.output import CODE, Core, facts_of
 from opmap.compilers.vela.records import figures, memory, reasons
+from opmap.compilers.vela.records.host_peak import add_host_peak
 from opmap.compilers.vela.records.tracking import Tracker
 from opmap.formats.vela_records import (
     RUN_END,
@@ -97,3 +98,5 @@ def _add_memory(mapping: Mapping, tracker: Tracker | None, logs: list[Input], su
             plans = plans or plans_of_log(given)
     if plans:
         memory.add_arenas(mapping, plans, schedule, summary)
+    if summary and "sram" not in mapping.record.arenas:
+        add_host_peak(mapping, summary)

@@ -95,13 +95,13 @@ class _Values:
         candidates = self._candidates(row.name)
         if len(candidates) > 1 and self.schedule:
             results = [result for node in self.schedule.get(row.first, ()) for result in self.source.results(node)]
-            inputs = [node for node in candidates if node.kind == "input" and not row.first and _size(node) == row.size]
+            inputs = [node for node in candidates if node.kind == "input" and not row.first and aligned_size(node) == row.size]
             fresh = [*inputs, *[node for node in results if node in candidates]]
-            candidates = fresh if len(fresh) < 2 else [node for node in fresh if _size(node) == row.size]
+            candidates = fresh if len(fresh) < 2 else [node for node in fresh if aligned_size(node) == row.size]
         return candidates[0] if len(candidates) == 1 else None
 
 
-def _size(value: Node) -> int:
+def aligned_size(value: Node) -> int:
     return _aligned(type_bytes(*value.type) or 0) if value.type else 0
 
 
