@@ -21,13 +21,14 @@ def add_allocations(report: Report, mapping: Mapping, tensors: dict[Node, int]) 
         total = report.memory.get(pool, extent)
         steps, time = _steps(arena, operators)
         peak = max(range(len(steps)), key=lambda index: steps[index].bytes)
-        if not steps[peak].bytes <= extent <= total - arena.weights:
+        if not steps[peak].bytes <= extent <= total - arena.weights - arena.host:
             report.warnings.append(f"The compiler's allocation of {pool} does not fit its total, and is left out.")
             continue
         rest: dict[PartKind, int] = {
             "gaps": extent - steps[peak].bytes,
             "weights": arena.weights,
-            "unattributed": total - arena.weights - extent,
+            "host arena": arena.host,
+            "unattributed": total - arena.weights - arena.host - extent,
         }
         parts = [*_alive(arena, time, tensors, operators), *[MemoryPart(*item) for item in rest.items() if item[1]]]
         report.allocations[pool] = Allocation(steps, peak, parts)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from opmap.mapping import Overrun
 from opmap.reports.model import Finding, Report
-from opmap.reports.peaks import name_step, peak_operators, peak_parts
+from opmap.reports.peaks import fixed_bytes, name_step, peak_operators, peak_parts
 from opmap.wording import size
 
 PEAK, OVERRUN = "memory-peak", "memory-overrun"
@@ -27,14 +27,14 @@ def add_memory_finding(report: Report, overrun: Overrun | None) -> None:
         report.findings.insert(place, _overrun(report, overrun))
     # If the tensors lie in DRAM, SRAM is a cache, which the compiler fills as far as it may.
     elif "dram" not in report.allocations and (spike := _spike(report, "sram")):
-        words = f"{_peak(report, 'sram', spike)} {_advice(report, 'sram', spike.rest + _fixed(report, 'sram'))}"
+        words = f"{_peak(report, 'sram', spike)} {_advice(report, 'sram', spike.rest + fixed_bytes(report, 'sram'))}"
         finding = Finding(PEAK, words.rstrip(), (), spike.operators, peak_operators(report, "sram"))
         report.findings.insert(sum(not each.minor for each in report.findings), finding)
 
 
 def _overrun(report: Report, overrun: Overrun) -> Finding:
     pool, used, limit, option = overrun
-    spike, causes = _spike(report, pool), peak_operators(report, pool)
+    spike, causes = _spike(report, pool), peak_operators(report, pool) if pool in report.allocations else ()
     sentences = [
         f"The build needs {size(used)} of {pool.upper()}, {size(used - limit)} over the {size(limit)} of {option}.",
         _peak(report, pool, spike) if causes else "",
@@ -45,7 +45,7 @@ def _overrun(report: Report, overrun: Overrun) -> Finding:
 
 
 def _spike(report: Report, pool: str) -> _Spike | None:
-    if not peak_operators(report, pool):
+    if pool not in report.allocations or not peak_operators(report, pool):
         return None
     allocation = report.allocations[pool]
     peak = allocation.steps[allocation.peak]
@@ -67,10 +67,6 @@ def _has_others(report: Report, above: set[int]) -> bool:
     return 2 * len(above) <= len(report.operators)
 
 
-def _fixed(report: Report, pool: str) -> int:
-    return sum(part.bytes for part in report.allocations[pool].parts if part.kind == "weights")
-
-
 def _peak(report: Report, pool: str, spike: _Spike | None) -> str:
     causes = peak_operators(report, pool)
     parts = "; ".join(f"{name} ({size(used)})" for used, name in peak_parts(report, pool, _MOST_PARTS))
@@ -79,7 +75,7 @@ def _peak(report: Report, pool: str, spike: _Spike | None) -> str:
         return text
     others = tuple(index for index in spike.operators if index not in causes)
     but = f"Apart from that and {name_step(report, others)}" if others else "Elsewhere"
-    return f"{text} {but}, {size(spike.rest + _fixed(report, pool))} would do."
+    return f"{text} {but}, {size(spike.rest + fixed_bytes(report, pool))} would do."
 
 
 def _advice(report: Report, pool: str, wanted: int) -> str:

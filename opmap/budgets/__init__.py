@@ -1,12 +1,11 @@
 """Budgets that a report, or each report of a folder, must keep."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import inf
 from typing import Any, TypeVar
 
 from opmap.analysis import findings
 from opmap.budgets import costs, placement
-from opmap.budgets.scopes import check_names
 from opmap.compilers import COMPILERS
 from opmap.errors import OpmapError
 from opmap.loading import is_folder, load, reports_in
@@ -28,7 +27,7 @@ def breaches(given: object, for_all: Mapping[str, Any], by_model: Mapping[str, M
     if common.is_empty and all(each.is_empty for each in own.values()):
         raise OpmapError("no budget to check; give one such as --min-offloaded, --require or --max-memory")
     reports = _open(given)
-    check_names(own, list(filter(None, reports)))
+    _check_names(own, list(filter(None, reports)))
     # A rule for all may name a kind of operator that only some have. A model's own rule must fit that model.
     required, found = common.required(reports.values()), list[str]()
     for name, report in reports.items():
@@ -39,6 +38,15 @@ def breaches(given: object, for_all: Mapping[str, Any], by_model: Mapping[str, M
         except OpmapError as error:
             raise OpmapError(f"{prefix}{error}") from None
     return found
+
+
+def _check_names(wanted: Collection[str], models: Collection[str]) -> None:
+    """A budget for a model that is not there would pass without evidence."""
+    for name in wanted:
+        if not models:
+            raise OpmapError(f"{name}: a budget for one model needs a folder of reports")
+        if name not in models:
+            raise OpmapError(f"{name}: the folder has no report of this model; it has {', '.join(models)}")
 
 
 def _listed(budgets: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import UNATTRIBUTED, Operator, Report
 from opmap.reports.naming import has_functions, name_operator, name_operators
-from opmap.reports.peaks import name_step, peak_operators, spell_parts
+from opmap.reports.peaks import fixed_bytes, name_step, peak_operators, spell_parts
 from opmap.wording import quantity
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)\s*([a-zA-Z]*)")
@@ -111,7 +111,7 @@ def _too_full(report: Report, pool: str, most: int) -> list[str]:
     if pool not in report.allocations:
         return _costliest(report, "sram", "bytes", most) if pool == "sram" else []
     allocation, peak = report.allocations[pool], peak_operators(report, pool)
-    room = most - sum(part.bytes for part in allocation.parts if part.kind == "weights")
+    room = most - fixed_bytes(report, pool)
     over = {index for step in allocation.steps if step.bytes > room > 0 for index in step.indices}.difference(peak)
     others = name_operators([report.operators[at] for at in sorted(over)], _COSTLIEST, has_functions(report))
     parts = spell_parts(report, pool, _COSTLIEST)

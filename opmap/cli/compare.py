@@ -19,6 +19,7 @@ from opmap.cli.common import (
 )
 from opmap.cli.help import Command
 from opmap.cli.progress import progress
+from opmap.cli.scopes import split_by_model
 from opmap.loading import is_folder, reports_in
 from opmap.render.results import DIFF_FORMATS, choose_format, render_result
 
@@ -114,7 +115,6 @@ def check(
 
     In a folder, a budget whose value starts with MODEL: is for that model alone, in place of the one for all.
     """
-    from opmap.budgets.scopes import split_by_model
     from opmap.render.diff_budgets import render_breaches
 
     name, breaches = choose_format(chosen, output, ("text", "markdown")), []

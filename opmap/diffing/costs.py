@@ -1,11 +1,13 @@
 """The change in time, cycles and memory, the operators behind it, and the limits that a gate sets on it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import networkx as nx
 from msgspec.structs import replace
 
 from opmap.diffing.model import Contribution, Cost, Pair, Unit
+from opmap.diffing.peaks import at_peaks, peak_change
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import UNATTRIBUTED, Operator, Report, Timing
@@ -78,10 +80,11 @@ def compare_costs(old: Report, new: Report, pairs: Sequence[Pair]) -> list[Cost]
     for name, unit in after | before:
         unused = 0 if unit == "bytes" and old.memory and new.memory else None
         first, second = before.get((name, unit), unused), after.get((name, unit), unused)
-        explain = {TIME: _by_kernel, CYCLES: _by_operator, "sram": _at_peaks}.get(name)
+        explain = partial(at_peaks, name) if unit == "bytes" else {TIME: _by_kernel, CYCLES: _by_operator}.get(name)
         parts = explain(old, new, pairs) if explain and first is not None and second is not None else ()
         ranked = sorted((part for part in parts if part.growth), key=lambda part: -abs(part.growth))
-        found.append(Cost(name, unit, first, second, tuple(ranked)))
+        peak = peak_change(name, old, new, pairs) if unit == "bytes" and first != second else None
+        found.append(Cost(name, unit, first, second, tuple(ranked), peak))
     return found
 
 
@@ -113,15 +116,15 @@ def _rounded(time: float) -> float:
     return round(time, 3)
 
 
-def _by_operator(old: Report, new: Report, pairs: Sequence[Pair], figure: str = "cycles") -> Iterator[Contribution]:
-    if not all(any(getattr(operator, figure) for operator in report.operators) for report in (old, new)):
+def _by_operator(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
+    if not all(any(operator.cycles for operator in report.operators) for report in (old, new)):
         return
 
     def cost(operator: Operator | None) -> int | None:
         """An offloaded operator without a figure was fused into another."""
         if operator is None:
             return 0
-        return getattr(operator, figure) or (None if operator.status in ("host", "unknown") else 0)
+        return operator.cycles or (None if operator.status in ("host", "unknown") else 0)
 
     qualified = has_functions(old) or has_functions(new)
     for pair in pairs:
@@ -133,13 +136,6 @@ def _by_operator(old: Report, new: Report, pairs: Sequence[Pair], figure: str = 
             name += " (deleted)" if second is None else " (added)" if first is None else ""
             before, after = (() if at is None else (at,) for at in pair)
             yield Contribution(name, cost(first), cost(second), before, after)
-
-
-def _at_peaks(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
-    """The operator at which each build uses most."""
-    used = [[operator.sram or 0 for operator in report.operators] or [0] for report in (old, new)]
-    first, second = (each.index(max(each)) for each in used)
-    return _by_operator(old, new, [pair for pair in pairs if pair[0] == first or pair[1] == second], "sram")
 
 
 def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:

@@ -86,6 +86,7 @@ class Cost(Struct, frozen=True):
     old: float | None
     new: float | None
     operators: tuple[Contribution, ...] = ()  # those behind the change, the largest first
+    peak: str | None = None  # for a pool that changed, where each build's peak is, in words
 
     @property
     def changed(self) -> bool:

@@ -10,7 +10,8 @@ from opmap.reports.peaks import name_part, name_step, peak_operators
 
 def at_peaks(pool: str, old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
     """Rows that add up to the pool's change, or none at all."""
-    if not _is_explained(pool, old, new):
+    is_known = all(pool in each.allocations or pool not in each.memory for each in (old, new))
+    if not is_known or old.memory.get(pool) == new.memory.get(pool):
         return
     before, after = (_parts(pool, report, side, pairs) for side, report in enumerate((old, new)))
     for key in after | before:
@@ -20,20 +21,13 @@ def at_peaks(pool: str, old: Report, new: Report, pairs: Sequence[Pair]) -> Iter
 
 
 def peak_change(pool: str, old: Report, new: Report, pairs: Sequence[Pair]) -> str | None:
-    """`the peak moved from the host's ELU %5 to CONV_2D %7`, if `at_peaks` has rows."""
-    if not (_is_explained(pool, old, new) and pool in old.allocations and pool in new.allocations):
-        return None
+    """`the peak moved from the host's ELU %5 to CONV_2D %7`; None unless both builds show where it is."""
     before, after = peak_operators(old, pool), peak_operators(new, pool)
     if not (before and after):
         return None
     if set(after) == {second for first, second in pairs if first in before}:
         return f"the peak is still at {name_step(new, after)}"
     return f"the peak moved from {name_step(old, before)} to {name_step(new, after)}"
-
-
-def _is_explained(pool: str, old: Report, new: Report) -> bool:
-    is_known = all(pool in each.allocations or pool not in each.memory for each in (old, new))
-    return is_known and old.memory.get(pool) != new.memory.get(pool)
 
 
 def _parts(pool: str, report: Report, side: int, pairs: Sequence[Pair]) -> dict[Hashable, list[MemoryPart]]:

@@ -23,6 +23,7 @@ class Arena(NamedTuple):
     buffers: list[Buffer]
     schedule: dict[int, list[Node]]  # the source operators that start at each time, and run until the next
     weights: int = 0  # the bytes of constants that lie in the same pool, outside the buffers
+    host: int = 0  # the bytes that a runtime plans by itself, for the tensors outside the regions
 
 
 class Overrun(NamedTuple):

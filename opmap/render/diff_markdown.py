@@ -61,7 +61,8 @@ def _body(diff: Diff, room: int) -> list[str]:
 def _costs(diff: Diff) -> Iterator[list[str]]:
     for cost in diff.costs:
         figures, _, share = spell_change(cost.old, cost.new, cost.unit).removesuffix(")").partition(" (")
-        yield [f"**{escape(diff_summary.cost_title(diff, cost))}**", _prose(figures), share]
+        peak = f": {escape(cost.peak)}" if cost.peak else ""
+        yield [f"**{escape(diff_summary.cost_title(diff, cost))}**{peak}", _prose(figures), share]
         for growth, figures, name in diff_summary.contributions(cost):
             yield [f"&emsp;{escape(name)}", _prose(figures), growth]
 

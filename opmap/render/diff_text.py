@@ -14,7 +14,8 @@ def render_diff(diff: Diff) -> str:
     lines = [diff_summary.headline(diff), *(f"{label}: {text}" for label, text in diff_summary.builds(diff)), ""]
     lines += [*columns(diff_summary.table(diff)), summary.ESTIMATES, *[""] * bool(diff.costs)]
     for cost in diff.costs:
-        lines.append(f"{diff_summary.cost_title(diff, cost)}: {spell_change(cost.old, cost.new, cost.unit)}")
+        change = spell_change(cost.old, cost.new, cost.unit) + (f"; {cost.peak}" if cost.peak else "")
+        lines.append(f"{diff_summary.cost_title(diff, cost)}: {change}")
         lines += [f"  {line}" for line in columns(diff_summary.contributions(cost))]
     lines += [f"note: {note}" for note in diff.notes]
     if diff.regressions:

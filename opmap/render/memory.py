@@ -36,15 +36,10 @@ def _by_pool(figures: dict[str, int]) -> str:
 
 
 def _peak(report: Report, pool: str | None) -> str | None:
-    if pool:
+    if pool or peak_operators(report, "sram"):
+        pool = pool or "sram"
         return f"{pool.upper()} peaks at {_step(report, peak_operators(report, pool))}"
-    # A compiler's figures by layer leave out the host's operators, so they show the peak only if they reach the total.
-    used = [operator.sram or 0 for operator in report.operators]
-    if not any(used):
-        return None
-    if max(used) == report.memory.get("sram"):
-        return f"SRAM peaks at {_step(report, (used.index(max(used)),))}"
-    return "the records do not show where SRAM peaks"
+    return "the records do not show where SRAM peaks" if any(each.sram for each in report.operators) else None
 
 
 def _step(report: Report, indices: tuple[int, ...]) -> str:

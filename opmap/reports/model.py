@@ -123,8 +123,9 @@ class Estimate(Struct, omit_defaults=True):
 
 
 # What takes up a pool: a source tensor; an operator's temporary values; a copy of its weights, in faster memory; bytes
-# between buffers that the allocator could not use; the model's constants; or bytes that the records do not explain.
-PartKind = Literal["tensor", "scratch", "weight buffer", "gaps", "weights", "unattributed"]
+# between buffers that the allocator could not use; the model's constants; the runtime's own arena, where that is
+# apart from the compiler's; or bytes that the records do not explain.
+PartKind = Literal["tensor", "scratch", "weight buffer", "gaps", "weights", "host arena", "unattributed"]
 
 
 class MemoryPart(Struct, omit_defaults=True):

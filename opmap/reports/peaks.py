@@ -12,6 +12,7 @@ _UNOWNED = {
     "weight buffer": "buffers for weights",
     "gaps": "gaps between buffers",
     "weights": "weights and commands",
+    "host arena": "the runtime's arena, for the tensors outside the regions",
     "unattributed": "not attributed",
 }
 _PADDING = 1.25  # a tensor's buffer is said to be padded if it is this much larger, and by more than its alignment
@@ -20,8 +21,17 @@ _ALIGNMENT = 16
 
 def peak_operators(report: Report, pool: str) -> tuple[int, ...]:
     """The indices of the operators that run at a pool's peak; none if the records do not show them."""
-    allocation = report.allocations.get(pool)
-    return allocation.steps[allocation.peak].indices if allocation else ()
+    if allocation := report.allocations.get(pool):
+        return allocation.steps[allocation.peak].indices
+    # A compiler's figures by layer leave out the host's operators, so they show the peak only if they reach the total.
+    used = [operator.sram for operator in report.operators]
+    total = report.memory.get(pool)
+    return (used.index(total),) if pool == "sram" and total and total in used else ()
+
+
+def fixed_bytes(report: Report, pool: str) -> int:
+    """What a pool holds throughout the run, beside the buffers that its steps count."""
+    return sum(part.bytes for part in report.allocations[pool].parts if part.kind in ("weights", "host arena"))
 
 
 def name_step(report: Report, indices: tuple[int, ...]) -> str:

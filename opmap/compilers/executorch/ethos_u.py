@@ -1,7 +1,6 @@
 """Vela's figures for the Ethos-U delegates of a program, in the source program's operators."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import msgspec
 
@@ -9,10 +8,12 @@ from opmap.compilers.executorch.matching import ETHOS_U
 from opmap.formats.pt2.metadata import ancestry
 from opmap.formats.pt2.schema import NodeSource
 from opmap.formats.vela_records import Database, LayerRow, Summary, add_figures, add_summary, read_summaries
+from opmap.formats.vela_records.summary import ALIGNMENT
 from opmap.graph import Node
+from opmap.graph.analyses import grouped
 from opmap.inputs import Input
-from opmap.mapping import Mapping
-from opmap.reports.model import Weights
+from opmap.mapping import Arena, Buffer, Mapping
+from opmap.reports.model import PartKind, Weights
 from opmap.wording import size
 
 
@@ -51,11 +52,12 @@ def add_vela_figures(mapping: Mapping, captured: list[bytes], arena: int | None)
             )
         return
     owners = {part: node for node, match in mapping.matches.items() for part in match.counterparts}
-    summaries, layers = [], []
+    summaries, layers, runs = [], [], []
     for region, ((delegate, origins),) in regions.items():
         summaries += read_summaries(Input("Vela's summary", delegate.summary.encode()))
         mapping.record.region_cycles[region or ""] = summaries[-1].cycles or 0
-        layers += [(owners[part], layer) for part, layer in _layers(delegate, origins) if part in owners]
+        runs.append(run := _Run(delegate, {name: owners[part] for name, part in origins.items() if part in owners}))
+        layers += run.layers()
     model = mapping.record.build.model
     add_summary(mapping, summary := _together(summaries))
     if arena is None:
@@ -66,6 +68,7 @@ def add_vela_figures(mapping: Mapping, captured: list[bytes], arena: int | None)
         mapping.record.memory = {}
     else:
         mapping.record.memory[summary.arena_pool] = mapping.record.memory.get(summary.arena_pool, 0) + arena
+        _add_sram(mapping, runs, summary.memory.get("sram", 0), arena * (summary.arena_pool == "sram"))
     mapping.record.build.model, mapping.record.build.compiler = (
         model,
         f"{mapping.record.build.compiler} with Vela {delegate.vela}",
@@ -73,16 +76,51 @@ def add_vela_figures(mapping: Mapping, captured: list[bytes], arena: int | None)
     add_figures(mapping, layers)
 
 
-def _layers(delegate: Delegate, origins: dict[str, Node]) -> Iterator[tuple[Node, LayerRow]]:
-    """Each of Vela's layers with the edge operator that it was made from, if the back end's passes recorded one."""
-    nodes, following = [""] * len(delegate.results), ""
-    for index in reversed(range(len(nodes))):
-        following = nodes[index] = delegate.results[index] if delegate.results[index] in delegate.nodes else following
-    database = Database(Input("Vela's debug database", delegate.database.encode()))
-    for key, layer in database.layers:
-        source = database.sources.get(database.parts[key].source) if key in database.parts else None
-        if source and source.number is not None and 0 <= source.number < len(nodes) and nodes[source.number] in origins:
-            yield origins[nodes[source.number]], layer
+class _Run:
+    """A delegate's debug database, in source operators, as far as the back end's passes recorded their origins."""
+
+    def __init__(self, delegate: Delegate, operators: dict[str, Node]) -> None:
+        """`operators` has the source operator of each of the delegate's nodes."""
+        self.database = Database(Input("Vela's debug database", delegate.database.encode()))
+        self.writers: dict[str, Node | None] = {}  # of each TOSA tensor
+        following = ""
+        for result in reversed(delegate.results):
+            following = result if result in delegate.nodes else following
+            self.writers[result] = operators.get(following)
+        results = dict[int | None, str](enumerate(delegate.results))
+        sources = {key: results.get(row.number, "") for key, row in self.database.sources.items()}
+        self.operators = {key: self.writers.get(sources.get(op.source, "")) for key, op in self.database.parts.items()}
+
+    def layers(self) -> list[tuple[Node, LayerRow]]:
+        return [(operator, layer) for key, layer in self.database.layers if (operator := self.operators.get(key))]
+
+    def schedule(self) -> dict[int, list[Node]]:
+        times = grouped(self.database.schedule(), lambda row: row[0])
+        found = {time: [self.operators.get(part) for _, part, _ in rows] for time, rows in times.items()}
+        return {time: list(dict.fromkeys(filter(None, operators))) for time, operators in found.items()}
+
+
+def _add_sram(mapping: Mapping, runs: list[_Run], scratch: int, host: int) -> None:
+    """The delegates' plans, one after another. `scratch` is the most that one needs, by Vela's summaries.
+
+    A buffer holds no source value, since those are floating point where the delegate's are quantised.
+    """
+    buffers, schedule, start = list[Buffer](), dict[int, list[Node]](), 0
+    for run in runs:
+        times = run.schedule()
+        places = {k: rows for plan in run.database.plans() if plan.pool == "sram" for k, rows in plan.buffers().items()}
+        for (first, last, address, length), rows in places.items():
+            is_weights = any(row.is_weights for row in rows)
+            writers = [] if is_weights else [writer for row in rows if (writer := run.writers.get(row.name))]
+            # Weights may be fetched while the operator before runs.
+            owner = next(iter(writers or times.get(last - last % 2 if is_weights else first, [])), None)
+            kind: PartKind = "weight buffer" if is_weights else "tensor"
+            buffers.append(Buffer(start + first, start + last, address, length, kind, owner=owner))
+        schedule |= {start + time: operators for time, operators in times.items()}
+        start += 2 + max([0, *times, *[last for _, last, _, _ in places]])
+    if buffers and 0 <= scratch - max(buffer.address + buffer.size for buffer in buffers) < ALIGNMENT:
+        weights = mapping.record.memory["sram"] - scratch - host
+        mapping.record.arenas["sram"] = Arena(buffers, schedule, weights, host)
 
 
 def _together(summaries: list[Summary]) -> Summary:

@@ -89,7 +89,8 @@ def _costs(diff: Diff) -> str:
         growth = 0 if cost.old is None or cost.new is None else cost.new - cost.old
         trend = "grew" if growth > 0 else "shrank" if growth < 0 else "same"
         title, change = _arrows(diff_summary.cost_title(diff, cost)), spell_change(cost.old, cost.new, cost.unit)
-        rows += f'<dt>{text(title)}</dt><dd class="{trend}">{_cell(change)}</dd>\n'
+        peak = f' <span class="dim">{text(cost.peak)}</span>' if cost.peak else ""
+        rows += f'<dt>{text(title)}</dt><dd class="{trend}">{_cell(change)}{peak}</dd>\n'
     return f'\n<dl id="totals">\n{rows}</dl>' if rows else ""
 
 

@@ -95,7 +95,9 @@ class _Values:
         candidates = self._candidates(row.name)
         if len(candidates) > 1 and self.schedule:
             results = [result for node in self.schedule.get(row.first, ()) for result in self.source.results(node)]
-            inputs = [node for node in candidates if node.kind == "input" and not row.first and aligned_size(node) == row.size]
+            inputs = [
+                node for node in candidates if node.kind == "input" and not row.first and aligned_size(node) == row.size
+            ]
             fresh = [*inputs, *[node for node in results if node in candidates]]
             candidates = fresh if len(fresh) < 2 else [node for node in fresh if aligned_size(node) == row.size]
         return candidates[0] if len(candidates) == 1 else None

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from opmap.errors import OpmapError
-
 REPEATED = ("require", "deny", "max_memory")  # of the others, the last value counts
 
 
@@ -22,12 +20,3 @@ def split_by_model(
             value = text.removeprefix(f"{model}:")
             found[model][keyword] = [*found[model].get(keyword, ()), value] if keyword in REPEATED else value
     return found.pop("", {}), dict(found)
-
-
-def check_names(wanted: Collection[str], models: Collection[str]) -> None:
-    """A budget for a model that is not there would pass without evidence."""
-    for name in wanted:
-        if not models:
-            raise OpmapError(f"{name}: a budget for one model needs a folder of reports")
-        if name not in models:
-            raise OpmapError(f"{name}: the folder has no report of this model; it has {', '.join(models)}")
