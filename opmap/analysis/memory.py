@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
-from opmap.graph import Node
+from opmap.graph import Graph, Node
 from opmap.graph.analyses import producer
-from opmap.mapping import Arena, Buffer, Mapping
+from opmap.mapping import Arena, Mapping
 from opmap.reports.model import Allocation, MemoryPart, MemoryStep, PartKind, Report
 
 
@@ -30,7 +30,8 @@ def add_allocations(report: Report, mapping: Mapping, tensors: dict[Node, int]) 
             "host arena": arena.host,
             "unattributed": total - arena.weights - arena.host - extent,
         }
-        parts = [*_alive(arena, time, tensors, operators), *[MemoryPart(*item) for item in rest.items() if item[1]]]
+        parts = [*_alive(arena, time, mapping.source, tensors, operators)]
+        parts += [MemoryPart(*item) for item in rest.items() if item[1]]
         report.allocations[pool] = Allocation(steps, peak, parts)
     if "sram" in report.allocations:
         _set_operators_sram(report)
@@ -54,19 +55,23 @@ def _steps(arena: Arena, operators: dict[Node, int]) -> tuple[list[MemoryStep], 
     return steps, max(used, key=used.__getitem__)
 
 
-def _alive(arena: Arena, time: int, tensors: dict[Node, int], operators: dict[Node, int]) -> Iterator[MemoryPart]:
+def _alive(
+    arena: Arena, time: int, source: Graph, tensors: dict[Node, int], operators: dict[Node, int]
+) -> Iterator[MemoryPart]:
     """The buffers in use at a time, the largest first. An operator's buffers of one kind are added together."""
-    started = {node: start for start in sorted(arena.schedule, reverse=True) for node in arena.schedule[start]}
+    runs = [(node, start) for start in sorted(arena.schedule) for node in arena.schedule[start]]
+    started, ended = dict(reversed(runs)), dict(runs)
+    now = max((start for start in arena.schedule if start <= time), default=0)
 
-    def content(buffer: Buffer) -> Node | None:
-        """Of the values that share a buffer, the last one that has been written."""
-        written = [value for value in buffer.values if started.get(producer(value), -1) <= time] or buffer.values
-        return max(written, key=lambda value: started.get(producer(value), -1), default=None)
+    def rank(value: Node) -> tuple[bool, bool, int]:
+        """Of the values that share a buffer, it holds the latest that has been written and is still needed."""
+        written, users = started.get(producer(value), -1), source.users(value)
+        return written <= time, not users or any(ended.get(user, now) >= now for user in users), written
 
     sizes = Counter[tuple[PartKind, int | None, int | None]]()
     for buffer in arena.buffers:
         if buffer.first <= time <= buffer.last:
-            value = content(buffer)
+            value = max(buffer.values, key=rank, default=None)
             owner = producer(value) if value else buffer.owner
             sizes[buffer.kind, tensors[value] if value else None, operators.get(owner) if owner else None] += (
                 buffer.size

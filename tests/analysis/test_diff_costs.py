@@ -49,10 +49,12 @@ def test_a_slower_build_is_a_change_with_the_operators_behind_it():
     assert text(built(), built())[0] == "4 operators: no changes"
 
 
-def test_memory_names_the_operators_at_both_peaks():
-    lines = text(built(), built(sram=(60, 0, 30, 25)))
-    start = lines.index("sram (the compiler's figure): 40 B -> 60 B (+50%)")
-    assert lines[start + 1 : start + 3] == ["+50 B 10 B -> 60 B nn.conv2d %0", "-10 B 40 B -> 30 B nn.conv2d %2"]
+def test_memory_without_allocations_names_both_peaks_and_has_no_rows_to_contradict_its_total():
+    old, new = built(), built(sram=(60, 0, 30, 25))
+    moved = "the peak moved from nn.conv2d %2 to nn.conv2d %0"
+    assert f"sram (the compiler's figure): 40 B -> 60 B (+50%); {moved}" in text(old, new)
+    assert not any(cost.operators for cost in opmap.diff(old, new).costs)
+    assert "sram (the compiler's figure): 40 B -> 90 B (+125%)" in text(old, built(memory={"sram": 90}))
 
 
 def test_kernels_that_share_operators_are_compared_as_one_and_add_up():

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 import opmap
 from opmap import BudgetError
@@ -75,3 +76,47 @@ def test_the_comment_fits_however_many_models_changed(models):
     comment = diff_markdown.render_folders(found)
     assert 40_000 < len(comment) < 60_000
     assert comment.count("| **moved** |") == comment.count("### ") >= min(models, 15)
+
+
+@pytest.fixture
+def sized(tmp_path):
+    (tmp_path / "built").mkdir()
+    for name, sram in (("kws", 30_000), ("person", 200_000)):
+        report = replace(report_of(chain("conv", "sin")), memory={"sram": sram, "flash": 500})
+        opmap.save(report, tmp_path / "built" / f"{name}.json")
+    return tmp_path / "built"
+
+
+@pytest.mark.parametrize(
+    ("budgets", "failed"),
+    [
+        ("--max-memory sram=64KiB", ["person"]),
+        ("--max-memory person:sram=256KiB --max-memory sram=64KiB", []),
+        ("--max-memory sram=256KiB --max-memory kws:sram=16KiB", ["kws"]),
+        ("--max-memory flash=100 --max-memory person:sram=256KiB", ["kws", "person"]),
+        ("--max-regions 0 --max-regions kws:1", ["person"]),
+        ("--require kws:sin=host", ["kws"]),
+    ],
+)
+def test_a_models_own_budget_replaces_the_one_for_all(cli, sized, budgets, failed):
+    output = cli("check", "built", *budgets.split(), status=int(bool(failed))).stdout
+    assert [name for name in ("kws", "person") if f"{name}: --" in output] == failed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("built --max-memory kwz:sram=1", "kwz: the folder has no report of this model; it has kws, person"),
+        ("built --require kwz:sin=npu", "kwz:sin"),
+        ("built/kws.json --max-memory kws:sram=1", "needs a folder"),
+        ("built --max-regions kws:few", "expected a whole number"),
+    ],
+)
+def test_a_budget_for_one_model_that_cannot_apply_is_refused(cli, sized, arguments, message):
+    assert message in cli("check", *arguments.split(), status=2).stderr
+
+
+def test_python_gives_budgets_by_model(sized):
+    opmap.check(sized, max_memory={"sram": "64KiB"}, models={"person": {"max_memory": {"sram": "256KiB"}}})
+    with pytest.raises(BudgetError, match=r"^kws: --max-memory sram=1024"):
+        opmap.check(sized, models={"kws": {"max_memory": "sram=1KiB"}})

@@ -113,7 +113,8 @@ def test_names_give_the_same_figures_as_the_database(corpus, name, record):
         for figure in ("cycles", "utilisation"):  # a log has rounded cycles
             assert (getattr(ours, figure, 0) or 0) == pytest.approx(getattr(theirs, figure, 0) or 0, rel=2e-3)
     # A layer's figure leaves out the weights that are fetched for the next.
-    assert all((a.sram or 0) <= (b.sram or 0) for a, b in zip(named.operators, tracked.operators, strict=True))
+    pairs = zip(named.operators, tracked.operators, strict=True)
+    assert all((ours.sram or 0) <= (theirs.sram or 0) for ours, theirs in pairs if ours.status != "host")
 
 
 def test_a_table_of_layers_as_a_spreadsheet_saves_it_is_read_or_left_out(corpus):

@@ -56,6 +56,21 @@ def test_the_figures_are_velas_own_and_its_files_are_as_without_opmap(built):
     assert 0 < costly["conv2d_1"].utilisation <= 100
 
 
+def test_the_parts_of_sram_add_up_with_executorchs_arena(built):
+    folder, attention, keyword = built
+    for report in (attention, keyword):
+        allocation = report.allocations["sram"]
+        assert allocation.total == report.memory["sram"]
+        assert allocation.steps[allocation.peak].indices
+        assert "unattributed" not in {part.kind for part in allocation.parts}
+    fixed = {part.kind: part.bytes for part in attention.allocations["sram"].parts}
+    assert fixed["host arena"] == int((folder / "attention-arena").read_text())
+    owners = {keyword.operators[part.operator].id for part in allocation.parts if part.operator is not None}
+    assert "conv2d" in owners
+    assert keyword.traffic["sram"] > 0
+    assert keyword.weights.original > 0
+
+
 def test_the_floating_point_program_can_be_the_source(built):
     folder, _, live = built
     floating = opmap.report(folder / "float.pt2", folder / "edge.pt2")
