@@ -2,12 +2,11 @@
 
 import csv
 import sys
-from contextlib import nullcontext
 
 import pytest
 
 import opmap
-from opmap.running.watching import watch
+from opmap.api.building import watch
 from tests.torch.support import HERE, by_id, on_host, targets
 from tests.torch.test_executorch import assert_agrees_with_executorch
 
@@ -21,7 +20,7 @@ def built(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         command = [sys.executable, str(HERE / "export_ethos_u.py")]
-        outcome = watch(command, host_target=None, progress=lambda _: nullcontext())
+        outcome = watch(command)
     assert (outcome.status, outcome.messages) == (0, [])
     return folder, *outcome.reports
 

@@ -8,14 +8,13 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
-from contextlib import nullcontext
 
 import pytest
 
 import opmap
 from opmap import formats
+from opmap.api.building import watch
 from opmap.inputs import open_input
-from opmap.running.watching import watch
 from tests.torch.support import HERE, by_id, line_of, on_host, targets
 
 pytestmark = pytest.mark.executorch
@@ -28,7 +27,7 @@ def built(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         command = [sys.executable, str(HERE / "export_xnnpack.py")]
-        outcome = watch(command, host_target=None, progress=lambda _: nullcontext())
+        outcome = watch(command)
     assert (outcome.status, outcome.messages) == (0, [])
     names = ("plain", "strict", "classify", "mixer", "function")
     return folder, dict(zip(names, outcome.reports, strict=True))
