@@ -9,6 +9,8 @@ import pytest
 
 # With Wine's own C++ runtime, Vela prints no reasons and ONNX Runtime does not load. Microsoft's come with the Python.
 LIBRARIES = "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b;mscoree,mshtml="
+# Wine starts its desktop from the first process that asks for one, and the desktop keeps that process's log open.
+DESKTOP = "import ctypes; print(ctypes.windll.user32.GetDesktopWindow(), flush=True); input()"
 
 
 @dataclass
@@ -52,8 +54,10 @@ def wine(tmp_path_factory):
     quiet = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "check": True}
     subprocess.run(["wineserver", "--persistent=600"], **quiet)
     subprocess.run(["wine", "wineboot"], **quiet)
-    yield python, environment
-    subprocess.run(["wineserver", "--kill"], **quiet)
+    with Windows(python, environment, Path.cwd()).start("-c", DESKTOP) as desktop:
+        desktop.stdout.readline()
+        yield python, environment
+        subprocess.run(["wineserver", "--kill"], **quiet)
 
 
 @pytest.fixture

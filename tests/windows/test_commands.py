@@ -45,7 +45,7 @@ def test_report_and_diff(windows, cli, tmp_path):
 
 def test_a_closed_pipe_is_no_error(windows):
     for name, text in zip(("source.relay", "partitioned.relay"), relay.pair("chain", 5000), strict=True):
-        (windows.folder / name).write_text(text)
+        (windows.folder / name).write_bytes(text)
     with windows.start("-m", "opmap", "report", "source.relay", "partitioned.relay") as process:
         assert "operators" in process.stdout.readline()
         process.stdout.close()
