@@ -44,6 +44,8 @@ class Writer:
         else:
             sentence = self._refused(problem)
         message, root = f"{sentence}.{self._gain(gain, problem.fixed) if gain else ''}", cause.roots[0]
+        if cause.kind == "operator" and (known := self._rewritable(cause.roots)):
+            message += f" `opmap fix` has rewrites to try for {known}."
         if cause.kind in ("operator", "sizes") and len(reason := self._flow.compiler_reason(root)) > _LONGEST_ASIDE:
             return f"{message} The compiler says: {abridge(reason)}."
         is_guess = cause.kind == "operator" and (given := self._operators[root].reason) and given.kind == "hint"
@@ -71,6 +73,11 @@ class Writer:
             f"{self._name(indices)} {_verb(indices, 'is', 'are')} split over {count(len(regions), 'region')}"
             f"{' and the host' * on_host}{self._why(indices[0])}. Estimated gain in one piece: {self._regions(gain)}."
         )
+
+    def _rewritable(self, indices: Sequence[int]) -> str:
+        """The kinds of these operators that `opmap fix` has a rule for, if opmap can build with this compiler."""
+        known = self._mapping.source.rules.rewritable if self._mapping.traits.can_probe else ()
+        return _some([op for op in dict.fromkeys(self._operators[index].op for index in indices) if op in known])
 
     def _refused(self, problem: Problem) -> str:
         flow, roots, islands = self._flow, problem.cause.roots, problem.islands

@@ -33,7 +33,7 @@ class RemoteEditor:
 
     def __init__(self, format_name: str, builder: Builder, job: Job) -> None:
         self._format, self._builder, self._job, self._numbers = format_name, type(builder), job, count()
-        self._workers = Workers(Path(job.workspace), partial(_load, format_name, type(builder), job))
+        self._workers = Workers(Path(job.workspace), partial(_load, format_name, type(builder), job), most=1)
         self._folder = Path(tempfile.mkdtemp(dir=job.workspace))
         self.sizes: Sizes = {}  # known after `start`
 

@@ -36,6 +36,8 @@ class Rules:
     random: frozenset[str] = frozenset()
     # Operators that may use a model's variables or tables, which outlast an inference.
     stateful: frozenset[str] = frozenset()
+    # Operators for which `opmap fix` has a rewrite of their own, and not only one for any rank or type.
+    rewritable: frozenset[str] = frozenset()
     # A value's name in the file. Only a format whose models can be cut into parts has it.
     tensor_name: Callable[[Node], str | None] | None = None
     # The formulas for operators' multiply-accumulates, and the roles that analysis tells apart.

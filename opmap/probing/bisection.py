@@ -18,6 +18,7 @@ from opmap.formats.subgraphs import Subgraphs
 from opmap.graph import Node
 from opmap.progress import SILENT, Progress
 from opmap.running.building import run_job
+from opmap.running.children import trust_native_threads
 from opmap.running.job import Job
 from opmap.running.workers import Workers
 
@@ -71,7 +72,7 @@ class Bisection:
     def __init__(self, builder: Builder, job: Job, failure: BuildError, progress: Progress, timeout: float) -> None:
         self._setup = _Setup(type(builder), job.changed(wants_report=False))
         self._failure, self._progress, self._timeout = _signature(failure, job), progress, timeout
-        self._workers = Workers(Path(job.workspace), partial(_open, self._setup))
+        self._workers = Workers(Path(job.workspace), partial(_open, self._setup), most=1)
         self.subgraphs = _open(self._setup)
         self._found: list[int] = []
         self._verdicts: dict[frozenset[int], bool] = {}
@@ -114,6 +115,7 @@ class Bisection:
 
 def _build(setup: _Setup, positions: Sequence[int], made_up: bool, path: Path | None, folder: Path) -> Iterator[str]:
     """Yield the signature of a subgraph's failure, if it fails."""
+    trust_native_threads()  # this worker only cuts and forks, and a fresh Python would load the compiler each time
     path = path or folder / f"subgraph{setup.variants.SUFFIX}"
     _open(setup).write(positions, path, made_up)
     job = setup.job.changed(model=str(path), workspace=tempfile.mkdtemp(dir=folder))

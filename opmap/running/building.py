@@ -100,7 +100,7 @@ def _advise(builder: Builder, job: Job, outcome: Outcome) -> None:
     scales = unusable_scales(job.source(), job.model)
     outcome.warn(*[f"{job.model_name}: {text}" for text in scales])
     if isinstance(builder, ProbingBuilder) and not scales:
-        outcome.note("`opmap probe` narrows a failed build to the operators that cause it")
+        outcome.note("`opmap probe` narrows a failed build to its cause, and `opmap fix` tries to rewrite that")
 
 
 def _artifact(request: Request, default_name: str, inputs: list[str]) -> Path | None:

@@ -86,7 +86,7 @@ class Child:
 
 
 def trust_native_threads() -> None:
-    """For the command line, whose only native threads are those of NumPy's BLAS, which is prepared for a fork."""
+    """For a process of opmap's own, whose only native threads are those of NumPy's BLAS, which survives a fork."""
     global _trusts_native_threads
     _trusts_native_threads = True
 

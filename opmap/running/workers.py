@@ -65,10 +65,10 @@ class Workers:
     `prepare` is picklable, and loads what all tasks need. The tasks' folders are made in `workspace`.
     """
 
-    def __init__(self, workspace: Path, prepare: Callable[[], object] | None = None) -> None:
+    def __init__(self, workspace: Path, prepare: Callable[[], object] | None = None, most: int = _MOST_WORKERS) -> None:
         self._workspace, self._prepare = workspace, prepare
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._size = min(cores, _MOST_WORKERS)
+        self._size = min(cores, most)
         self._workers: list[_Worker] = []
         self._confirmed: set[str] = set()  # errors and timeouts that a task has had in an unused worker
         if prepare and can_fork():

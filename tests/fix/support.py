@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def rewrite(model, rule, sizes=None):
-    """Apply a rule wherever it matches in a ModelProto, or in ONNX's text format. Returns the new model and the proofs."""
+    """Apply a rule wherever it matches in a ModelProto, or in ONNX's text format. Returns the model and the proofs."""
     import onnx
     import onnx_ir as ir
 

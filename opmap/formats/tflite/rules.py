@@ -13,6 +13,7 @@ _REMOVABLE = """EXPAND_DIMS RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SLIC
     SQUEEZE STRIDED_SLICE UNPACK"""
 _STATEFUL = """ASSIGN_VARIABLE CALL_ONCE HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE IF READ_VARIABLE
     VAR_HANDLE WHILE"""
+_REWRITABLE = "ARG_MAX ARG_MIN AVERAGE_POOL_2D MAX_POOL_2D MEAN REDUCE_MAX REDUCE_MIN SUM"
 
 RULES = Rules(
     macs=COSTS,
@@ -20,5 +21,6 @@ RULES = Rules(
     stateful=frozenset(_STATEFUL.split()),
     random=frozenset(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"]),
     removable=frozenset(_REMOVABLE.split()),
+    rewritable=frozenset(_REWRITABLE.split()),
     volatile=frozenset(name for name in (*schema.option_names(), "custom_options") if not name.startswith(_KEPT)),
 )

@@ -19,6 +19,7 @@ import onnxruntime as ort
 _FATAL_ONLY = 4
 _NO_KERNEL = "NOT_IMPLEMENTED"
 _MOST_INLINE_BYTES = 2**16
+_HALF = ir.TensorType(ir.DataType.FLOAT16)
 
 
 class Part(NamedTuple):
@@ -101,17 +102,24 @@ def standalone(
     for node in _in_order(nodes):
         operands = ["" if each is None else names[each] for each in node.inputs]
         results = ["" if each.name == "" else f"{len(graph.node)}.{at}" for at, each in enumerate(node.outputs)]
-        for value, name in zip(node.outputs, results, strict=True):
-            names.setdefault(value, name)
         added = graph.node.add(op_type=node.op_type, domain=node.domain, input=operands, output=results)
         added.attribute.extend(map(ir.serde.serialize_attribute, node.attributes.values()))
         opsets.setdefault(node.domain, 1)
+        for value, name in zip(node.outputs, results, strict=True):
+            names.setdefault(value, _rounded(graph, name) if name and value.type == _HALF else name)
     for at, value in enumerate(outputs):
         graph.node.add(op_type="Identity", input=[names[value]], output=[f"output{at}"])
         graph.output.add(name=f"output{at}")
     proto.opset_import.extend(onnx.helper.make_opsetid(*each) for each in opsets.items())
     proto.functions.extend(map(ir.serde.serialize_function, model.functions.values()))
     return Part(proto, weights)
+
+
+def _rounded(graph: Any, name: str) -> str:
+    """ONNX Runtime runs a chain of float16 operators in float32, which hides an overflow. Two Identities break it."""
+    for _ in range(2):
+        graph.node.add(op_type="Identity", input=[name], output=[name := f"{name}r"])
+    return name
 
 
 def _in_order(nodes: Iterable[ir.Node]) -> list[ir.Node]:
