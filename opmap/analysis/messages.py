@@ -63,7 +63,7 @@ class Writer:
         return (
             f"{self._name(members)} {_verb(members, 'is', 'are')} all that {first.target} does in {where}: about "
             f"{quantity(sum(each.work for each in regions))} operations for {size(gain.bytes)} moved. "
-            f"Estimated gain on the host: {count(gain.regions, 'hand-over')} fewer."
+            f"Running {_verb(members, 'it', 'them')} on the host would save {count(gain.regions, 'round trip')}."
         )
 
     def split(self, indices: list[int], regions: set[str], gain: Gain) -> str:

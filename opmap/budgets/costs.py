@@ -85,7 +85,7 @@ def _no_room_for_host(budget: str, work: HostWork, spare: str) -> str:
     largest = work.unknown or sorted(work.operations, key=lambda index: -(work.operations[index] or 0))
     return breach(
         f"{budget}: the compiler's estimate leaves out the host's {amount}, which may not fit in the {spare} that "
-        "remain; offload them, or hold a --profile to --max-time",
+        "remain; offload them, or use --max-time on a report with a --profile",
         [work.name([index]) for index in largest[:_COSTLIEST]],
     )
 

@@ -24,7 +24,7 @@ def render_trace(report: Report, wanted: str) -> str:
         for line in (*_facts(report, each, times.get(id(each), [])), "", *_trail(each, is_tracked))
     ]
     if not is_tracked:
-        lines.append("This report holds no trails: they come from live tracking.")
+        lines.append("This report does not record what each pass of the compiler did.")
     return "\n".join(map(printable, lines)).rstrip("\n") + "\n"
 
 

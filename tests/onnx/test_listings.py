@@ -100,7 +100,7 @@ def test_a_log_that_is_cut_short_is_refused(lines, cause):
 
 def test_an_operator_that_the_log_lacks_is_unknown():
     report = opmap.report(model("Erf"), logs=[log(ON_CUDA)])
-    assert where(report)[1] == "unknown" and "lists no node that can be Erf '/Erf_1'" in report.notes[0]
+    assert where(report)[1] == "unknown" and "lists no node for Erf '/Erf_1'" in report.notes[0]
     assert "mismatch" not in [finding.code for finding in report.findings]
 
 

@@ -58,7 +58,7 @@ def test_a_profile_alone_agrees_with_the_optimised_model(tmp_path, build, remove
 def test_an_operator_that_a_profile_merely_lacks_is_unknown(tmp_path):
     report = opmap.report(chain("Abs", "Sin", "Tanh"), profiles=[profiled(chain("Abs", "Sin"), tmp_path)])
     assert statuses(report) == ["host", "host", "unknown"]
-    assert "lists no node that can be Tanh '/Tanh_2'" in report.notes[0]
+    assert "lists no node for Tanh '/Tanh_2'" in report.notes[0]
 
 
 def test_weights_that_are_left_behind_as_inputs_are_not_the_models(tmp_path):

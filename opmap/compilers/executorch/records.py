@@ -42,7 +42,7 @@ def apply(mapping: Mapping, logs: list[Input]) -> None:
                 reasons.setdefault(part, {})[" ".join(reason.split()).rstrip(".")] = None
         if lost:
             mapping.record.notes.append(
-                f"A log has reasons for {count(len(lost), 'node')} that no one operator accounts for."
+                f"A log has reasons for {count(len(lost), 'node')} that could not be traced to one operator."
             )
         by_type = _core_ml_reasons(log.text)
         for part in mapping.partitioned.operators if by_type else ():

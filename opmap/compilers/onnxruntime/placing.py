@@ -178,7 +178,7 @@ class Placer:
         refuted = self.mapping.refuted()
         for node in unlisted if self.listing.is_assignment and not self.listing.may_omit else ():
             if node not in refuted and node.op not in self.mapping.source.rules.removable:
-                self.mapping.mismatches.append(Mismatch("the runtime's assignment has no node that can be it", (node,)))
+                self.mapping.mismatches.append(Mismatch("the runtime's assignment has no node for it", (node,)))
 
     def _group(self) -> None:
         """Not for the record of the assignment, which is made before providers fuse their nodes."""
@@ -202,6 +202,6 @@ def note_unlisted(mapping: Mapping, unlisted: list[Node]) -> None:
     if left := [node for node in unlisted if node not in refuted]:
         others = f", nor {len(left) - 1:,} more" if left[1:] else ""
         mapping.record.notes.append(
-            f"The runtime lists no node that can be {describe(left[0])}{others}. "
-            "Either its optimiser did without, or the model has been edited since."
+            f"The runtime lists no node for {describe(left[0])}{others}. "
+            "Either its optimiser removed it, or the model has been edited since."
         )
