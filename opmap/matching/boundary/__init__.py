@@ -1,4 +1,13 @@
-"""Matching for opaque regions: find the host operators and the boundary tensors; what lies between is a region."""
+"""Matching for opaque regions: find the host operators and the boundary tensors; what lies between is a region.
+
+1. Pair tensors and host operators by name (`anchors`). Where names are empty, repeated or changed, data flow carries on
+   from what is paired.
+2. Walk back from each region's results to its operands, and take the operators between (`claims`). If an operand has no
+   known origin, take only those that need a value which this region alone reads. A compiler's package says what the
+   compiler folds, merges and copies, or replaces this step, as Vela 5's does.
+3. The compiled file lists all of the host's operators, so an unclaimed operator is offloaded (`leftovers`), provided
+   that a region runs between the host operators around it, and that it cannot have been folded or fused.
+"""
 
 from collections.abc import Callable
 

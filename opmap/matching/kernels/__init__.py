@@ -1,7 +1,13 @@
 """Matching where the partitioned graph calls kernels: generated code whose name lists the operators in it.
 
 A *word* is one operator's name within a kernel's, as `relu` is in `fused_conv2d_relu`. A *fit* is a set of source
-operators that a call can hold. The *walk* chooses a fit for every call.
+operators that a call can hold (`fitting`): it uses up the name, keeps its inner values to itself, and reads what the
+call's operands can be (`graph_pair`). The *walk* goes back from the outputs, and chooses a fit for every call.
+
+Each assumed rewrite, such as a decomposition or an inserted cast, has a cost. The cheapest fit wins, counting the calls
+before it and the order in which the kernel reads its buffers. Of equal fits only the common operators are placed.
+Where nothing fits, the walk goes on forwards from matched values, and restarts at calls of a unique kind and type. An
+incomplete result is checked against a walk from the inputs.
 """
 
 from collections import Counter, defaultdict

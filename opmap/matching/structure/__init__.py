@@ -1,4 +1,14 @@
-"""Matching two graphs whose operators are all visible. docs/matching.md describes the method."""
+"""Matching two graphs whose operators are all visible, looking through annotations and packed tensors (`view`).
+
+1. Walk in lock step from the outputs (`pairs`). Operand order tells identical blocks apart. Without rewrites, this
+   pairs everything.
+2. Align each gap, the unpaired nodes between the same pairs (`alignment`). Both sides are put in depth-first order, and
+   labelled by kind, stable attributes and size. Keep the pairs that every longest common subsequence has and data flow
+   supports, and repeat in the smaller gaps. Layer names break ties.
+3. Explain the rest by the format's `Rules` (`rewrites`): constants are folded, a dropout is removed, a pad or batch
+   norm joins its convolution, a normalisation becomes arithmetic, a run of reshapes merges.
+4. Drop the pairs between two close unexplained gaps, where a look-alike may have moved in (`doubts`).
+"""
 
 from collections import defaultdict
 
