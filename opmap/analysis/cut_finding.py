@@ -43,6 +43,8 @@ def find_cut_finding(flow: Flow, source: Graph, findings: Sequence[Finding]) -> 
     if not (cut := find_cut(source, placed, target, least)):
         return None
     index = {node: at for at, node in enumerate(source.operators)}
+    if any(value.kind != "input" and not flow.reads[index[producer(value)]] for value in cut.entering):
+        return None  # weights that the host computes are better stored than passed in
     inside, outside = {index[node] for node in cut.region}, [index[node] for node in (*cut.before, *cut.after)]
     settled = [each for each in candidates if each.code == "tiny-region" or inside.isdisjoint(each.causes)]
     if not settled or (len(regions) == 2 and sum(each.code != "tiny-region" for each in settled) < 2):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from opmap.analysis.flow import Flow
+from opmap.analysis.partitions import greedy
 
 _LEAVES, _RETURNS = -1, -2  # stand for all of a target's operators, as producers and as users
 
@@ -33,6 +34,27 @@ def find_islands(flow: Flow) -> Iterator[Island]:
                 taken.update(island.moved)
                 merged.setdefault(island.between or members[0], island).moved.update(island.moved)
         yield from merged.values()
+        yield from _constant_islands(flow, target, lower - taken)
+
+
+def _constant_islands(flow: Flow, target: str, lower: set[int]) -> Iterator[Island]:
+    """Operators that only compute weights, such as DENSIFY, at which a compiler that goes in order ends a region."""
+    tensors, weights = flow.report.tensors, {index for index in lower if not flow.reads[index]}
+    if not weights:
+        return
+    stages = greedy(flow, flow.targets, target)
+    regions = {index: place.region for index in stages if (place := flow.placements[index]) and place.region}
+    # Pairs of regions between which no path leads over the host, so that they could be one.
+    joinable = {(regions.get(p), regions[i]) for i in regions for p in flow.producers[i] if stages.get(p) == stages[i]}
+    last, waiting = None, set[int]()
+    for index, operator in enumerate(flow.report.operators):
+        if index in weights:
+            waiting.add(index)
+        elif region := regions.get(index):
+            read = waiting.intersection(p for tensor in operator.inputs for p in tensors[tensor].producers)
+            if read and last and last != region and (last, region) in joinable:
+                yield Island(target, dict.fromkeys(sorted(read), 0), (last, region))
+            last, waiting = region, set()
 
 
 def _between(flow: Flow, target: str, lower: set[int]) -> Iterator[set[int]]:

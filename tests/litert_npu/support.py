@@ -99,6 +99,21 @@ def floats(*steps):
     return model.bytes()
 
 
+def pruned(layers):
+    """Fully connected layers whose weights are stored sparse, as one value for each row."""
+    model = Model()
+    x = model.input("x", (1, 4), "float32")
+    for index in range(layers):
+        sparse = model.tensor(f"sparse{index}", (4, 4), "float32", data=pack("<4f", 1, 2, 3, index))
+        segments, columns = ({0: Vector("i", each)} for each in ([0, 1, 2, 3, 4], [1, 2, 3, 0]))
+        dimensions = [{1: ("i", 4)}, {0: ("b", 1), 2: ("B", 1), 3: segments, 4: ("B", 1), 5: columns}]
+        model.tensors[sparse][6] = {0: Vector("i", [0, 1]), 2: dimensions}
+        weights = model.add("DENSIFY", [sparse], [model.tensor(f"dense{index}", (4, 4), "float32")])
+        x = model.add("FULLY_CONNECTED", [x, weights], [model.tensor(f"t{index}", (1, 4), "float32")], (8, {}))
+    model.outputs = [x]
+    return model.bytes()
+
+
 def with_subgraphs(*subgraphs, name=b"test.block"):
     """Each is a chain of unary operators, in which a number is a composite that calls that subgraph."""
     whole, tables = Model(), []

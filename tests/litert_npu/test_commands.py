@@ -1,9 +1,9 @@
-"""`compile`, `probe`, `diff` and `check` with the real compiler."""
+"""`compile`, `probe`, `fix`, `diff` and `check` with the real compiler."""
 
 import pytest
 
 import opmap
-from tests.litert_npu.support import CHIP, apply_plugin, floats, refusals, regions
+from tests.litert_npu.support import CHIP, apply_plugin, floats, pruned, refusals, regions
 
 pytestmark = pytest.mark.litert_npu
 
@@ -73,6 +73,15 @@ def test_probe_finds_the_change_that_the_plug_in_accepts():
     (found,) = opmap.probe(pad(is_constant=False), "qualcomm", options=CHIP, trials=12).probes
     assert found.reason == "QNN only support static pad amount tensor"
     assert "constant paddings" in [fix.change for fix in found.fixes]
+
+
+def test_sparse_weights_that_split_the_model_are_a_finding_which_fix_cures(tmp_path):
+    result = opmap.fix(pruned(3), "qualcomm", options=CHIP, output=tmp_path / "dense.tflite")
+    (finding,) = [each for each in result.before.findings if each.code != "tiny-region"]
+    assert (finding.code, finding.causes) == ("host-island", (0, 2, 4))
+    assert "split qualcomm in 2 places" in finding.message
+    assert [(each.rule, each.applications) for each in result.rewrites] == [("dense-weights", 3)]
+    assert (len(result.before.regions), len(result.after.regions), result.comparison.verdict) == (3, 1, "equal")
 
 
 def test_a_new_refusal_fails_the_gates(cli, tmp_path):

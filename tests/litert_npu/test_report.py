@@ -94,7 +94,7 @@ def test_the_two_streams_may_interleave_anywhere(build, size):
 @pytest.mark.parametrize("prefix", ["2026-01-02T03:04:05.6789012Z ", "#12 3.456 ", "[build] "])
 def test_a_log_may_come_from_a_ci_job(build, prefix):
     source, compiled, log = build(refusals())
-    log.write_text("".join(prefix + line for line in log.read_text().splitlines(keepends=True)))
+    log.write_text("".join(f"{prefix}{line} \n" for line in log.read_text().splitlines()))
     assert reasons(opmap.report(source, compiled, logs=[log])) == REASONS
 
 

@@ -28,7 +28,7 @@ _MESSAGES = {
     "failed": rf"Plugin errs: |Failed to apply compiler plugins|{_ERROR}\[apply_plugin\.cc",
     "validation": FAILURE,
     "operator": r"LiteRT Op #(?P<index>\d{1,9}) '(?P<kind>\w*)' \(code=(?P<code>\d{1,9})\) (?P<verdict>is not .*?er)\."
-    r"(?:(?:\n.*(?:Inputs:|\] name=).*)*\n.*Outputs:.*\n.*?\[0\] name=\"(?P<result>.*)\"\s+tensor_idx)?",
+    r" *(?:(?:\n.*(?:Inputs:|\] name=).*)*\n.*Outputs:.*\n.*?\[0\] name=\"(?P<result>.*)\"\s+tensor_idx)?",
     "op_type": r"(?:LiteRT Op Code:|\bop type) (?P<number>\d{1,9}) is not supported(?: in \w+ Compiler)?",
     "custom": r"No custom package registered for custom op",
     "builder": rf"{_ERROR}\[Qnn\] (?P<words>.*\S)",

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict, deque
 from opmap.mapping import Refusal, Wording
 
 FAILURE = (
-    r"QNN op validation failed: '(?P<node>[^'\n]{1,200})' \(type=(?P<type>\w+)(?:, operation=(?P<operation>\w+))?\)"
+    r"QNN op validation failed: '(?P<node>[^'\n]{1,200})' \(type=(?P<type>\w+)(?:, operation=(?P<operation>\w+))?\) *"
     r"(?P<tensors>(?:\n.*(?:Inputs:|Outputs:|\] name=).*)*)"
 )
 WORDING: Wording = {

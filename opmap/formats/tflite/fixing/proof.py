@@ -39,7 +39,8 @@ def prove(replacement: Replacement) -> Proof:
 
 def _on_samples(pair: _Pair, sources: Sequence[Tensor], results: int) -> Proof:
     """At the real shapes, and with a larger batch if the model leaves that open."""
-    work = sum(each.size for each in sources)
+    if not (work := sum(each.size for each in sources)):
+        return Proof(1, failure=_failure(pair, [()], "results"))
     runs = max(_FEWEST_RUNS, min(_ENOUGH_RESULTS // results, _MOST_WORK // work, _MOST_RUNS))
 
     def inputs(shapes: list[tuple[int, ...]], number: int) -> list[tuple[Any, ...]]:

@@ -29,7 +29,7 @@ class Rule:
     is_for_memory: bool = False
 
     def replacements(self, model: Model, root: Operator) -> Iterator["Replacement"]:
-        if root.op in self.ops and root.variables and _has_plain_tensors(root):
+        if root.op in self.ops and (root.variables or root.op == "DENSIFY") and _has_plain_tensors(root):
             for offer in self.offers(model, root):
                 found = Replacement(root, offer)
                 if all(map(_has_plain_tensors, found.old)) and (found.new or _can_bypass(model, root, offer.result)):
@@ -58,7 +58,8 @@ def _new_operands(tensor: Tensor) -> list[Tensor] | None:
 
 
 def _has_plain_tensors(operator: Operator) -> bool:
-    return len(operator.outputs) == 1 and all(each and is_plain(each) for each in (*operator.inputs, operator.output))
+    inputs = [] if operator.op == "DENSIFY" else operator.inputs
+    return len(operator.outputs) == 1 and all(each and is_plain(each) for each in (*inputs, operator.output))
 
 
 def _can_bypass(model: Model, root: Operator, source: Tensor) -> bool:

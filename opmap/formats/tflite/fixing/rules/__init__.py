@@ -1,9 +1,10 @@
 """The rules for TFLite. Of those that match one operator, the earlier is tried first."""
 
-from opmap.formats.tflite.fixing.rules import islands, pools, reductions, slices, waste
+from opmap.formats.tflite.fixing.rules import islands, pools, reductions, slices, waste, weights
 
 RULES = (
     waste.no_effect,
+    weights.dense_weights,
     islands.integer_operator,
     islands.integer_arg_max,
     islands.one_cast,
