@@ -37,9 +37,14 @@ def measures(report: Report, times: Times) -> list[Measure]:
     if report.timings:
         found.append(Measure("Time", "measured", times.within, times.whole, partial(spell_time, report)))
     if on_operators := cycles(everything):
-        whole = max(on_operators, report.estimate.cycles if report.estimate else 0)
+        whole = max(on_operators, total_cycles(report))
         found.append(Measure("Cycles", "the compiler's estimate", cycles, whole, _rounded))
     return [*found, Measure("MACs", "static estimate", macs, macs(everything), _rounded)]
+
+
+def total_cycles(report: Report) -> int:
+    """Of one inference: the compiler's own figure, or else the sum of its regions."""
+    return report.estimate.cycles if report.estimate else sum(region.cycles or 0 for region in report.regions)
 
 
 def sram_in_use(report: Report) -> Measure:

@@ -1,7 +1,7 @@
 """The operators that a user names: by place, by type, by layer or by id."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import get_args
 
@@ -18,17 +18,36 @@ def split_names(text: str) -> list[str]:
     return [name.strip() for name in re.split(r",(?![\d,-]*\})", text) if name.strip()]
 
 
-def select(report: Report, names: Iterable[str]) -> set[int]:
+def place_names(report: Report) -> list[str]:
+    """The targets and statuses that a user may filter by, even if no operator has them."""
+    targets = [placement.target for operator in report.operators for placement in operator.placements]
+    return list(dict.fromkeys(filter(None, (*targets, *get_args(Status), report.host))))
+
+
+def place_tags(report: Report) -> list[tuple[str, ...]]:
+    """For each operator, those of `place_names` that find it."""
+    hosts = (HOST, report.host) if report.host else (HOST,)
+    # An operator that is split over regions goes back to the host between them.
+    split = {index for finding in report.findings if finding.code == "split-operator" for index in finding.causes}
+    tags = []
+    for index, operator in enumerate(report.operators):
+        on_host = index in split or any(map(report.is_host, operator.placements))
+        targets = [placement.target for placement in operator.placements]
+        tags.append(tuple(dict.fromkeys((*targets, operator.status, *(hosts if on_host else ())))))
+    return tags
+
+
+def select(report: Report, names: Collection[str]) -> set[int]:
     """The indices of the operators that are in any of the places, of any of the types, and in any of the layers.
 
     A name that the report lacks is refused, since an empty listing would hide the typing error.
     """
-    targets = {placement.target: None for operator in report.operators for placement in operator.placements}
-    places = {**targets, **dict.fromkeys(filter(None, (*get_args(Status), report.host)))}
+    places = place_names(report)
+    tags = place_tags(report) if any(name in places for name in names) else []
     chosen: dict[str, set[int]] = {}
     for name in sorted(names):
         if name in places:
-            kind, found = "place", [i for i, each in enumerate(report.operators) if _is_in(report, each, name)]
+            kind, found = "place", [index for index, own in enumerate(tags) if name in own]
         else:
             kind, found = _of_type_or_layer(report, name)
         if not found and kind != "place":
@@ -36,8 +55,6 @@ def select(report: Report, names: Iterable[str]) -> set[int]:
                 f"--only {name}: no such target, status, operator type or layer{_suggestion(report, name)}; "
                 f"choose from {', '.join(places)}, or from what --by kind and --by layer show"
             )
-        if name in (HOST, report.host):  # an operator that is split over regions goes back to the host between them
-            found += [index for each in report.findings if each.code == "split-operator" for index in each.causes]
         chosen.setdefault(kind, set()).update(found)
     return set(range(len(report.operators))).intersection(*chosen.values())
 
@@ -50,14 +67,6 @@ def find_traced(report: Report, wanted: str) -> list[Operator]:
         if found := _of_type_or_layer(report, wanted)[1]:
             return [report.operators[index] for index in found]
         raise OpmapError(f"{error}; nor is it an operator type or a layer{_suggestion(report, wanted)}") from None
-
-
-def _is_in(report: Report, operator: Operator, place: str) -> bool:
-    return (
-        operator.status == place
-        or any(placement.target == place for placement in operator.placements)
-        or (place in (HOST, report.host) and any(map(report.is_host, operator.placements)))
-    )
 
 
 def _of_type_or_layer(report: Report, name: str) -> tuple[str, list[int]]:

@@ -11,6 +11,7 @@ from opmap.wording import duration, quantity
 
 def spell_time(report: Report, value: float) -> str:
     """A sum of `Timing.duration`, with its unit."""
+    value = round(value, 6)  # so that the order of the additions does not decide how 12.35 is rounded
     return duration(value) if report.timings[0].microseconds is not None else f"{quantity(round(value))} ticks"
 
 

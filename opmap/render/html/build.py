@@ -6,12 +6,15 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from opmap.graph import Evidence, Placement, Step
+from opmap.render.html.layers import layer_table, listed_layers
 from opmap.render.html.page import Targets
 from opmap.reports.figures import figures_of
 from opmap.reports.labels import region_labels, short_name
+from opmap.reports.layers import Layer
 from opmap.reports.model import Operator, Reason, Report, Status, Tensor
 from opmap.reports.naming import has_functions
 from opmap.reports.roles import Role
+from opmap.reports.selection import place_names, place_tags
 from opmap.wording import cite
 
 T = TypeVar("T", bound=Hashable)
@@ -21,8 +24,7 @@ class _Operator(Struct, omit_defaults=True, gc=False):
     id: str
     op: str
     text: str
-    status: Status
-    target: int
+    standing: int
     places: list[int]
     inputs: list[int]
     outputs: list[int]
@@ -48,6 +50,14 @@ class _Value(Struct, frozen=True, omit_defaults=True, gc=False):
     producers: tuple[int, ...] = ()
 
 
+class _Standing(Struct, frozen=True, gc=False):
+    """Where an operator is counted, and the names that `--only` finds it under."""
+
+    status: Status
+    target: int
+    tags: tuple[str, ...]
+
+
 class _Table(Generic[T]):
     def __init__(self) -> None:
         self.numbers: dict[T, int] = {}
@@ -56,8 +66,15 @@ class _Table(Generic[T]):
         return [self.numbers.setdefault(item, len(self.numbers)) for item in items]
 
 
-def build_data(report: Report, roles: list[Role], targets: Targets) -> dict[str, object]:
-    places, values = _Table[Placement](), _Table[_Value]()
+def build_data(
+    report: Report, roles: list[Role], targets: Targets, layers: list[Layer] | None = None
+) -> dict[str, object]:
+    """`layers` is the result of `listed_layers`, if the caller has it already."""
+    places, values, standings = _Table[Placement](), _Table[_Value](), _Table[_Standing]()
+    standing_of = standings.add(
+        _Standing(operator.status, targets.number[report.target_of(operator)], tags)
+        for operator, tags in zip(report.operators, place_tags(report), strict=True)
+    )
     value_of = values.add(_Value(_type(tensor), tensor.name, tensor.producers) for tensor in report.tensors)
     several = has_functions(report)
     operators = [
@@ -65,8 +82,7 @@ def build_data(report: Report, roles: list[Role], targets: Targets) -> dict[str,
             cite(operator.id),
             operator.op,
             operator.text,
-            operator.status,
-            targets.number[report.target_of(operator)],
+            standing,
             places.add(placements(report, operator)),
             [value_of[index] for index in operator.inputs],
             [value_of[index] for index in operator.outputs],
@@ -85,12 +101,15 @@ def build_data(report: Report, roles: list[Role], targets: Targets) -> dict[str,
             operator.location,
             operator.trail,
         )
-        for operator, role in zip(report.operators, roles, strict=True)
+        for operator, role, standing in zip(report.operators, roles, standing_of, strict=True)
     ]
     return {
         "operators": operators,
         "places": list(places.numbers),
         "values": list(values.numbers),
+        "standings": list(standings.numbers),
+        "placeNames": place_names(report),
+        "layers": layer_table(layers or listed_layers(report, roles)),
         "labels": list(region_labels(report).items()),
     }
 

@@ -5,44 +5,61 @@ from typing import Literal
 from msgspec import Struct
 
 from opmap.render.html.page import Targets
-from opmap.reports.model import Report
-from opmap.reports.roles import Role
+from opmap.render.listing import kernel_name
+from opmap.render.view import Shown
+from opmap.reports.measures import total_cycles
 from opmap.reports.times import working_members
 from opmap.wording import cite, count
 
 
-class KernelCost(Struct, gc=False):
+class KernelCost(Struct, array_like=True, gc=False):
     """The smallest piece whose cost is known: a kernel, a region or an operator. It is never divided further."""
 
     name: str
     target: int
     amount: float
     members: list[int]  # without constants and conversions; none if no source operator explains it
+    words: str = ""  # its amount and share
 
 
 class Costs(Struct):
     unit: Literal["microseconds", "ticks", "cycles"]
     basis: str
+    whole: float  # what the shares are of
     kernels: list[KernelCost]
 
 
-def costs(report: Report, roles: list[Role], targets: Targets) -> Costs | None:
-    if any(timing.duration for timing in report.timings):
-        return Costs(
+def costs(shown: Shown, targets: Targets) -> Costs | None:
+    report, measure = shown.report, shown.measures[0]
+    if report.timings:
+        kernels = [
+            KernelCost(
+                kernel_name(report, shown.labels, timing),
+                targets.number[timing.target],
+                timing.duration,
+                working_members(timing, shown.roles),
+            )
+            for timing in report.timings
+        ]
+        found = Costs(
             "ticks" if report.timings[0].microseconds is None else "microseconds",
             f"measured over {count(report.runs, 'run')}" if report.runs else "measured",
-            [
-                KernelCost(t.name, targets.number[t.target], t.duration, working_members(t, roles))
-                for t in report.timings
-            ],
+            shown.times.whole,
+            kernels,
         )
-    kernels = _cycles(report, targets)
-    return Costs("cycles", "the compiler's estimate, without the host", kernels) if kernels else None
+    else:
+        kernels = _cycles(shown, targets)
+        found = Costs("cycles", "the compiler's estimate, without the host", sum(k.amount for k in kernels), kernels)
+        # If only regions have cycles, the first measure is MACs, which are worded alike.
+        measure = measure._replace(whole=found.whole)
+    for kernel in kernels:
+        kernel.words = measure.words(kernel.amount) or "0"
+    return found if any(kernel.amount for kernel in kernels) else None
 
 
-def _cycles(report: Report, targets: Targets) -> list[KernelCost]:
+def _cycles(shown: Shown, targets: Targets) -> list[KernelCost]:
     """By operator; by region where none of its operators has a figure; and whatever is left of the total."""
-    kernels = []
+    report, kernels = shown.report, []
     members: dict[str | None, list[int]] = {}
     for index, operator in enumerate(report.operators):
         for region in {placement.region for placement in operator.placements}:
@@ -58,7 +75,6 @@ def _cycles(report: Report, targets: Targets) -> list[KernelCost]:
         held = members.get(each.name, [])
         if each.cycles and not any(report.operators[index].cycles for index in held):
             kernels.append(KernelCost(each.name, targets.number[each.target], each.cycles, held))
-    whole = report.estimate.cycles if report.estimate else sum(each.cycles or 0 for each in report.regions)
-    if kernels and (rest := whole - sum(kernel.amount for kernel in kernels)) > 0:
+    if kernels and (rest := total_cycles(report) - sum(kernel.amount for kernel in kernels)) > 0:
         kernels.append(KernelCost("The rest of the total", kernels[0].target, rest, []))
     return kernels

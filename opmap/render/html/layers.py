@@ -7,20 +7,24 @@ from opmap.reports.model import Report
 from opmap.reports.roles import Role
 
 
-class _Row(Struct, omit_defaults=True, gc=False):
+class LayerRow(Struct, array_like=True, gc=False):
     name: str
-    own: list[int] = []
-    children: list[int] = []
-    instances: list[int] = []
+    own: list[int]
+    children: int  # how many; they and the instances are the next layers that no earlier row has claimed
+    instances: int
 
 
-def layer_table(report: Report, roles: list[Role]) -> list[_Row]:
-    """The root comes first, and every layer before those in it."""
-    layers: list[Layer] = [layer_tree(report, roles)]
+def listed_layers(report: Report, roles: list[Role]) -> list[Layer]:
+    """Breadth first from the root. Siblings are in the order of `--by layer`."""
 
-    def numbered(inner: list[Layer]) -> list[int]:
-        layers.extend(inner)
-        return list(range(len(layers) - len(inner), len(layers)))
+    def start(layer: Layer) -> int:
+        return next((index for index in layer.indices if roles[index] == "operator"), layer.indices[0])
 
-    # `layers` grows while it is read.
-    return [_Row(layer.name, layer.own, numbered(layer.children), numbered(layer.instances)) for layer in layers]
+    layers = [layer_tree(report, roles)]
+    for layer in layers:  # which grows while it is read
+        layers += sorted(layer.children, key=start) + layer.instances
+    return layers
+
+
+def layer_table(layers: list[Layer]) -> list[LayerRow]:
+    return [LayerRow(layer.name, layer.own, len(layer.children), len(layer.instances)) for layer in layers]

@@ -6,7 +6,7 @@ from opmap.render import summary
 from opmap.render.costs import run_costs
 from opmap.render.html.page import Targets, folded, link, notes, table, text
 from opmap.render.view import Shown
-from opmap.reports.model import Finding, Report
+from opmap.reports.model import UNATTRIBUTED, Finding, Report
 from opmap.reports.times import spell_time, time_by_target, total_time
 from opmap.reports.totals import totals
 from opmap.wording import count, percent
@@ -47,8 +47,11 @@ def _table(report: Report, targets: Targets) -> str:
         rows[total.target] = [targets.link(total.target, title), *cells]
     if times:
         whole = total_time(report)
-        for target in times.keys() - rows.keys():
-            rows[target] = [targets.link(target, target), "0", *[""] * len(heading[2:])]
+        for number, timing in enumerate(report.timings, 1):
+            if timing.target not in rows:  # it has no operators to filter by, so the link chooses its kernels
+                title = timing.name if timing.target == UNATTRIBUTED else timing.target
+                first = link("kernels", str(number), f'<span class="target">{text(title)}</span>')
+                rows[timing.target] = [first, "0", *[""] * len(heading[2:])]
         heading.insert(1, "Time")
         for target, cells in rows.items():
             time = times.get(target)

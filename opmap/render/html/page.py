@@ -13,7 +13,7 @@ import msgspec
 from opmap.wording import printable
 
 _STYLES = ("page.css", "overview.css", "panes.css")
-_SCRIPTS = ("dom.js", "list.js", "strip.js", "address.js", "filter.js", "controls.js", "facts.js")
+_SCRIPTS = ("dom.js", "list.js", "strip.js", "address.js", "filter.js", "controls.js", "tree.js", "facts.js")
 
 
 class Targets:
@@ -46,8 +46,12 @@ def folded(title: str, content: str) -> str:
 def table(heading: Sequence[str], body: Iterable[tuple[int, Sequence[str]]]) -> str:
     """Each row is a target's number, and cells that are HTML already."""
     head = "".join(f'<th scope="col">{title}</th>' for title in heading)
+    # A narrow screen has no room for columns, and shows each cell after its `data-title`.
+    opened = [f'<td data-title="{title}">' for title in heading[1:]]
     rows = "\n".join(
-        f'<tr class="t{number}"><th scope="row">{first}</th>{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'
+        f'<tr class="t{number}"><th scope="row">{first}</th>'
+        + "".join(f"{start}{cell}</td>" for start, cell in zip(opened, cells, strict=True))
+        + "</tr>"
         for number, (first, *cells) in body
     )
     return f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{rows}\n</tbody>\n</table>"

@@ -7,7 +7,7 @@ from opmap.render.html import overview
 from opmap.render.html.build import build_data
 from opmap.render.html.costs import costs
 from opmap.render.html.flow import flow
-from opmap.render.html.layers import layer_table
+from opmap.render.html.layers import listed_layers
 from opmap.render.html.memory import memory_chart
 from opmap.render.html.page import Targets, asset, document, text
 from opmap.render.html.program import program_lines
@@ -20,9 +20,9 @@ _ASSETS = ("flow.css", "layers.css", "memory.css", "model.js", "selection.js", *
 
 def render(report: Report) -> str:
     targets, headline, shown = Targets(colours(report)), summary.headline(report), Shown(report)
-    build = build_title(report)
+    build, layers, measure = build_title(report), listed_layers(report, shown.roles), shown.measures[0]
     data = {
-        "build": build_data(report, shown.roles, targets),
+        "build": build_data(report, shown.roles, targets, layers),
         "rows": _rows(shown),
         "oneReason": listing.shared_reason(report) is not None,
         "program": program_lines(report, targets),
@@ -33,9 +33,10 @@ def render(report: Report) -> str:
             for f in report.findings
         ],
         "flow": flow(report, targets),
-        "layers": layer_table(report, shown.roles),
+        "layerMeasure": measure.title,
+        "layerCosts": [measure.words(measure.of(layer.indices)) for layer in layers],
         "memory": memory_chart(report),
-        "costs": costs(report, shown.roles, targets),
+        "costs": costs(shown, targets),
     }
     return document(
         headline,

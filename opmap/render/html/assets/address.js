@@ -1,6 +1,10 @@
-// The address holds the choice and the filter, so that it can be copied at any time. Back undoes one step.
+// The address holds the choice and the settings, so that it can be copied at any time. Back undoes one step.
 
-const FILTER_PARAMETERS = ["q", "only", "hide"];
+/**
+ * What the address holds beside the choice: the filter, and the picture's zoom. Each has the `names` of its parameters,
+ * `parameters()` as they are now, and the reverse, `read(parameters)`, which returns those that it cannot follow.
+ */
+const settings = [];
 const MOVING_KEYS = ["ArrowDown", "ArrowUp", "PageDown", "PageUp", "j", "k", "n", "p"];
 
 // In a notebook the page is a frame's `srcdoc`. It has no address of its own: a link would load the notebook's address
@@ -8,14 +12,15 @@ const MOVING_KEYS = ["ArrowDown", "ArrowUp", "PageDown", "PageUp", "j", "k", "n"
 const isInline = location.protocol === "about:";
 
 const address = (parameters) => `#${new URLSearchParams(parameters)}`;
-const choiceIn = (hash) => [...new URLSearchParams(hash.slice(1))].filter(([key]) => !FILTER_PARAMETERS.includes(key));
-const withFilter = (choice) => address([...choice, ...filter.parameters()]);
+const parametersIn = (hash) => new URLSearchParams(hash.slice(1));
+const choiceIn = (hash) => [...parametersIn(hash)].filter(([key]) => !settings.some(({ names }) => names.includes(key)));
+const withSettings = (choice, kept = settings) => address([...choice, ...kept.flatMap((each) => each.parameters())]);
 
 /** An address counts from 1. */
 const nth = (items, number) => (/^\d+$/.test(number) ? items[number - 1] : undefined);
 
-/** A link that makes a choice, and leaves the filter as it is. */
-const linkTo = (parameters, ...content) => el("a", { href: withFilter(Object.entries(parameters)) }, content);
+/** A link that makes a choice, and leaves the settings as they are. */
+const linkTo = (parameters, ...content) => el("a", { href: withSettings(Object.entries(parameters)) }, content);
 
 class Address {
   constructor(page) {
@@ -26,12 +31,15 @@ class Address {
     track("input", () => "typing");
     track("click", () => null);
     addEventListener("hashchange", () => this.follow());
-    if (isInline) addEventListener("click", (event) => this.followInline(event));
+    addEventListener("click", (event) => this.followLink(event));
+    this.filterLinks = new Map([...document.querySelectorAll('a[href^="#only="]')].map((link) => [link, link.hash]));
   }
 
-  followInline(event) {
+  /** The browser does nothing for a link to where it is, but the panes may have been scrolled away from there. */
+  followLink(event) {
     const link = event.target.closest('a[href^="#"]');
-    if (!link || event.defaultPrevented) return;
+    const isHere = link?.hash === location.hash && !event.ctrlKey && !event.metaKey && !event.shiftKey;
+    if (!link || event.defaultPrevented || !(isInline || isHere)) return;
     event.preventDefault();
     this.follow(link.getAttribute("href"));
   }
@@ -40,12 +48,12 @@ class Address {
   follow(hash = location.hash) {
     const choice = choiceIn(hash);
     this.following = true;
-    filter.read(new URLSearchParams(hash.slice(1)));
+    const unread = settings.flatMap((each) => each.read(parametersIn(hash)));
     const opened = choice.find(([kind, name]) => this.page.open(kind, name));
     if (!opened) this.page.open();
     this.save();
     Object.assign(this, { following: false, savedGesture: null });
-    const lacking = opened ? [] : choice.map(([kind, name]) => (name ? `${kind}=${name}` : kind));
+    const lacking = [...(opened ? [] : choice), ...unread].map(([kind, name]) => (name ? `${kind}=${name}` : kind));
     $("notice").textContent = printable(lacking.length ? `This page has no ${lacking.join(" or ")}.` : "");
     if (hash.length > 1) document.querySelector("main").scrollIntoView({ block: "nearest" });
     const mayFocus = !isInline || document.hasFocus();
@@ -54,15 +62,17 @@ class Address {
 
   /** Bring the address and the page's links up to date with the page. */
   save() {
-    const current = withFilter(Object.entries(this.page.choice() ?? {}));
+    const chosen = Object.entries(this.page.choice() ?? {});
+    const current = withSettings(chosen);
     if (current === this.saved) return;
     this.saved = current;
     $("notice").textContent = "";
     for (const link of document.querySelectorAll('a[href^="#"]')) {
-      const choice = choiceIn(link.hash);
-      if (choice.length > 0) link.href = withFilter(choice);
-      // A space may be written `+` or `%20`, so the link is encoded again before it is compared.
-      if (link.closest("#overview")) link.setAttribute("aria-current", address(link.hash.slice(1)) === current);
+      const own = this.filterLinks.get(link);
+      // A link to a filter replaces the filter, and keeps the rest.
+      const others = settings.filter((each) => each !== filter);
+      link.href = own ? withSettings([...chosen, ...parametersIn(own)], others) : withSettings(choiceIn(link.hash));
+      if (link.closest("#overview")) link.setAttribute("aria-current", link.getAttribute("href") === current);
     }
     if (this.following || isInline) return;
     const continues = this.gesture !== null && this.gesture === this.savedGesture;

@@ -5,6 +5,7 @@ const narrow = matchMedia("(max-width: 800px), (max-height: 500px)");
 /**
  * Start the page, which has:
  * - `tags`, from each name to filter by to its count, and `canHide`, whether it has constants or Q/DQ pairs;
+ * - `filterNames`, the set of all that `#only=` accepts, which may be more than `tags`;
  * - `refilter()`, which applies `filter`, and `chooseBestMatch()`;
  * - `open(kind, name)`, which chooses what an address names and tells whether there is such a thing. Without
  *   arguments it clears the choice. `choice()` is the reverse, or null;

@@ -7,7 +7,7 @@ function describe(chosen) {
 }
 
 const operatorLinks = (indices, most) => indices.length > 0 && expandable(indices, most, (index) => build.link(index));
-const layerLink = (layer) => layer.path && linkTo({ layer: layer.path }, layer.path);
+const layerLink = (layer) => layer?.path && linkTo({ layer: layer.path }, layer.path);
 
 function describeOperator(operator) {
   const { index } = operator;
@@ -24,22 +24,25 @@ function describeOperator(operator) {
     [
       facts("Where", [
         ...build.placeFacts(operator, linkTo),
-        ...build.originFacts(operator),
-        ["Part of", inLayer(operator.layer).length > 1 && layerLink(operator.layer)],
+        ...build.originFacts(operator, linkTo),
       ]),
       facts("Why", [...build.reasonFacts(operator), ...findings]),
-      facts("Cost and types", [...kernelFacts([index]), ...build.costFacts(operator), ...build.typeFacts(operator)]),
+      facts("Cost and types", [
+        ...kernelFacts(kernelsAmong([index])),
+        ...build.costFacts(operator),
+        ...build.typeFacts(operator),
+      ]),
       facts("Trail through the passes", trail),
     ],
   ];
 }
 
 /** The cost of the kernels within some operators. That of a kernel which also holds others is given apart, whole. */
-function kernelFacts(indices, { within, shared } = kernelsAmong(indices)) {
-  const line = ({ name, amount, members, number }) =>
+function kernelFacts({ within, shared }, layer) {
+  const line = ({ name, words, members, number }) =>
     el(
       "div",
-      [costAndShare(amount), " ", linkTo({ kernel: number + 1 }, build.label(name))],
+      [words, " ", linkTo({ kernel: number + 1 }, build.label(name))],
       members.length > 1 && el("span.dim", `, ${count(members.length, "operator")}`),
     );
   const lines = (some) =>
@@ -50,9 +53,9 @@ function kernelFacts(indices, { within, shared } = kernelsAmong(indices)) {
       "",
     );
   return [
-    [COST, within.length > 0 && [el("b", costAndShare(costOf(within))), el("span.dim", `, ${data.costs.basis}`)]],
+    [COST, within.length > 0 && [el("b", costWords(within, layer)), el("span.dim", `, ${data.costs.basis}`)]],
     ["Costliest", within.length > 1 && lines(within)],
-    [`${COST}, shared`, shared.length > 0 && lines(shared)],
+    [`${COST}, shared`, shared.length > 0 && [shared.length > 1 && el("b", costWords(shared)), lines(shared)]],
   ];
 }
 
@@ -97,14 +100,14 @@ function describeSeveral(chosen) {
           chosen.kind === "group" && chosen.region && linkTo({ region: chosen.region }, build.label(chosen.region)),
         ],
         ["Full name", build.labels.has(region?.name) && region.name],
-        ["Part of", layerLink(chosen.layer?.outer ?? layerAround(chosen.indices))],
+        ["Part of", layerLink(chosen.layer?.outer ?? chosen.owner ?? layerAround(members.map(({ layer }) => layer)))],
         [count(members.length, "operator"), operatorLinks(chosen.indices, 24)],
         ["Kinds", members.length > 0 && expandable(kinds, 8, ([op, alike]) => `${digits(alike.length)} ${op}`)],
         ["Source", members.length === 0 && withoutOperators(chosen)],
       ]),
       facts("Why", [...reasons.values()].slice(0, 50).map(why)),
       facts("Cost", [
-        ...kernelFacts(chosen.indices, chosen.kernels && { within: chosen.kernels, shared: [] }),
+        ...kernelFacts(chosen.kernels ? { within: chosen.kernels, shared: [] } : kernelsAmong(chosen.indices), chosen.layer),
         ...build.costFacts({ macs: total(members.map((operator) => operator.macs)) }),
         ["Cycles", COST !== "Cycles" && region?.cycles && estimate(digits(region.cycles), "the compiler's")],
         ["Calls", region?.calls > 1 && digits(region.calls)],
@@ -115,16 +118,17 @@ function describeSeveral(chosen) {
   ];
 }
 
-function titleOf({ kind, region, composite, finding, line, layer, kernels: some, indices }) {
+function titleOf({ kind, region, composite, finding, line, layer, owner, kernels: some, indices }) {
   const titled = (noun, name) => el("span", noun, " ", el("b", name));
   if (kind === "line") return code(data.program[line].text.trim(), Infinity);
   if (kind === "finding") return el("span", el("b", finding.code), " ", finding.message);
   if (kind === "run") return el("b", `A run of ${count(indices.length, "operator")}`);
   if (kind === "layer") return titled("Layer", layer.path);
+  if (kind === "own") return titled("Other operators of", owner.path || "the model");
   if (kind === "region") return titled("Region", build.label(region));
   if (kind === "group") return titled("Composite", composite ?? "fused");
   if (some.length > 1) return titled(`${count(some.length, "kernel")}:`, some[0].pool.kind);
-  return titled(COST === "Time" ? "Kernel" : "", build.label(some[0].name));
+  return titled(COST === "Time" && data.targets[some[0].target] !== "unattributed" ? "Kernel" : "", build.label(some[0].name));
 }
 
 function withoutOperators({ line }) {

@@ -82,13 +82,11 @@ function refilter() {
   let matches = 0;
   for (const pair of pairs) matches += state.shown[pair.place] = passes(pair) ? 1 : 0;
   showMatches(matches, pairs.length);
-  if (isHidden(state.choice)) state.choice = null;
   listPairs();
   growth.refilter();
   for (const list of [growth, changes, both]) list.element.scrollTop = 0;
   if (changes.items.length) both.centre(both.items.findIndex((pair) => pair.change));
-  if (state.choice) showState();
-  else choose(null);
+  showState();
 }
 
 function seekChange(step) {
@@ -114,6 +112,11 @@ const page = {
     pairs.map((pair) => pair.tags),
     ["regression", ...data.kinds, ...SPEEDS, ...PLACES, ...ORIGINS],
   ),
+  filterNames: new Set([
+    ...SIDES.flatMap((side) => builds[side].placeNames),
+    ...["regression", ...data.kinds, ...SPEEDS, ...PLACES, ...ORIGINS],
+    ...data.regressed.map((_, place) => `regression ${place + 1}`),
+  ]),
   canHide: pairs.some(isAuxiliary),
   keys: { n: () => seekChange(1), p: () => seekChange(-1) },
   refilter,

@@ -38,27 +38,33 @@ const gutter = (number) => el(`span.gutter.t${number}`, data.targets[number]);
 const longestTarget = data.targets.reduce((most, name) => Math.max(most, name.length), 4);
 document.body.style.setProperty("--gutter", `min(${longestTarget}ch, 12ch, 18cqw)`);
 
-// These word numbers as wording.py does.
+// These word numbers as wording.py does, for what only the page can add up, such as the matches of a search.
 const digits = (number) => number.toLocaleString("en");
 const count = (number, noun) => `${digits(number)} ${noun}${number === 1 ? "" : "s"}`;
 const quantity = (number) => scaled(number, 1000, ["", "k", "M", "G", "T"]);
 const size = (number) => scaled(number, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
 
+/** As Python rounds: an exact half goes to the even digit, where `toFixed` would round it up. */
+function fixed(number, places) {
+  const isHalf = Math.abs(number * 2 ** (places + 1)) % 2 === 1;
+  return (isHalf ? (2 * Math.round((number * 10 ** places) / 2)) / 10 ** places : number).toFixed(places);
+}
+
 function scaled(number, base, units) {
   if (number === null) return "unknown";
   let power = 0;
-  while (power < units.length - 1 && number / base ** power >= base - 0.05) power++;
-  return (power ? (number / base ** power).toFixed(1) : number) + units[power];
+  while (power < units.length - 1 && Number(fixed(Math.abs(number) / base ** power, 1)) >= base) power++;
+  return fixed(number / base ** power, power ? 1 : 0) + units[power];
 }
 
 function percent(part, whole) {
-  const rounded = whole ? Math.round((100 * part) / whole) : 0;
+  const rounded = whole ? Number(fixed((100 * part) / whole, 0)) : 0;
   return rounded === 0 && part > 0 ? "<1%" : rounded === 100 && part < whole ? ">99%" : `${rounded}%`;
 }
 
 function duration(microseconds) {
-  if (microseconds < 999.95) return `${microseconds.toFixed(1)} us`;
-  return microseconds < 999995 ? `${(microseconds / 1e3).toFixed(2)} ms` : `${(microseconds / 1e6).toFixed(2)} s`;
+  if (microseconds < 999.95) return `${fixed(microseconds, 1)} us`;
+  return microseconds < 999995 ? `${fixed(microseconds / 1e3, 2)} ms` : `${fixed(microseconds / 1e6, 2)} s`;
 }
 
 /** A sum that is null, for unknown, if any term is. */

@@ -18,10 +18,11 @@ class Build {
     this.operators.forEach((operator, index) => {
       const name = (operator.function === undefined ? "" : `${operator.function}.`) + operator.id.replace(/^%/, "");
       operator.key = this.indexOf.has(name) ? `${name}.${index}` : name;
-      operator.index = index;
+      Object.assign(operator, this.standings[operator.standing]).index = index;
       if (operator.macs === undefined) operator.macs = 0;
       this.indexOf.set(operator.key, index);
     });
+    this.layers = readLayers(given.layers, this.operators);
   }
 
   /** The operator that an address names, with or without its `%`. */
@@ -40,7 +41,7 @@ class Build {
 
   /** The targets and the status that a filter finds it under. */
   tagsOf(operator) {
-    return (operator.tags ??= [...new Set([...this.placesOf(operator).map((place) => place.target), operator.status])]);
+    return operator.tags;
   }
 
   /** All that a search looks in. */
@@ -48,6 +49,7 @@ class Build {
     const { id, op, text, name, reason, note, location } = operator;
     return (operator.words ??= [id, op, text, name, reason?.text, note, location, ...this.tagsOf(operator)]
       .concat(
+        operator.layers.map((layer) => layer.path),
         this.placesOf(operator).flatMap((place) => [place.region, this.labels.get(place.region), place.composite]),
       )
       .join(" ")
@@ -60,7 +62,7 @@ class Build {
     const names = (...own) => filter.words.some((word) => own.includes(word));
     if (names(id, key, id.replace(/^%/, ""))) return 5;
     if (names(op)) return 4;
-    if (names(name, ...op.split("."))) return 3;
+    if (names(name, ...op.split("."), ...operator.layer.path.toLowerCase().split("/"))) return 3;
     if (filter.words.some((word) => op.includes(word))) return 2;
     return filter.words.some((word) => text.includes(word) || name?.includes(word)) ? 1 : 0;
   }
@@ -91,9 +93,11 @@ class Build {
     ];
   }
 
-  originFacts(operator) {
+  originFacts(operator, wrap = (_, text) => text) {
+    const { path } = operator.layer;
     return [
-      ["Layer", operator.name],
+      ["Layer", path && wrap({ layer: path }, path)],
+      ["Name", operator.name !== path && operator.name],
       ["Function", operator.function],
       ["Source", operator.location],
     ];

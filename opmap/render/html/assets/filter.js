@@ -4,6 +4,7 @@ const PLACES = [...data.targets, "offloaded", "host"];
 
 /** Words that an operator must all have, and tags of which it must have one. */
 const filter = {
+  names: ["q", "only", "hide"],
   words: [],
   only: new Set(),
   hides: false, // whether constants and quantise/dequantise pairs are left out
@@ -27,14 +28,21 @@ const filter = {
     ...(filter.hides ? [["hide", "constants"]] : []),
   ],
 
-  /** The reverse of `parameters`. */
+  /** The reverse of `parameters`. A name that the page lacks is left out and returned, since it would hide everything. */
   read(parameters) {
     const before = address(filter.parameters());
     $("search").value = parameters.get("q") ?? "";
-    filter.only = new Set(parameters.getAll("only"));
-    filter.hides = parameters.has("hide");
+    const isKnown = (name) => filter.page.filterNames.has(name);
+    const names = parameters.getAll("only").flatMap((name) => (isKnown(name) ? name : name.split(",")));
+    const hidden = parameters.getAll("hide");
+    filter.only = new Set(names.filter(isKnown));
+    filter.hides = hidden.includes("constants");
     filter.readWords();
     if (before !== address(filter.parameters())) filter.apply();
+    return [
+      ...names.filter((name) => !isKnown(name)).map((name) => ["only", name]),
+      ...hidden.filter((name) => name !== "constants").map((name) => ["hide", name]),
+    ];
   },
 
   readWords() {
@@ -78,6 +86,8 @@ const filter = {
     filter.apply();
   },
 };
+
+settings.push(filter);
 
 function showMatches(number, whole) {
   $("matches").textContent = filter.isOn() ? `${digits(number)} of ${count(whole, "operator")}` : "";

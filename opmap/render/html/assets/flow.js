@@ -42,7 +42,7 @@ function flowPane(choose) {
       el("span", el("b", target), " ", el("code", block.ids)),
       el("span.toggle", `${count(indices.length, "op")} ${kind === "open" ? "\u25be" : "\u25b8"}`),
       block.region ? tail(build.label(block.region), "dim") : el("span.dim", listed(kinds(indices), 4, String)),
-      el("span.dim", within.length > 0 ? spellCost(costOf(within)) : macs !== 0 && `${quantity(macs)} MACs`),
+      el("span.dim", within.length > 0 ? withoutShare(costWords(within)) + CYCLES_UNIT : macs !== 0 && `${quantity(macs)} MACs`),
     );
   }
 
@@ -133,7 +133,7 @@ function flowPane(choose) {
       const whole = chosen.kind === "region" || chosen.kind === "run";
       return (kind === "open" ? whole : !(whole && block.folds)) && indices.some(isChosen);
     };
-    list.mark(isMarked, follow);
+    list.mark(isMarked, follow, (step) => step.indices.some(isLead));
   };
   list.element.addEventListener("keydown", (event) => {
     const block = steps[list.cursor]?.block;

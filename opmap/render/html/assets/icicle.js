@@ -28,6 +28,11 @@ function gathered(name, cells) {
   return { name, cells, kernels: held, amount: costOf(held) };
 }
 
+/** The cells after the first few, as one. `skipped` counts those of its layer that it leaves out. */
+function smaller({ cells, skipped = 0 }, first) {
+  return { ...gathered(`${digits(cells.length - first)} smaller`, cells.slice(first)), skipped: skipped + first };
+}
+
 class Icicle {
   /** `crumbs` is the element that shows the way back from a layer that fills the width. */
   constructor(choose, crumbs) {
@@ -44,11 +49,11 @@ class Icicle {
   }
 
   /** The cells too narrow to point at become one, which opens to them. It never hides all that it opens to. */
-  fitting({ cells, layer }, scale, isTop) {
+  fitting(outer, scale, isTop) {
+    const { cells, layer } = outer;
     const fewest = isTop && !layer ? 20 : 0;
     const wide = cells.filter((cell, place) => place < fewest || cell.amount * scale >= NARROWEST_CELL);
-    const rest = cells.slice(wide.length);
-    return rest.length > 1 ? [...wide, gathered(`${digits(rest.length)} smaller`, rest)] : cells;
+    return cells.length - wide.length > 1 ? [...wide, smaller(outer, wide.length)] : cells;
   }
 
   draw() {
@@ -90,13 +95,14 @@ class Icicle {
     const onTargets = targets.map(
       ([target, amount]) => data.targets[target] + (targets.length > 1 ? ` ${percent(amount, cell.amount)}` : ""),
     );
-    const title = printable(`${cell.layer?.path ?? cell.name}: ${costAndShare(cell.amount)}, ${onTargets.join(", ")}`);
+    const words = costWords(cell.kernels, cell.layer).replace(" (", `${CYCLES_UNIT} (`);
+    const title = printable(`${cell.layer?.path ?? cell.name}: ${words}, ${onTargets.join(", ")}`);
     const kind = !cell.pool ? "" : cell.kernels[0].members.length > 0 ? "kernel" : "unexplained";
     const drawn = el(
       `button.cell.${kind}.${targets.length === 1 ? `t${targets[0][0]}` : ""}`,
       { title, "aria-label": title, tabindex: -1 },
       width > 30 &&
-        el("span.label", el("span", cell.name), width > 84 && el("span.share", percent(cell.amount, wholeCost))),
+        el("span.label", el("span", cell.name), width > 84 && el("span.share", percent(cell.amount, data.costs.whole))),
       targets.length > 1 && shares(targets),
     );
     drawn.addEventListener("click", () => {
@@ -111,7 +117,29 @@ class Icicle {
     this.trail = trail;
     this.draw();
     const { layer } = trail.at(-1);
-    if (layer) this.choose(choices.layer(layer.path));
+    if (layer?.path || (layer && state.choice?.layer)) this.choose(choices.layer(layer.path));
+    else page.address.save();
+  }
+
+  /** The zoom as an address gives it. */
+  parameters() {
+    const [{ path }, { skipped }] = [this.trail.findLast((cell) => cell.layer).layer, this.trail.at(-1)];
+    return [...(path ? [["zoom", path]] : []), ...(skipped ? [["skip", skipped]] : [])];
+  }
+
+  /** The reverse of `parameters`. It returns those that name no cell. */
+  read(parameters) {
+    const [path, skip] = [parameters.get("zoom"), parameters.get("skip")];
+    const [trail, lacking] = [[this.trail[0]], []];
+    const leadsThere = ({ layer }) => layer && `${path}/`.startsWith(`${layer.path}/`);
+    for (let cell; path && (cell = trail.at(-1).cells.find(leadsThere)); ) trail.push(cell);
+    if (path && trail.at(-1).layer.path !== path) lacking.push(["zoom", path]);
+    if (skip && nth(trail.at(-1).cells.slice(1), skip)) trail.push(smaller(trail.at(-1), Number(skip)));
+    else if (skip) lacking.push(["skip", skip]);
+    const before = address(this.parameters());
+    this.trail = trail;
+    if (before !== address(this.parameters())) this.draw();
+    return lacking;
   }
 
   /** Mark the innermost cells that hold the choice. A layer that fills the width needs no mark. */
@@ -121,7 +149,7 @@ class Icicle {
     for (const [drawn, { cell, isInnermost }] of this.drawn) {
       const marked = chosen && (chosen.layer ? cell.layer === chosen.layer : isInnermost && cell.kernels.some(holds));
       drawn.setAttribute("aria-current", Boolean(marked));
-      drawn.classList.toggle("faded", !cell.kernels.some((kernel) => anyShown(kernel.members)));
+      drawn.classList.toggle("faded", !cell.kernels.some(isKernelShown));
     }
   }
 

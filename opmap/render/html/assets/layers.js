@@ -1,9 +1,10 @@
 // The layers pane: the model's modules as a tree with repeats folded, which opens down to operators.
 
-const [FIRST_ROWS, FEW_OPERATORS] = [18, 2];
+const [FIRST_ROWS, FEW_OPERATORS, MOST_OPENED] = [18, 2, 10];
 
 function layersPane(choose) {
-  // A row is a `layer`, an `operator`, or a `title` over some of its layer's rows: the repeats, or the loose operators.
+  // A row is a `layer`, an `operator`, a `pool` of kernels without operators, or a `title` over some of a layer's rows:
+  // the repeats, or the loose operators of their `owner`.
   const layerRow = (layer) => ({ layer, indices: inLayer(layer), make: () => contents(layer) });
   const operatorRow = (index) => ({ operator: operators[index], indices: [index] });
   const opens = (row) => row.indices.length > 1;
@@ -20,18 +21,24 @@ function layersPane(choose) {
       indices: inLayer(layer),
       make: () => instances.map(layerRow),
     };
-    const loose = { title: "other operators", indices: own, make: () => own.map(operatorRow) };
+    const loose = { title: "other operators", owner: layer, indices: own, make: () => own.map(operatorRow) };
     if (children.length === 0) return (instances.length > 0 ? repeats : loose).make();
     return [
       ...children.map(layerRow),
       ...(own.length > FEW_OPERATORS ? [loose] : loose.make()),
       ...(instances.length > 0 ? [repeats] : []),
+      ...[...(layer.pools?.values() ?? [])]
+        .filter((pool) => pool.kernels[0].members.length === 0 && data.layerMeasure === COST)
+        .map((pool) => ({ pool, title: pool.kind, indices: [] })),
     ];
   }
 
+  const isRowListed = ({ pool, indices }) =>
+    pool ? isKernelShown(pool.kernels[0]) : !filter.isOn() || indices.some(isListed);
+
   /** Nesting is no deeper than a layer's path, which is limited. */
   const visible = (row) =>
-    rowsIn(row).flatMap((inner) => (anyShown(inner.indices) ? [inner, ...(inner.open ? visible(inner) : [])] : []));
+    rowsIn(row).flatMap((inner) => (isRowListed(inner) ? [inner, ...(inner.open ? visible(inner) : [])] : []));
 
   /** Open the largest layers first, for as long as the rows fit a screen. */
   function openFirstRows() {
@@ -46,24 +53,28 @@ function layersPane(choose) {
     }
   }
 
-  /** That of the kernels wholly within some operators; without a profile or cycles, their MACs. */
-  function cost(indices) {
-    if (!data.costs) {
-      const macs = total(indices.map((index) => operators[index].macs));
-      return macs ? quantity(macs) : "";
+  /** As `--by layer` gives it. The search and the targets narrow it, as `--only` does; hiding constants does not. */
+  function cost({ layer, pool, indices }, matched) {
+    if (pool) return costWords(pool.kernels);
+    if (layer && matched.length === indices.length) return data.layerCosts[layer.number];
+    if (data.layerMeasure === "MACs") {
+      const macs = total(matched.map((index) => operators[index].macs));
+      return macs === 0 ? "" : quantity(macs);
     }
-    const { within } = kernelsAmong(indices);
-    return within.length > 0 ? spellCost(costOf(within), true) : "";
+    const { within } = kernelsAmong(matched);
+    return costOf(within) > 0 ? costWords(within) : "";
   }
 
   function draw(row) {
-    const { layer, operator, title, isRepeats } = row;
-    const shown = row.indices.filter(isShown);
+    const { layer, operator, title, isRepeats, pool } = row;
+    const matched = row.indices.filter((index) => state.matched[index]);
+    const counted = matched.filter((index) => !operators[index].auxiliary);
+    const byTarget = Map.groupBy(counted.length > 0 ? counted : matched, (index) => operators[index].target);
     const name = operator
       ? [el("i", operator.id), " ", el("b", found(operator.op))]
       : (title ?? el("b", found(layer.name)));
     const line = el(
-      `div.line.layer.${operator ? "leaf" : ""}`,
+      `div.line.layer.${operator ? "leaf" : ""}.${pool || anyShown(row.indices) ? "" : "faded"}`,
       {
         title: printable(layer?.path ?? operator?.text ?? ""),
         "aria-description": opens(row) ? (row.open ? "open" : "closed") : "",
@@ -71,11 +82,9 @@ function layersPane(choose) {
       el("span.caret", opens(row) && (row.open ? "\u25be" : "\u25b8")),
       el("span.code", name, layer && !opens(row) && ` ${operators[row.indices[0]].op}`),
       !isRepeats && [
-        el("span.figure.operators", opens(row) && digits(shown.length)),
-        shares(
-          [...Map.groupBy(shown, (index) => operators[index].target)].map(([target, some]) => [target, some.length]),
-        ),
-        el("span.figure", cost(shown)),
+        el("span.figure.operators", opens(row) && digits(counted.length)),
+        shares(pool ? [[pool.target, 1]] : [...byTarget].map(([target, some]) => [target, some.length])),
+        el("span.figure", withoutShare(cost(row, matched))),
       ],
     );
     line.style.setProperty("--depth", row.depth);
@@ -83,9 +92,15 @@ function layersPane(choose) {
   }
 
   function rowChoice(row) {
+    if (row.pool) return choices.kernels(row.pool.kernels[0].number + 1);
     if (!opens(row)) return operatorChoice(row.indices[0]);
+    if (row.owner) return choices.own(row.owner.path);
     return choices.layer((row.layer ?? row.parent.layer).path);
   }
+
+  const isChoice = ({ layer, owner, pool }) =>
+    layer ? layer === state.choice?.layer : owner ? owner === state.choice?.owner : pool && pool === chosenPool();
+  const chosenPool = () => state.choice?.kernels?.[0].pool;
 
   function rebuild(cursorRow) {
     list.setItems(visible(root));
@@ -96,7 +111,7 @@ function layersPane(choose) {
     draw,
     choose(row, event) {
       // A click chooses an open layer first, and closes it only the second time.
-      const staysOpen = row.open && row.layer && row.layer !== state.choice?.layer && !event.target.matches(".caret");
+      const staysOpen = row.open && !row.isRepeats && !isChoice(row) && !event.target.matches(".caret");
       if (opens(row) && (event.key === "Enter" || (event.type === "click" && !staysOpen))) {
         row.open = !row.open;
         rebuild(row);
@@ -114,28 +129,55 @@ function layersPane(choose) {
     rebuild(row);
     list.pick(list.cursor, event);
   });
-  list.refilter = () => rebuild();
+  list.relist = () => rebuild(list.items[list.cursor]);
 
-  /** Open the rows above a layer. */
-  function openTo(layer) {
-    const above = layer.parent === rootLayer ? root : openTo(layer.parent);
-    const candidates = rowsIn(above).flatMap((row) => (row.isRepeats && layer.isInstance ? rowsIn(row) : [row]));
-    const found = candidates.find((row) => row.layer === layer);
-    above.open = found.parent.open = true;
-    return found;
+  /** The row of a layer, which may be out of sight. */
+  function rowOf(layer) {
+    if (layer === rootLayer) return root;
+    const rows = rowsIn(rowOf(layer.parent)).flatMap((row) => (row.isRepeats && layer.isInstance ? rowsIn(row) : [row]));
+    return rows.find((row) => row.layer === layer);
   }
 
-  /** A chosen layer is marked itself. Anything else is marked in the innermost rows in view that hold it. */
+  /** Open the rows above one, and return those that were closed. */
+  function openAbove(row) {
+    const opened = [];
+    for (let above = row.parent; above; above = above.parent) if (!above.open) opened.push(above);
+    for (const above of opened) above.open = true;
+    return opened;
+  }
+
+  /** Show the first layers whose names the search finds, the folded ones by preference, until the next search. */
+  let openedBySearch = [];
+  list.openToMatches = () => {
+    for (const row of openedBySearch) row.open = false;
+    const has = (layer, word) => (layer.words ??= layer.path.toLowerCase()).includes(word);
+    const isNamed = (layer) => filter.words.some((word) => has(layer, word) && !has(layer.outer, word));
+    const named = filter.words.length > 0 ? layers.filter(isNamed) : [];
+    const folded = named.filter((layer) => !layer.isInstance);
+    const first = (folded.length > 0 ? folded : named).slice(0, MOST_OPENED);
+    openedBySearch = first.flatMap((layer) => openAbove(rowOf(layer)));
+  };
+
+  /** A choice that has a row is marked there. Anything else is marked in the innermost rows in view that hold it. */
   list.show = (chosen, follow) => {
-    if (chosen?.layer && follow) rebuild(openTo(chosen.layer));
-    const holds = (row) =>
-      chosen.layer ? row.layer === chosen.layer : !row.open && !row.isRepeats && row.indices.some(isChosen);
-    list.mark((row) => chosen && holds(row), follow);
+    const layer = chosen?.layer ?? chosen?.owner;
+    const own = layer && (chosen.layer ? rowOf(layer) : (rowsIn(rowOf(layer)).find(isChoice) ?? rowOf(layer)));
+    if (own && follow) {
+      openAbove(own);
+      rebuild(own);
+    }
+    const hasRow = list.items.some(isChoice);
+    const holds = (row) => (hasRow ? isChoice(row) : !row.open && !row.isRepeats && row.indices.some(isChosen));
+    list.mark(
+      (row) => chosen && holds(row),
+      follow,
+      (row) => row.indices.some(isLead),
+    );
   };
 
   $("layers").firstElementChild.append(
-    el("span.figure.operators", "Operators"),
-    el("span.figure", data.costs ? COST : "MACs"),
+    el("span.figure.operators", { title: "Without constants and quantise/dequantise pairs" }, "Operators"),
+    el("span.figure", data.layerMeasure),
   );
   openFirstRows();
   return list;

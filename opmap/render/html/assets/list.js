@@ -46,7 +46,7 @@ class List {
     this.cursor = -1;
   }
 
-  /** Highlight the items that pass `test`. With `follow`, scroll to the first run of them with a `preferred` one. */
+  /** Highlight the items that pass `test`. With `follow`, scroll to the first `preferred` one and its run. */
   mark(test, follow, preferred = test) {
     this.marked = new Uint8Array(this.items.length);
     this.runs = [];
@@ -57,7 +57,9 @@ class List {
       const last = this.runs.at(-1);
       if (last && position - last.end <= 3) last.end = position;
       else this.runs.push({ start: position, end: position });
-      if (best === undefined && preferred(item)) best = this.runs.length - 1;
+      if (best !== undefined || !preferred(item)) return;
+      best = this.runs.length - 1;
+      this.runs[best].lead = position;
     });
     this.stepper.hidden = this.runs.length < 2;
     this.pending = false;
@@ -83,14 +85,15 @@ class List {
 
   showRun(run) {
     this.setRun(run);
-    const { start, end } = this.runs[run];
+    const { start, end, lead = start } = this.runs[run];
     const { clientHeight, scrollTop } = this.element;
     const [top, bottom] = [this.tops[start], this.tops[end + 1]];
-    this.cursor = start;
+    this.cursor = lead;
     this.pending = clientHeight === 0;
     if (top < scrollTop || bottom > scrollTop + clientHeight) {
       this.element.scrollTop = top - Math.max(0, (clientHeight - (bottom - top)) / 2);
     }
+    this.centre(lead);
     this.redraw();
   }
 

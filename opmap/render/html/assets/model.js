@@ -3,6 +3,7 @@
 const build = new Build(data.build, "op");
 const { operators } = build;
 const regions = new Map(data.regions.map((region) => [region.name, region]));
+const regionNames = new Set([...regions.keys(), ...build.labels.values()]);
 
 const [inRegion, inGroup, onLine] = [new Map(), new Map(), new Map()];
 for (const operator of operators) {
@@ -19,52 +20,29 @@ const callSites = new Map(data.calls.filter(([group]) => inGroup.has(group)));
 const calledOn = new Map();
 for (const [group, lines] of callSites) for (const line of lines) addTo(calledOn, line, group);
 
-// Layers (see layers.py). A folded layer has each operator twice: in its `children`, and in its `instances`.
-const layerNamed = new Map();
-const layers = data.layers.map(({ name, own = [], children = [], instances = [] }) => ({
+const { layers } = build;
+const [rootLayer] = layers;
+let layersByPath;
+
+/** A layer that holds nothing but one other shares its row, so a path may end within a row's name. */
+function layerNamed(path) {
+  layersByPath ??= new Map(layers.slice(1).map((layer) => [layer.path, layer]));
+  return layersByPath.get(path) ?? layers.find((layer) => layer.path.startsWith(`${path}/`));
+}
+
+// Costs (see costs.py). A layer's and a kernel's come in the terminal's words. The page adds up only other sets.
+const kernels = (data.costs?.kernels ?? []).map(([name, target, amount, members, words], number) => ({
   name,
-  own,
-  children,
-  instances,
+  target,
+  amount,
+  members,
+  words,
+  number,
 }));
-const rootLayer = Object.assign(layers[0], { path: "", depth: 0 });
-for (const layer of layers) {
-  for (const key of ["children", "instances"]) {
-    layer[key] = layer[key].map((number) => layers[number]);
-    const outer = key === "children" ? layer : layer.outer;
-    for (const inner of layer[key]) {
-      const path = outer.path ? `${outer.path}/${inner.name}` : inner.name;
-      Object.assign(inner, { outer, path, depth: outer.depth + 1, parent: layer });
-      inner.isInstance = key === "instances" || layer.isInstance;
-      layerNamed.set(path, inner);
-    }
-  }
-  if (!layer.isInstance) for (const index of layer.own) operators[index].layer = layer;
-}
-const inLayer = (layer) => (layer.indices ??= ascending([...layer.own, ...layer.children.flatMap(inLayer)]));
-
-/** The innermost layer that holds all of some operators. */
-function layerAround(indices) {
-  let around = operators[indices[0]]?.layer ?? rootLayer;
-  for (let { layer } of indices.map((index) => operators[index])) {
-    while (layer !== around) {
-      if (layer.depth > around.depth) layer = layer.outer;
-      else around = around.outer;
-    }
-  }
-  return around;
-}
-
-// Costs (see costs.py).
-const kernels = data.costs?.kernels ?? [];
 const costOf = (some) => some.reduce((sum, kernel) => sum + kernel.amount, 0);
-const wholeCost = costOf(kernels);
 const COST = data.costs?.unit === "cycles" ? "Cycles" : "Time";
 const kernelsOf = new Map();
-kernels.forEach((kernel, number) => {
-  kernel.number = number;
-  for (const index of kernel.members) addTo(kernelsOf, index, kernel);
-});
+for (const kernel of kernels) for (const index of kernel.members) addTo(kernelsOf, index, kernel);
 
 /** The kernels that are listed at an operator: each stands once, at its first member. */
 const kernelsAt = (index) => kernelsOf.get(index)?.filter((kernel) => kernel.members[0] === index) ?? [];
@@ -77,15 +55,24 @@ function kernelsAmong(indices) {
   return { within: touched.filter(isWithin), shared: touched.filter((kernel) => !isWithin(kernel)) };
 }
 
-/** `bare` leaves out a unit that the context gives. */
-function spellCost(amount, bare = false) {
-  const { unit } = data.costs;
-  return unit === "microseconds" ? duration(amount) : quantity(Math.round(amount)) + (bare ? "" : ` ${unit}`);
+/** As `spell_time` does, but cycles get no unit, which their column or label gives. */
+function spellCost(sum) {
+  const [amount, { unit }] = [Number(fixed(sum, 6)), data.costs];
+  if (unit === "microseconds") return duration(amount);
+  return quantity(Number(fixed(amount, 0))) + (unit === "ticks" ? " ticks" : "");
 }
-const costAndShare = (amount) => `${spellCost(amount)} (${percent(amount, wholeCost)})`;
+const CYCLES_UNIT = COST === "Cycles" ? " cycles" : "";
+const withoutShare = (words) => words.replace(/ \(.*/, "");
+
+/** The cost and share of some kernels, which may be all of those within a layer. */
+function costWords(some, layer) {
+  if (layer && data.layerMeasure === COST) return data.layerCosts[layer.number] || "0";
+  return some.length === 1 ? some[0].words : `${spellCost(costOf(some))} (${percent(costOf(some), data.costs.whole)})`;
+}
 
 /** What a kernel does, in a word: its region, its composite or its operators. */
 function kernelKind(kernel) {
+  if (data.targets[kernel.target] === "unattributed") return kernel.name;
   if (kernel.members.length === 0) return "No source operator";
   const members = kernel.members.map((index) => operators[index]);
   if (members.length === 1) return members[0].op;
@@ -94,14 +81,15 @@ function kernelKind(kernel) {
     return names.size === 1 && [...names][0];
   };
   const kinds = [...new Set(members.map((operator) => operator.op))];
-  const region = regions.has(kernel.name) ? kernel.name : kinds.length > 3 && shared("region");
+  const region = regionNames.has(kernel.name) ? kernel.name : kinds.length > 3 && shared("region");
   return shared("composite") || build.label(region) || kinds.slice(0, 3).join("+") + (kinds[3] ? "+\u2026" : "");
 }
 
 /** Kernels of one kind and target in one layer are a `pool`, which is one cell of the icicle. */
 function poolKernels() {
   for (const kernel of kernels) {
-    const [layer, kind] = [layerAround(kernel.members), kernelKind(kernel)];
+    const layer = layerAround(kernel.members.map((index) => operators[index].foldedLayer)) ?? rootLayer;
+    const kind = kernelKind(kernel);
     const key = `${kernel.target} ${kind}`;
     layer.pools ??= new Map();
     if (!layer.pools.has(key)) layer.pools.set(key, { kind, layer, target: kernel.target, kernels: [] });
@@ -110,8 +98,25 @@ function poolKernels() {
 }
 poolKernels();
 
-/** The page's state. `shown` has a 1 for each operator that passes the filter. */
-const state = { choice: null, shown: new Uint8Array(operators.length) };
+/**
+ * The page's state. `matched` has a 1 for each operator that passes the search and the targets' buttons, and `shown`
+ * for each of those that is not hidden as a constant. `kept` holds the chosen operators that are listed in any case.
+ */
+const state = {
+  choice: null,
+  matched: new Uint8Array(operators.length),
+  shown: new Uint8Array(operators.length),
+  kept: null,
+};
 const isChosen = (index) => state.choice?.members.has(index) ?? false;
 const isShown = (index) => state.shown[index] === 1;
+const isListed = (index) => isShown(index) || (state.kept?.has(index) ?? false);
 const anyShown = (indices) => !filter.isOn() || indices.some(isShown);
+
+/** A kernel without operators goes by its target. */
+function isKernelShown({ members, target }) {
+  return members.length > 0 ? anyShown(members) : filter.words.length === 0 && filter.tagTest()([data.targets[target]]);
+}
+
+/** Whether to scroll to an operator, rather than to the others that are chosen: it is a finding's first cause. */
+const isLead = (index) => index === (state.choice.finding?.causes[0] ?? index);

@@ -25,43 +25,61 @@ function picture(choose) {
     choose: ({ kernel, members }) => choose(kernel ? kernelChoice(kernel) : operatorChoice(members[0])),
     describe: ({ kernel, members: [index] }) =>
       kernel
-        ? `${build.label(kernel.name)}, ${costAndShare(kernel.amount)}`
+        ? `${build.label(kernel.name)}, ${kernel.words}`
         : `${operators[index].id} ${operators[index].op}`,
   });
   const crumbs = el("span", { id: "crumbs" });
   const icicle = data.costs && new Icicle(choose, crumbs);
-  const MODES = { icicle: `${COST} by layer`, weighted: `${COST} in order`, strip: "Operators in order" };
+  const MODES = { layers: `${COST} by layer`, cost: `${COST} in order`, operators: "Operators in order" };
   const [buttons, modes] = [new Map(), el("div", { id: "modes", role: "group", "aria-label": "Picture" })];
   let [mode, hid] = [null, false];
 
   function setMode(wanted) {
     [mode, hid] = [wanted, filter.hides];
     buttons.forEach((toggle, name) => press(toggle, name === mode));
-    $("strips").hidden = mode === "icicle";
-    if (icicle) icicle.element.hidden = crumbs.hidden = mode !== "icicle";
+    $("strips").hidden = mode === "layers";
+    if (icicle) icicle.element.hidden = crumbs.hidden = mode !== "layers";
     strip.setSlots(
-      mode === "weighted" ? byCost() : byOperator.filter(({ members }) => !hid || !operators[members[0]].auxiliary),
+      mode === "cost" ? byCost() : byOperator.filter(({ members }) => !hid || !operators[members[0]].auxiliary),
     );
   }
 
   function show(wanted = mode) {
     if (wanted !== mode || hid !== filter.hides) setMode(wanted);
-    if (mode === "icicle") icicle.show();
+    if (mode === "layers") icicle.show();
     else
       strip.show(
         (slot) => slot.members.some(isChosen) || state.choice?.kernels?.includes(slot.kernel),
-        (slot) => anyShown(slot.members),
+        (slot) => isKernelShown(slot),
       );
   }
 
   if (icicle) {
-    for (const [name, label] of Object.entries(MODES))
-      buttons.set(name, modes.appendChild(button(label, {}, () => show(name))));
-    const caption = el("p", el("b", spellCost(wholeCost)), el("span.dim", `, ${data.costs.basis}`), crumbs);
+    for (const [name, label] of Object.entries(MODES)) {
+      const change = () => {
+        show(name);
+        page.address.save();
+      };
+      buttons.set(name, modes.appendChild(button(label, {}, change)));
+    }
+    const whole = el("b", spellCost(data.costs.whole), CYCLES_UNIT);
+    const caption = el("p", whole, el("span.dim", `, ${data.costs.basis}`), crumbs);
     $("picture").prepend(el("header", caption, modes), icicle.element);
   }
   // Cycles leave out the host, so that their picture would hide how it splits the model.
   const hidesSplits = COST === "Cycles" && regions.size > 1;
-  setMode(icicle && !hidesSplits ? "icicle" : "strip");
+  const usual = icicle && !hidesSplits ? "layers" : "operators";
+  setMode(usual);
+  if (icicle) {
+    settings.push({
+      names: ["picture", "zoom", "skip"],
+      parameters: () => [...(mode === usual ? [] : [["picture", mode]]), ...icicle.parameters()],
+      read(parameters) {
+        const wanted = parameters.get("picture") ?? usual;
+        if (wanted !== mode) setMode(buttons.has(wanted) ? wanted : usual);
+        return [...(buttons.has(wanted) ? [] : [["picture", wanted]]), ...icicle.read(parameters)];
+      },
+    });
+  }
   return { show: () => show() };
 }

@@ -19,10 +19,11 @@ function programPane(choose) {
   list.setItems([...data.program.keys()]);
   list.show = (chosen, follow) => {
     const lines = chosen ? linesAround(chosen) : new Set();
+    const leading = new Set(operators[chosen?.finding?.causes[0]]?.lines ?? chosen?.lines);
     list.mark(
       (number) => lines.has(number),
       follow,
-      (number) => chosen.lines.has(number),
+      (number) => leading.has(number),
     );
   };
   return list;

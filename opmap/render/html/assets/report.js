@@ -1,6 +1,6 @@
 // A report's page: a choice made anywhere is shown everywhere.
 
-const [LONG_LISTING, SHORT_PROGRAM] = [100, 3];
+const [LONG_LISTING, SHORT_PROGRAM, FEW_KEPT] = [100, 3, 10];
 
 const [source, program, flow, tree] = [sourcePane, programPane, flowPane, layersPane].map((pane) => pane(choose));
 const panes = [source, program, flow, tree, picture(choose), memoryChart(choose)];
@@ -8,8 +8,16 @@ const panes = [source, program, flow, tree, picture(choose), memoryChart(choose)
 /** `origin` is the pane that it was made in, which stays where it is. */
 function choose(chosen, origin) {
   state.choice = chosen || null;
+  keepChoice();
   showDetails(page, ...(chosen ? describe(chosen) : [null]));
   showState((pane) => pane !== origin);
+}
+
+/** A choice is listed if the filter would hide all of it, and a finding always is, since its cause must show. */
+function keepChoice(hasNewFilter) {
+  const { choice: chosen, kept } = state;
+  state.kept = chosen && filter.isOn() && (chosen.finding || !anyShown(chosen.indices)) ? chosen.members : null;
+  if (hasNewFilter || state.kept !== kept) for (const pane of [source, tree]) pane.relist();
 }
 
 function showState(follows) {
@@ -19,17 +27,20 @@ function showState(follows) {
 
 function refilter() {
   const isPlaced = filter.tagTest();
-  const passes = (operator) =>
-    !(filter.hides && operator.auxiliary) &&
-    isPlaced(build.tagsOf(operator)) &&
-    (filter.words.length === 0 || filter.hasWords(build.wordsOf(operator)));
   let matches = 0;
-  for (const operator of operators) matches += state.shown[operator.index] = passes(operator) ? 1 : 0;
+  for (const operator of operators) {
+    const passes = isPlaced(operator.tags) && (filter.words.length === 0 || filter.hasWords(build.wordsOf(operator)));
+    state.matched[operator.index] = passes ? 1 : 0;
+    matches += state.shown[operator.index] = passes && !(filter.hides && operator.auxiliary) ? 1 : 0;
+  }
   showMatches(matches, operators.length);
-  source.refilter();
-  tree.refilter();
-  if (state.choice && !anyShown(state.choice.indices)) choose(null);
-  else showState((pane) => pane === source);
+  tree.openToMatches();
+  keepChoice(true);
+  // A large choice that is only kept would bury the matches.
+  const isLarge = state.kept?.size > FEW_KEPT;
+  source.element.scrollTop = 0;
+  if (isLarge) source.centre(source.items.findIndex(({ operator }) => operator && isShown(operator.index)));
+  showState((pane) => pane === source && !isLarge);
 }
 
 function seekLeftBehind(step) {
@@ -63,6 +74,7 @@ const page = {
     operators.map((operator) => build.tagsOf(operator)),
     PLACES,
   ),
+  filterNames: new Set(build.placeNames),
   canHide: operators.some((operator) => operator.auxiliary),
   keys: { n: () => seekLeftBehind(1), p: () => seekLeftBehind(-1), c: () => widen("group"), r: () => widen("region") },
   refilter,

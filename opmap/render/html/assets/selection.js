@@ -28,8 +28,13 @@ const choices = {
     );
   },
   layer(path) {
-    const layer = layerNamed.get(path);
-    return layer && choice("layer", { layer: path }, inLayer(layer), { layer });
+    const layer = layerNamed(path);
+    return layer && choice("layer", { layer: layer.path }, inLayer(layer), { layer });
+  },
+  /** The operators of a layer that are in none of its inner layers. */
+  own(path) {
+    const owner = path ? layerNamed(path) : rootLayer;
+    return owner?.own.length > 0 && choice("own", { own: owner.path }, owner.own, { owner });
   },
   kernel(number) {
     const kernel = nth(kernels, number);

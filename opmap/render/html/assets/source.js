@@ -6,7 +6,6 @@ function sourcePane(choose) {
     const [kind, text] = row;
     return { kind, text, place: kind === "heading" && build.placesOf(operators[data.rows[position + 1]])[0] };
   });
-  let listsChoice = false; // in spite of the filter, which would hide all of it
   const isMember = (operator) => (build.places[operator.places[0]]?.group ?? null) !== null;
 
   /** A function's or composite's heading stays if any of its operators does. */
@@ -16,7 +15,7 @@ function sourcePane(choose) {
     for (const row of all) {
       if (row.kind === "function") title = row;
       else if (row.kind === "heading") heading = row;
-      else if (row.operator && (isShown(row.operator.index) || (listsChoice && isChosen(row.operator.index)))) {
+      else if (row.operator && isListed(row.operator.index)) {
         if (title) rows.push(title);
         if (heading && isMember(row.operator)) rows.push(heading);
         rows.push(row);
@@ -24,6 +23,12 @@ function sourcePane(choose) {
       }
     }
     return rows;
+  }
+
+  /** Its layer, if its own name does not tell that, as `node_MatMul_29` does not. */
+  function nameOf({ short_name, name, layer }) {
+    const step = layer.path.split("/").at(-1).replace(/\.\d+$/, "");
+    return name?.includes(step) ? (short_name ?? name) : layer.path;
   }
 
   function draw({ kind, text, place, operator }) {
@@ -37,15 +42,16 @@ function sourcePane(choose) {
       return el(`div.line.heading.t${target}`, gutter(target), el("span.code", el("b", found(text)), region));
     }
     const { target, status, places, reason, index } = operator;
-    const [name, own] = [operator.short_name ?? operator.name, kernelsAt(index)];
+    const [name, own] = [nameOf(operator), kernelsAt(index)];
     return el(
       `div.line.t${target}.${status}.${isMember(operator) ? "member" : ""}.${isShown(index) ? "" : "faded"}`,
       gutter(target),
       code(operator.text),
       name && !operator.text.includes(name) && tail(name, "aside"),
       places.length > 1 && el("span.badge", count(places.length, "place")),
+      state.choice?.finding?.causes.includes(index) && el("span.badge.bad", "cause"),
       reason && !data.oneReason && el("span.badge", { title: printable(reason.text) }, "why"),
-      data.costs && el("span.figure", own.length > 0 && spellCost(costOf(own), true)),
+      data.costs && el("span.figure", own.length > 0 && withoutShare(costWords(own))),
     );
   }
 
@@ -56,24 +62,19 @@ function sourcePane(choose) {
     empty: operators.length ? "No operator passes the search and filters." : "The source has no operators.",
   });
   if (data.costs) $("source").firstElementChild.append(el("span.figure", COST));
-  list.refilter = () => {
+  list.relist = () => {
+    const row = list.items[list.cursor];
     list.setItems(filter.isOn() ? passing() : all);
-    list.element.scrollTop = 0;
+    list.cursor = list.items.indexOf(row);
   };
   list.show = (chosen, follow) => {
-    const listedChoice = listsChoice;
-    listsChoice = chosen !== null && !anyShown(chosen.indices);
-    if (listsChoice || listedChoice) {
-      const row = list.items[list.cursor];
-      list.setItems(filter.isOn() ? passing() : all);
-      list.cursor = list.items.indexOf(row);
-    }
     const whole = new Map(); // by group, whether all of it is chosen
     const isWhole = (group) => whole.get(group) ?? whole.set(group, inGroup.get(group).every(isChosen)).get(group);
     const headings = chosen && chosen.kind !== "operator";
     list.mark(
       (row) => (row.operator ? isChosen(row.operator.index) : headings && row.place && isWhole(row.place.group)),
       follow,
+      (row) => !chosen.finding || (row.operator && isLead(row.operator.index)),
     );
   };
   return list;
