@@ -48,15 +48,21 @@ def test_links_keep_the_search_the_filter_and_the_focus(visit, doorbell):
 
 def test_an_address_that_names_what_the_page_lacks_says_so(visit, doorbell):
     page = visit(render(doorbell), "#op=999")
-    for link in ("op=999", "finding=0", "region=%ZZ", "line=length", "run=-1", "group=", "new=21", "constructor=1"):
+    choices = ("op=999", "finding=0", "region=%ZZ", "line=length", "run=-1", "group=", "new=21", "constructor=1")
+    for link in (*choices, "only=gpu", "hide=all", "zoom=gate"):
         go_to(page, link)
         assert page.inner_text("#notice") == f"This page has no {link.rstrip('=')}."
         assert (address(page), details(page)) == (f"#{link}", "")
         assert rows(page, "source")[0].startswith("host %0")
-    go_to(page, "only=gpu")
+    go_to(page, "only=gpu,host&op=13")
+    assert (page.inner_text("#matches"), page.inner_text("#notice")) == (
+        "6 of 32 operators",
+        "This page has no only=gpu.",
+    )
+    go_to(page, "only=unknown")  # a status, which `--only` accepts too
     assert (page.inner_text("#matches"), page.inner_text("#notice")) == ("0 of 32 operators", "")
-    chip(page, "gpu").click()
-    assert (address(page), chip(page, "gpu").is_visible()) == ("", False)
+    chip(page, "unknown").click()
+    assert (address(page), chip(page, "unknown").is_visible()) == ("", False)
 
 
 def test_enter_chooses_an_exact_id_or_operator_before_a_mention(page):

@@ -95,7 +95,7 @@ def test_no_changes_leaves_both_builds_to_read(visit, doorbell):
 def test_markup_from_a_model_stays_text(visit, earlier, doorbell):
     page = visit(render_diff(opmap.diff(with_markup(earlier), with_markup(doorbell))))
     row(page, "changes", "erf").click()
-    assert f"Layer gate{MARKUP}" in details(page)
+    assert f"Name gate{MARKUP}" in details(page)
     assert MARKUP in page.inner_text("#verdict")
     assert page.locator("img").count() == 0
 
@@ -151,4 +151,4 @@ def test_both_builds_are_named_with_what_got_slower_and_faster(visit):
     page.keyboard.press("ArrowDown")
     assert begin(chosen(page, "both"), "ethos-u %3:", "ethos-u %4:")
     chip(page, "faster").click()
-    assert begin(rows(page, "both"), "host %2:")
+    assert begin(rows(page, "both"), "host %2:", "ethos-u %3:", "ethos-u %4:")  # the filter keeps the choice

@@ -61,5 +61,5 @@ def test_the_dataflow_holds_each_region_once_and_runs_forwards(corpus):
 def test_cycles_add_up_to_the_compilers_total_and_a_region_is_not_divided():
     report = replace(fragmented(2), estimate=Estimate(1000))
     report.operators[0].cycles, report.regions[0].cycles, report.regions[1].cycles = 300, 350, 600
-    pieces = [(kernel["amount"], kernel["members"]) for kernel in data_of(report)["costs"]["kernels"]]
+    pieces = [(amount, members) for _, _, amount, members, _ in data_of(report)["costs"]["kernels"]]
     assert pieces == [(300, [0]), (600, [3, 4]), (100, [])]

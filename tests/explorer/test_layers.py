@@ -56,6 +56,8 @@ def test_the_tree_folds_repeats_opens_to_operators_and_drives_the_panes(visit):
     go_to(page, "layer=net/block_31/mix")
     assert chosen(page, "layers") == ["▸ mix 2 30.0 us"]
     chip(page, "host").click()
+    assert chosen(page, "layers") == ["▸ mix 0"]  # the choice stays, though the filter leaves none of it
+    page.keyboard.press("Escape")
     assert not any("mix" in text for text in rows(page, "layers"))
 
 
@@ -91,7 +93,7 @@ def test_the_strip_is_weighted_by_time_on_request(visit):
         page.get_by_role("button", name=mode).click()
         page.locator(".strip").click(position={"x": page.locator(".strip").bounding_box()["width"] * 0.38, "y": 20})
         picked.append(address(page))
-    assert picked == ["#op=5", "#op=4"]
+    assert picked == ["#op=5&picture=cost", "#op=4&picture=operators"]
 
 
 def test_thousands_of_small_kernels_are_one_cell_that_opens(visit):

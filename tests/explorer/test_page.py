@@ -85,6 +85,8 @@ def test_the_overview_links_to_operators(page):
     page.locator("#verdict a", has_text="host-island").click()
     assert begin(chosen(page, "source"), "host %13", "host %14", "host %15")
     page.locator("th a", has_text="cmsis-nn").click()
+    assert address(page) == "#finding=1&only=cmsis-nn"
+    page.keyboard.press("Escape")
     assert begin(rows(page, "source"), "cmsis-nn cmsis-nn.qnn_conv2d", *CONTEXT)
     strip = page.locator(".strip")
     strip.click(position={"x": strip.bounding_box()["width"] * 14.5 / 32, "y": 35})
@@ -147,7 +149,7 @@ def test_markup_from_a_model_stays_text(visit, doorbell):
     page = visit(render(with_markup(doorbell)), "#finding=1")
     page.click("#unfold")
     page.locator("#details a code").first.click()
-    assert f"Layer context{MARKUP}" in details(page)
+    assert f"Name context{MARKUP}" in details(page)
     page.keyboard.press("r")
     assert f"Full name tvmgen_default_cmsis_nn_main_0{MARKUP}" in details(page)
     page.locator("th a", has_text="cmsis-nn").click()

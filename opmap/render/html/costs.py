@@ -5,7 +5,6 @@ from typing import Literal
 from msgspec import Struct
 
 from opmap.render.html.page import Targets
-from opmap.render.listing import kernel_name
 from opmap.render.view import Shown
 from opmap.reports.measures import total_cycles
 from opmap.reports.times import working_members
@@ -33,13 +32,8 @@ def costs(shown: Shown, targets: Targets) -> Costs | None:
     report, measure = shown.report, shown.measures[0]
     if report.timings:
         kernels = [
-            KernelCost(
-                kernel_name(report, shown.labels, timing),
-                targets.number[timing.target],
-                timing.duration,
-                working_members(timing, shown.roles),
-            )
-            for timing in report.timings
+            KernelCost(t.name, targets.number[t.target], t.duration, working_members(t, shown.roles))
+            for t in report.timings
         ]
         found = Costs(
             "ticks" if report.timings[0].microseconds is None else "microseconds",

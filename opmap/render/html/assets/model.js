@@ -3,7 +3,6 @@
 const build = new Build(data.build, "op");
 const { operators } = build;
 const regions = new Map(data.regions.map((region) => [region.name, region]));
-const regionNames = new Set([...regions.keys(), ...build.labels.values()]);
 
 const [inRegion, inGroup, onLine] = [new Map(), new Map(), new Map()];
 for (const operator of operators) {
@@ -81,7 +80,7 @@ function kernelKind(kernel) {
     return names.size === 1 && [...names][0];
   };
   const kinds = [...new Set(members.map((operator) => operator.op))];
-  const region = regionNames.has(kernel.name) ? kernel.name : kinds.length > 3 && shared("region");
+  const region = regions.has(kernel.name) ? kernel.name : kinds.length > 3 && shared("region");
   return shared("composite") || build.label(region) || kinds.slice(0, 3).join("+") + (kinds[3] ? "+\u2026" : "");
 }
 
