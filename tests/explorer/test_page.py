@@ -85,7 +85,7 @@ def test_the_overview_links_to_operators(page):
     page.locator("#verdict a", has_text="host-island").click()
     assert begin(chosen(page, "source"), "host %13", "host %14", "host %15")
     page.locator("th a", has_text="cmsis-nn").click()
-    assert address(page) == "#finding=1&only=cmsis-nn"
+    assert address(page) == "#finding=2&only=cmsis-nn"
     page.keyboard.press("Escape")
     assert begin(rows(page, "source"), "cmsis-nn cmsis-nn.qnn_conv2d", *CONTEXT)
     strip = page.locator(".strip")
