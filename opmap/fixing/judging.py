@@ -16,7 +16,8 @@ class Goal:
         followers = {index for finding in report.findings for index in finding.indices}
         followers -= {index for finding in report.findings for index in finding.causes}
         causes, others = list[Operator](), list[Operator]()
-        for index, operator in enumerate(report.operators):
+        is_for_host = not report.regions and not any(each.reason for each in report.operators)  # as `--target cpu`
+        for index, operator in enumerate(() if is_for_host else report.operators):
             reason = operator.reason
             if is_on_host(operator) and not (reason and reason.refusal == "on purpose"):
                 follows = index in followers or (reason and reason.kind == "knock-on")

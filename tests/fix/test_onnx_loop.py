@@ -99,6 +99,24 @@ def test_the_builds_grow_with_the_causes_and_not_with_their_copies(tmp_path):
     assert [each.applications for each in many.rewrites] == [12, 12]
 
 
+def test_an_operator_in_a_function_is_reached_through_all_its_calls(tmp_path):
+    import onnx
+
+    text = """<ir_version: 10, opset_import: ["": 20, "my": 1]>
+    net (float[4,32] x) => (float[4,32] y) { a = my.Outer(x) b = my.Inner(a) c = my.Fine(b) y = my.Inner(c) }
+    <domain: "my", opset_import: ["": 20, "my": 1]> Outer (p) => (q) { r = Sigmoid(p) q = my.Inner(r) }
+    <domain: "my", opset_import: ["": 20]> Inner (p) => (q) { r = Sinh(p) q = Tanh(r) }
+    <domain: "my", opset_import: ["": 20]> Fine (p) => (q) { q = Sigmoid(p) }"""
+    onnx.save(onnx.parser.parse_model(text), "net.onnx")
+    result = fix("net.onnx")
+    assert (on_host(result.after), len(result.after.regions)) == ([], 1)
+    assert "Fine" in [node.op_type for node in onnx.load(result.output).graph.node]
+
+
+def test_a_build_for_the_cpu_has_nothing_to_fix(tmp_path):
+    assert str(opmap.fix(chain(tmp_path / "net.onnx", "Sinh"), "cpu")).startswith("Nothing to fix")
+
+
 def test_external_weights_stay_external_and_a_second_run_replaces_the_first(tmp_path):
     (tmp_path / "in").mkdir()
     source = chain(tmp_path / "in/net.onnx", "Sinh", save_as_external_data=True, location="weights.bin")

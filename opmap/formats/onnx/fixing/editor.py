@@ -1,6 +1,10 @@
-"""The `Editor` of `formats/editing.py`, for ONNX. An operator's anchor is the name of its first result."""
+"""The `Editor` of `formats/editing.py`, for ONNX. An operator's anchor is the name of its first result.
 
-from collections.abc import Collection, Sequence
+Rules work on the main graph. An operator in a function has the anchor of the function's first call, and is reached by
+expanding all the calls.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import onnx_ir as ir
@@ -13,6 +17,7 @@ from opmap.formats.onnx.fixing.rule import Rule
 from opmap.formats.onnx.fixing.rules import RULES
 from opmap.formats.onnx.fixing.storage import save
 from opmap.formats.onnx.graph import MAIN
+from opmap.graph.analyses import post_order
 from opmap.reports.proofs import Proof
 
 __all__ = ["apply", "compare", "propose", "save", "start"]
@@ -22,13 +27,14 @@ _PROOFS: dict[bytes, Proof] = {}  # a worker applies the same rewrite to several
 
 
 def start(model: Path, draft: Path) -> Anchors:
-    return _anchors(storage.copy_as_draft(model, draft).graph)
+    return _anchors(storage.copy_as_draft(model, draft))
 
 
 def propose(draft: Path, wanted: Collection[str], sizes: Sizes) -> list[Rewrite]:
     facts = Facts(draft, sizes)
-    nodes = {node for node in facts.graph if _anchor(node) in wanted}
-    return [_describe(application) for application in applying.find(facts, RULES, nodes)]
+    firsts = {call: calls[0] for calls in _calls(facts.model).values() if _anchor(calls[0]) in wanted for call in calls}
+    nodes = {node for node in facts.graph if _anchor(node) in wanted or node in firsts}
+    return [_describe(each, firsts.get(each.site.node)) for each in applying.find(facts, RULES, nodes)]
 
 
 def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> tuple[Anchors, list[Applied]]:
@@ -36,7 +42,7 @@ def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> 
     nodes = {_anchor(node): node for node in facts.graph}
     results = [_apply(facts, _RULES[each.rule], nodes.get(each.anchor)) for each in rewrites]
     storage.save_draft(facts.model, new)
-    return _anchors(facts.graph), results
+    return _anchors(facts.model), results
 
 
 def _apply(facts: Facts, rule: Rule, node: ir.Node | None) -> Applied:
@@ -46,16 +52,32 @@ def _apply(facts: Facts, rule: Rule, node: ir.Node | None) -> Applied:
     return Applied(found, () if found.failure else tuple(map(_anchor, applying.apply(application))))
 
 
-def _describe(application: applying.Application) -> Rewrite:
+def _describe(application: applying.Application, first_call: ir.Node | None) -> Rewrite:
     rule, site = application.rule, application.site
     operands = [(each.dtype, len(site.shape(each) or ())) for each in site.node.inputs if each is not None]
     kind = f"{[node.op_type for node in site.nodes]} {operands}"
-    return Rewrite(rule.name, rule.summary, _anchor(site.node), tuple(map(_anchor, site.nodes)), kind)
+    nodes = dict.fromkeys([*site.nodes, first_call or site.node])
+    return Rewrite(rule.name, rule.summary, _anchor(site.node), tuple(map(_anchor, nodes)), kind)
 
 
 def _anchor(node: ir.Node) -> str:
     return next((each.name for each in node.outputs if each.name), "")
 
 
-def _anchors(graph: ir.Graph) -> Anchors:
-    return {(MAIN, str(position)): _anchor(node) for position, node in enumerate(graph)}
+def _anchors(model: ir.Model) -> Anchors:
+    inner = {(each.name, str(at)): calls[0] for each, calls in _calls(model).items() for at in range(len(each))}
+    main = {(MAIN, str(position)): node for position, node in enumerate(model.graph)}
+    return {place: _anchor(node) for place, node in (inner | main).items()}
+
+
+def _calls(model: ir.Model) -> dict[ir.Function, list[ir.Node]]:
+    """For each function, the nodes of the main graph that call it, be it through other functions."""
+
+    def callees(nodes: Iterable[ir.Node]) -> list[ir.Function]:
+        return [model.functions[key] for node in nodes if (key := node.op_identifier()) in model.functions]
+
+    found: dict[ir.Function, list[ir.Node]] = {}
+    for node in model.graph if model.functions else ():
+        for function in post_order(callees([node]), callees):
+            found.setdefault(function, []).append(node)
+    return found

@@ -24,8 +24,11 @@ _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # fields of ModelProto, GraphProto an
 def copy_as_draft(source: Path, draft: Path) -> ir.Model:
     model = ir.load(source, format="protobuf")
     for value in _weights(model):
-        if isinstance(tensor := value.const_value, ir.ExternalTensor) and not Path(tensor.path).is_file():
-            raise OpmapError(f"its weights are in {tensor.location}, which is missing")
+        if isinstance(tensor := value.const_value, ir.ExternalTensor):
+            if not (file := Path(tensor.path)).is_file():
+                raise OpmapError(f"its weights are in {tensor.location}, which is missing")
+            if file.stat().st_nlink > 1 or not file.resolve().is_relative_to(source.parent.resolve()):
+                raise OpmapError(f"ONNX does not read weights from a link, as {tensor.location} is: fix a copy")
     _load_small(model)
     large = [each for each in _weights(model) if _bytes(each) > _SMALL_BYTES]
     if sum(map(_bytes, large)) > _LIGHT_BYTES or any(isinstance(each.const_value, ir.ExternalTensor) for each in large):
