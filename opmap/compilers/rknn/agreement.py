@@ -5,7 +5,7 @@ from math import prod
 
 from opmap.compilers.rknn.binding import Binding
 from opmap.compilers.rknn.log import Log
-from opmap.compilers.rknn.naming import stems
+from opmap.compilers.rknn.naming import LAYOUT, node_name, stems
 from opmap.compilers.rknn.replay import Replay
 from opmap.compilers.rknn.table import INPUT, first_shape
 from opmap.formats.onnx import is_standard
@@ -14,6 +14,8 @@ from opmap.formats.onnx.graph import MAIN
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import producer
 from opmap.mapping import Mapping, Mismatch
+
+OUTSIDE = "outside the part that was built"
 
 _MOST_MISMATCHES = 0.2  # for each layer. A log with fewer is of an earlier version of the model, and partly holds.
 _UPGRADED = {"Upsample": "Resize", "Scatter": "ScatterElements"}  # when the toolkit converts the operator set
@@ -45,7 +47,8 @@ def with_input_shapes(source: Graph, log: Log, is_trusted: bool) -> Graph:
 
 def check(mapping: Mapping, log: Log, replay: Replay, binding: Binding) -> None:
     """Record where the log contradicts the model, and drop the matches there. Refuse it if that is in many places."""
-    found = [*_unknown_names(log, replay, binding), *_other_kinds(replay, binding), *_other_sizes(log, replay)]
+    found = [*_unknown_names(log, replay, binding), *_other_layers(replay, binding), *_other_sizes(log, replay)]
+    found += _unseen_operators(mapping, log, replay) if log.rewrites is not None else ()
     if len(found) > max(1, _MOST_MISMATCHES * len(log.layers)) or (found and not binding.parts):
         raise log.file.other_build(f"is of another model than {mapping.source.origin}: {found[0].cause}")
     mapping.mismatches = found
@@ -65,12 +68,28 @@ def _unknown_names(log: Log, replay: Replay, binding: Binding) -> Iterator[Misma
         yield Mismatch(f"the log has a node {name!r}, which the source lacks")
 
 
-def _other_kinds(replay: Replay, binding: Binding) -> Iterator[Mismatch]:
+def _unseen_operators(mapping: Mapping, log: Log, replay: Replay) -> Iterator[Mismatch]:
+    """Operators that neither a rewrite nor a layer accounts for. Only changes of layout vanish without a line."""
+    for operator in mapping.source.operators:
+        is_unseen = operator not in mapping.matches and operator not in replay.trails and operator.op not in LAYOUT
+        if is_unseen or (log.is_whole_model and replay.removed.get(operator) == OUTSIDE):
+            name = node_name(mapping.source, operator)
+            yield Mismatch(f"the source has the {operator.op} {name!r}, which the log lacks", (operator,))
+
+
+def _other_layers(replay: Replay, binding: Binding) -> Iterator[Mismatch]:
+    """Compare each operator that no rewrite touched with its layer."""
     for layer, part in binding.parts.items():
         operator = next(iter(part.members), None)
-        is_untouched = operator and operator not in replay.trails and part is replay.parts.get(part.name)
-        if operator and is_untouched and _UPGRADED.get(operator.op, operator.op) != layer.op and is_standard(layer.op):
+        if not operator or operator in replay.trails or part is not replay.parts.get(part.name):
+            continue
+        if _UPGRADED.get(operator.op, operator.op) != layer.op and is_standard(layer.op):
             yield Mismatch(f"{part.name!r} is {operator.op} in the source and {layer.op} in the log", (operator,))
+        elif layer.op == "Conv" and (weights := operator.operands[1:2]) and (own := weights[0].type):
+            built = first_shape(layer.reads.partition("),")[2])
+            if built and own.shape and own.elements and built[2:] != own.shape[2:]:
+                sizes = f"{list(own.shape[2:])} in the source and {list(built[2:])} in the log"
+                yield Mismatch(f"the kernel of {part.name!r} is {sizes}", (operator,))
 
 
 def _other_sizes(log: Log, replay: Replay) -> Iterator[Mismatch]:

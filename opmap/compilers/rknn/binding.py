@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
+from opmap.compilers.rknn.log import Log
 from opmap.compilers.rknn.naming import LAYOUT, QUANTISERS, mover_kind, stems
 from opmap.compilers.rknn.replay import Part, Replay
 from opmap.compilers.rknn.table import Layer
@@ -23,8 +25,9 @@ _PASSABLE = LAYOUT | QUANTISERS | name_set("Concat Expand Gather Slice Split")
 class Binding:
     """Gives each layer a part. A part of the replay that is left in `unbound` has no known place."""
 
-    def __init__(self, replay: Replay, layers: list[Layer], has_rewrites: bool) -> None:
+    def __init__(self, replay: Replay, log: Log) -> None:
         self._replay, self._source = replay, replay.source
+        self._has_rewrites = log.rewrites is not None
         self.parts: dict[Layer, Part] = {}
         self.strangers: list[Layer] = []  # that nothing explains
         self.unbound = dict.fromkeys(replay.parts.values())
@@ -32,20 +35,24 @@ class Binding:
         for part in self.unbound:
             for member in part.members:
                 self._holders[member].append(part)
-        for layer in layers:
-            if not layer.is_boundary:
-                self._bind(layer, has_rewrites)
+        reads = {use.layer: use.name for use in reversed(log.tensors)}
+        for layer in log.layers:
+            if not layer.name:  # it normalises the input that it reads
+                self.parts[layer] = Part("", serves=replay.beside(f"{reads.get(layer.id)}_"))
+            elif not layer.is_boundary:
+                self._bind(layer)
         self._kinds = {part: layer.op for layer, part in self.parts.items()}
         for part, rule in replay.absorbed:
             self._absorb(part, rule)
-        for layer, part in self.parts.items():
+        order = {part: at for at, part in enumerate(replay.parts.values())}
+        for layer, part in sorted(self.parts.items(), key=lambda pair: order.get(pair[1], 0)):
             self._fuse(layer, part)
 
-    def _bind(self, layer: Layer, has_rewrites: bool) -> None:
+    def _bind(self, layer: Layer) -> None:
         parts, name = self._replay.parts, layer.node_name
         if part := parts.get(layer.name) or parts.get(name):
             self.unbound.pop(part, None)
-        elif has_rewrites and (layer.kind in LAYOUT or mover_kind(name, layer.op)):  # the native half inserted it
+        elif self._has_rewrites and (layer.kind in LAYOUT or mover_kind(name, layer.op)):  # the native half inserted it
             part = Part(name, serves=self._replay.beside(name))
         elif not mover_kind(name, layer.op) and (original := self._renamed(name)):
             self.unbound.pop(original, None)
@@ -85,14 +92,17 @@ class Binding:
                 return
 
     def _fuse(self, layer: Layer, part: Part) -> None:
-        """A kind such as `ConvAddRelu` says how many of the nodes that follow a layer are in it, and have no row."""
+        """A kind such as `ConvAddRelu` says which of the nodes that follow a layer are in it, and have no row.
+
+        Layers that share their operators, such as the halves of a split convolution, take those nodes in turn.
+        """
         tail = _ELEMENTWISE.fullmatch(layer.kind.removeprefix(layer.op)) if layer.kind.startswith(layer.op) else None
         for kind in filter(None, tail.groups() if tail else ()):
             waiting = partial(self._waiting, kind)
             # The parts of a tiled convolution are summed by nodes that have the same members.
-            own = [each for member in part.members or filter(None, [part.serves]) for each in waiting(member)][:1]
-            following = self._nearest(part, self._users, waiting)
-            for fused in own or {each: None for operator in following for each in waiting(operator)}:
+            own = [each for member in part.members or filter(None, [part.serves]) for each in waiting(member)]
+            following = (each for operator in self._nearest(part, self._users, waiting) for each in waiting(operator))
+            if fused := next(chain(own, following), None):
                 del self.unbound[fused]
                 self._join(fused, part)
                 for member in fused.members:
@@ -101,6 +111,8 @@ class Binding:
     def _waiting(self, kind: str, operator: Node) -> list[Part]:
         """The operator's parts that have no row, and that a fusion of this kind can explain."""
         if {kind, operator.op} == {"Add", "Mul"} or operator.op in ("Shape", "Size", *QUANTISERS):
+            return []
+        if operator not in self._replay.trails and self._has_rewrites and kind.removeprefix("Ex") != operator.op:
             return []
         return [part for part in self._holders[operator] if part in self.unbound and part.computes]
 

@@ -11,15 +11,13 @@ FOLDING = "fold_constant"
 
 _SIGNATURE = re.compile(r"rknn-toolkit2 version|librknnc version|[DIWE] RKNN: \[|fuse_ops results:")
 _VERSION = re.compile(r"(?:rknn-toolkit2|librknnc) version: (\d[\w.]*)")
+_LOADING, _CROPPING = re.compile("rknn-toolkit2 version: 2"), "need to crop the model"
 _START = re.compile(r"base_optimize \.\.\.")
 _REWRITE = re.compile(r"(?<!\w)(\w+):? remove nodes? = \[(.*?)(\](?:, add node = \[(.*)\])?)?[ \t]*$", re.M)
 _NAME = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")  # as Python prints a string
 _MEMORY = re.compile(r"Total (Internal|Weight) Memory Size:? (\d{1,15}(?:\.\d+)?(?:e\+\d\d)?)(KB)?")
 _POOLS = {"Internal": "internal", "Weight": "weights"}
-_TENSOR = re.compile(
-    r"(?<!\S)(\d{1,9}) +\w+ +(\S+) +\w+ +\w+ +\(([\d,]*)\) +\([\d,]*\) +\|"
-    r" +0x([0-9a-f]+)[ *]+0x[0-9a-f]+ +0x([0-9a-f]+)"
-)
+_TENSOR = re.compile(r"(?<!\S)(\d{1,9}) +\w+ +(\S+) +\w+ +\w+ +\(([\d,]*)\) +\([\d,]*\) +\|")
 
 
 class Rewrite(NamedTuple):
@@ -36,8 +34,6 @@ class TensorUse(NamedTuple):
     layer: int
     name: str
     shape: tuple[int, ...]
-    address: int
-    size: int
 
 
 @dataclass
@@ -51,6 +47,7 @@ class Log:
     rewrites: list[Rewrite] | None = None  # None if the Python half is missing
     tensors: list[TensorUse] = field(default_factory=list)
     memory: dict[str, int] = field(default_factory=dict)
+    is_whole_model: bool = False  # whether the log shows that `load_onnx` chose no other inputs or outputs
 
 
 def recognises(given: Input) -> bool:
@@ -84,6 +81,7 @@ def _read_file(given: Input) -> list[Log]:
         log = Log(given, table.layers, text[previous if start is None else start : end])
         log.version = found[1] if (found := _VERSION.search(text, previous, table.start)) else None
         log.rewrites = None if start is None else _read_rewrites(given, start, table.start)
+        log.is_whole_model = bool(_LOADING.search(text, previous, table.start)) and _CROPPING not in text
         log.tensors = [_tensor_use(row) for row in _TENSOR.finditer(text, table.end, end)]
         for pool, size, unit in _MEMORY.findall(text, table.end, end):
             log.memory[_POOLS[pool]] = round(float(size) * (1024 if unit else 1))
@@ -109,4 +107,4 @@ def _names(listed: str) -> list[str]:
 
 def _tensor_use(row: re.Match[str]) -> TensorUse:
     shape = tuple(int(size[:18]) for size in row[3].split(",") if size)
-    return TensorUse(int(row[1]), row[2], shape, int(row[4], 16), int(row[5], 16))
+    return TensorUse(int(row[1]), row[2], shape)

@@ -15,7 +15,7 @@ from opmap.mapping import DEAD, FOLDED, Mapping, Match, Traits
 from opmap.reports.model import Estimate
 from opmap.wording import count
 
-_OUTSIDE, _QUANTISES = "outside the part that was built", "its scale and zero point went to the tensor"
+_QUANTISES = "its scale and zero point went to the tensor"
 
 
 def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
@@ -27,7 +27,7 @@ def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
     replay.removed.update(left_out)
     for rewrite in log.rewrites or ():
         replay.apply(rewrite)
-    binding = Binding(replay, log.layers, log.rewrites is not None)
+    binding = Binding(replay, log)
     graph = layer_graph(source, log, binding)
     mapping = Mapping(source, graph.freeze(), inserted=list(graph.serves), trails=dict(replay.trails))
     _add_matches(mapping, graph, replay, binding)
@@ -58,7 +58,7 @@ def _left_out(source: Graph, log: Log) -> dict[Node, str]:
     left_out = {}
     for operator in source.operators:
         if operator not in built:
-            left_out[operator] = _OUTSIDE if operator in used else DEAD
+            left_out[operator] = agreement.OUTSIDE if operator in used else DEAD
         elif operator.op == "Constant":
             left_out[operator] = FOLDED
     return left_out
@@ -94,6 +94,8 @@ def _add_costs(mapping: Mapping, graph: LayerGraph, log: Log) -> None:
     """A layer's cycles go to its leading operator. 0 means that the toolkit has no estimate, and gives no figure."""
     record, cycles = mapping.record, mapping.record.figures["cycles"]
     record.memory = dict(log.memory)
+    if log.rewrites is not None and len(log.memory) < 2:
+        record.warnings.append(f"{log.file.name}: lacks the totals of memory, which follow the tables; is it cut short?")
     offloaded = {node: layer for node, layer in graph.layers.items() if node.placement.region}
     for node, layer in offloaded.items():
         if layer.cycles and (region := node.placement.region):

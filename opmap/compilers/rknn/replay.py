@@ -81,8 +81,8 @@ class Replay:
             note = FOLDED if rule == FOLDING else _NO_EFFECT if part.computes or "invalid" in rule else _MERGED
             self.removed.update(dict.fromkeys(part.members, _NO_EFFECT if kept and rule != FOLDING else note))
         elif heirs := _heirs(rule, part, gone, kept, new):
-            for heir in heirs:
-                heir.members.update(part.members)
+            for heir, members in _divided(rule, part, heirs).items():
+                heir.members.update(dict.fromkeys(members))
             if len(heirs) > 1 and sum(other.computes for other in gone) + len(kept) > 1:
                 self.shared.update(part.members)
         elif part.members and part.computes:
@@ -114,6 +114,19 @@ class Replay:
 def lead(source: Graph, operators: list[Node]) -> Node:
     """The one that stands for a group: the first with multiply-accumulates, or else the first that computes."""
     return max(operators, key=lambda each: (bool(source.rules.macs.known(each.op)), each.op not in LAYOUT))
+
+
+def _divided(rule: str, part: Part, heirs: list[Part]) -> dict[Part, list[Node]]:
+    """The operators that each heir takes. `MatMul#2_add` takes back the Add that had been fused into `MatMul#1`.
+
+    The sum of a convolution's tiles is named likewise, but is part of the convolution.
+    """
+    last = {f"_{member.op.lower()}": member for member in sorted(part.members, key=lambda member: member.line)}
+    own = {heir: [last[suffix]] for heir in heirs for suffix in last if heir.name.endswith(suffix)}
+    rest = [member for member in part.members if [member] not in own.values()]
+    if not rest or len(own) == len(heirs) or rule.startswith("tiling_"):
+        return {heir: list(part.members) for heir in heirs}
+    return {heir: own.get(heir, rest) for heir in heirs}
 
 
 def _heirs(rule: str, part: Part, gone: list[Part], kept: list[Part], new: list[Part]) -> list[Part]:

@@ -10,13 +10,14 @@ INPUT, OUTPUT = "InputOperator", "OutputOperator"
 HEADER = re.compile(r"ID[ \t]+OpType[ \t]+DataType[ \t]+Target[ \t].*")
 
 # Some later columns are blank for most layers, so only those up to the time are taken by position.
+# The convolution that normalises an input has no name.
 _ROW = re.compile(
     r"(?<!\S)(?P<id>\d{1,9})\s+(?P<kind>\w+)\s+(?P<dtype>\w+)\s+(?P<device>[CGN]PU)\s+(?P<reads>\S+)\s+(?P<writes>\S+)"
-    r"\s+\d+[/\s]+\d+[/\s]+(?P<cycles>\d{1,18})\s+(?P<next>\d{1,18}(?=\s))?"
-    r".*?(?<!\S)(?!Up:)(?P<op>[A-Za-z]\w*):(?P<name>.*\S)"
+    r"\s+\d+[/\s]+\d+[/\s]+(?P<cycles>\d{1,18})\s+(?P<next>\d{1,18}(?!\S))?"
+    r"(?:.*?(?<!\S)(?!Up:)(?P<op>[A-Za-z]\w*):(?P<name>.*\S))?"
 )
 _ROW_START = re.compile(r"(?<!\S)\d+\s+\w+\s+\w+\s+[CGN]PU\s")
-_END = re.compile(r"-{20}|={20}|Total Operator Elapsed")
+_END = re.compile(r"-{20}|={20}|<{8} end|Export RKNN model|Total Operator Elapsed")
 _LINE = re.compile(r".+")
 _SHAPE = re.compile(r"\((\d{1,18}(?:,\d{1,18})*)\)")
 
@@ -73,15 +74,16 @@ def _read_table(given: Input, header: re.Match[str]) -> Table:
             end = line.end()
         elif is_closed := bool(layers and _END.search(line[0])):
             break
-    if not layers or not (is_closed or layers[-1].kind == OUTPUT):
+    if not is_closed or layers[-1].kind != OUTPUT:
         raise given.error("the table of layers is cut short here", end)
     return Table(layers, header.start(), end)
 
 
 def _read_row(given: Input, line: re.Match[str], start: int, is_timed: bool) -> Layer:
     row = _ROW.match(line[0], start)
-    if not row or (is_timed and not row["next"]):
+    if not row or (is_timed and not row["next"]) or not (row["name"] or row["kind"] == "Conv"):
         raise given.error("this row of the table of layers is cut short or damaged", line.start())
     kind, dtype, device, reads, writes = row.group("kind", "dtype", "device", "reads", "writes")
     time = int(row["next"]) if is_timed else None
-    return Layer(int(row["id"]), kind, dtype, device, reads, writes, int(row["cycles"]), time, row["op"], row["name"])
+    op, name = row["op"] or kind, row["name"] or ""
+    return Layer(int(row["id"]), kind, dtype, device, reads, writes, int(row["cycles"]), time, op, name)
