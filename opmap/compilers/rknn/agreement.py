@@ -5,7 +5,7 @@ from math import prod
 
 from opmap.compilers.rknn.binding import Binding
 from opmap.compilers.rknn.log import Log
-from opmap.compilers.rknn.naming import LAYOUT, node_name, stems
+from opmap.compilers.rknn.naming import LAYOUT, stems
 from opmap.compilers.rknn.replay import Replay
 from opmap.compilers.rknn.table import INPUT, first_shape
 from opmap.formats.onnx import is_standard
@@ -73,7 +73,7 @@ def _unseen_operators(mapping: Mapping, log: Log, replay: Replay) -> Iterator[Mi
     for operator in mapping.source.operators:
         is_unseen = operator not in mapping.matches and operator not in replay.trails and operator.op not in LAYOUT
         if is_unseen or (log.is_whole_model and replay.removed.get(operator) == OUTSIDE):
-            name = node_name(mapping.source, operator)
+            name = replay.names[operator]
             yield Mismatch(f"the source has the {operator.op} {name!r}, which the log lacks", (operator,))
 
 

@@ -95,7 +95,9 @@ def _add_costs(mapping: Mapping, graph: LayerGraph, log: Log) -> None:
     record, cycles = mapping.record, mapping.record.figures["cycles"]
     record.memory = dict(log.memory)
     if log.rewrites is not None and len(log.memory) < 2:
-        record.warnings.append(f"{log.file.name}: lacks the totals of memory, which follow the tables; is it cut short?")
+        record.warnings.append(
+            f"{log.file.name}: lacks the totals of memory, which follow the tables; is it cut short?"
+        )
     offloaded = {node: layer for node, layer in graph.layers.items() if node.placement.region}
     for node, layer in offloaded.items():
         if layer.cycles and (region := node.placement.region):

@@ -2,7 +2,7 @@
 
 It calls a source node by its name, or by its first result if it has none. It names a node of its own by adding a suffix
 to the name of the node that it replaces (`Gather_2sl`, `MatMul#1`), of the tensor that it reads (`x_rs`), or of the
-tensor that it writes (`y-rs`).
+tensor that it writes (`y-rs`, `y_rsO`).
 """
 
 import re
@@ -16,13 +16,20 @@ LAYOUT = name_set("Cast Dropout Flatten Identity Reshape Squeeze Transpose Unsqu
 QUANTISERS = name_set("DequantizeLinear QuantizeLinear")
 
 # The suffixes of nodes that only move data, and the operator that each stands for.
-_MOVERS = {"tp": "Transpose", "rs": "Reshape"} | {op.lower(): op for op in ("Cast", "Concat", "Expand", "Pad", "Split")}
+_MOVERS = {"tp": "Transpose", "rs": "Reshape", "rsI": "Reshape", "rsO": "Reshape"}
+_MOVERS |= {op.lower(): op for op in ("Cast", "Concat", "Expand", "Pad", "Split")}
 _MOVER = re.compile(rf"[_-]2?({'|'.join(_MOVERS)})(?:#\d+)*$")
 _SEPARATOR = re.compile(r"[_#-]")
 
 
-def node_name(source: Graph, operator: Node) -> str:
-    return operator.name or source.results(operator)[0].tensor or ""
+def node_names(source: Graph) -> dict[Node, str]:
+    """A name that an earlier node has gets the node's index."""
+    names, taken = {}, set[str]()
+    for operator in source.operators:
+        name = operator.name or source.results(operator)[0].tensor or ""
+        names[operator] = f"{name}_{operator.id}" if name in taken else name
+        taken.add(name)
+    return names
 
 
 def mover_kind(name: str, final_kind: str | None = None) -> str | None:

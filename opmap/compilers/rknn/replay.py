@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from opmap.compilers.rknn.log import FOLDING, Rewrite
-from opmap.compilers.rknn.naming import LAYOUT, mover_kind, node_name, stems
+from opmap.compilers.rknn.naming import LAYOUT, mover_kind, node_names, stems
 from opmap.graph import Graph, Node, Step
 from opmap.graph.analyses import producer
 from opmap.mapping import FOLDED
@@ -48,15 +48,17 @@ class Replay:
         self.strangers: list[str] = []  # nodes that the log removes, but that neither it nor the source has made
         self.swapped = defaultdict[Node, set[Node]](set)  # the operators that each has changed places with
         self.trails = defaultdict[Node, list[Step]](list)
+        self.names = node_names(source)
         for operator in operators:
-            name = node_name(source, operator)
-            self.parts.setdefault(name, Part(name)).members[operator] = None
+            self.parts.setdefault(self.names[operator], Part(self.names[operator])).members[operator] = None
         self.tensors = {value.tensor: value for value in source if value.tensor}
-        self._known = {node_name(source, operator): Part("", {operator: None}) for operator in source.operators}
+        self._known = {name: Part("", {operator: None}) for operator, name in self.names.items()}
 
     def apply(self, rewrite: Rewrite) -> None:
         rule, added = rewrite.rule, dict.fromkeys(rewrite.added)
-        self.strangers += [name for name in rewrite.removed if name not in self.parts and name not in self._known]
+        for name in rewrite.removed:
+            if name not in self._known:
+                self._adopt(name)
         old = [self.parts.pop(name) for name in rewrite.removed if name in self.parts]
         kept, gone = [part for part in old if part.name in added], [part for part in old if part.name not in added]
         self.parts.update((part.name, part) for part in kept)
@@ -74,6 +76,13 @@ class Replay:
             self.swapped[member].update(touched if rule.startswith("swap_") else ())
         if new and not old and (served := new[-1].serves):
             self.trails[served].append(Step(rule, tuple(f"{part.name} (inserted)" for part in new)))
+
+    def _adopt(self, name: str) -> None:
+        """When it upgrades an old Softmax, the toolkit puts a Reshape on each side without a line in the log."""
+        if (mover := mover_kind(name)) and (served := self.beside(name)):
+            self.parts[name] = self._known[name] = Part(name, serves=served, mover=mover)
+        else:
+            self.strangers.append(name)
 
     def _hand_on(self, rule: str, part: Part, gone: list[Part], kept: list[Part], new: list[Part]) -> None:
         """Give a vanished node's work to its heirs, or record why it has none."""
@@ -103,7 +112,7 @@ class Replay:
         """The operator that an inserted node serves, by the node or tensor that it is named after."""
         for stem, suffix in stems(name):
             if value := self.tensors.get(stem):
-                users = [] if suffix.startswith("-") else list(self.source.users(value))
+                users = [] if suffix.startswith(("-", "_rsO")) else list(self.source.users(value))
                 found = max(users, key=lambda user: user.op.lower() in rule, default=producer(value))
                 return found if found.kind == "operator" else None
             if part := self._known.get(stem):
