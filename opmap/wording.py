@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import PurePath
 
 # Control characters, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -81,6 +82,15 @@ def ranges(ids: Iterable[str], most: int | None = None) -> str:
 def shorten(text: str, most: int = 48) -> str:
     """Text for a message, with its middle left out if it is long."""
     return text if len(text) <= most else f"{text[: most // 2]}...{text[-(most // 2 - 3) :]}"
+
+
+def path_ends(files: list[str]) -> list[str]:
+    """As little of each path's end as tells them apart."""
+    paths = [PurePath(file).parts for file in files]
+    depth = 1
+    while len({path[-depth:] for path in paths}) < len(set(paths)):
+        depth += 1
+    return [str(PurePath(*path[-depth:])) for path in paths]
 
 
 def place_name(target: str | None) -> str:

@@ -23,18 +23,19 @@ def diff(
     max_slowdown: float | None = None,
     max_memory_growth: float | None = None,
     force: bool = False,
+    by: str | None = None,
 ) -> Diff | FolderDiff:
     """Compare two builds of one model, which may have been edited in between; or two folders of reports.
 
     A build is a Report, or the path or text of a saved report or of a compiler's own listing. `prefer` ranks targets,
     best first: a move to a better one is no regression. Time, cycles and memory are a regression only beyond
-    `max_slowdown` and `max_memory_growth`, in per cent. Raises OpmapError if a report lacks the figure for such a
-    limit, or, without `force`, if the models are unrelated.
+    `max_slowdown` and `max_memory_growth`, in per cent. `by="layer"` sums the changes up by layer.
+    Raises OpmapError if a report lacks the figure for a limit, or, without `force`, if the models are unrelated.
     """
     from opmap.diffing import compare, folders
 
     one = partial(
-        compare.diff, prefer=prefer, max_slowdown=max_slowdown, max_memory_growth=max_memory_growth, force=force
+        compare.diff, prefer=prefer, max_slowdown=max_slowdown, max_memory_growth=max_memory_growth, force=force, by=by
     )
     if is_folder(old) != is_folder(new):
         folder, other = (old, new) if is_folder(old) else (new, old)

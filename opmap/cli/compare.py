@@ -2,7 +2,6 @@
 
 import re
 from enum import Enum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -22,6 +21,7 @@ from opmap.cli.progress import progress
 from opmap.cli.scopes import split_by_model
 from opmap.loading import is_folder, reports_in
 from opmap.render.results import DIFF_FORMATS, choose_format, render_result
+from opmap.wording import path_ends
 
 
 class Gate(str, Enum):
@@ -51,6 +51,9 @@ def diff(
         str, typer.Option(metavar="T,T...", help="Targets, best first. A move to a better one is no regression.")
     ] = "",
     force: Annotated[bool, typer.Option("--force", help="Compare even models that seem unrelated.")] = False,
+    by: Annotated[
+        str | None, typer.Option(metavar="layer", help="Sum the changes up by layer, the largest first.")
+    ] = None,
     chosen: Annotated[
         str | None, typer.Option("--format", metavar="F", help=f"One of {', '.join(DIFF_FORMATS)}.")
     ] = None,
@@ -65,7 +68,7 @@ def diff(
     check_output(output, _files([old, new]))
     slower, larger = _number("--max-slowdown", max_slowdown), _number("--max-memory-growth", max_memory_growth)
     with progress("Comparing"):
-        result = opmap.diff(old, new, prefer=prefer, max_slowdown=slower, max_memory_growth=larger, force=force)
+        result = opmap.diff(old, new, prefer=prefer, max_slowdown=slower, max_memory_growth=larger, force=force, by=by)
     abandon(result)
     deliver(render_result(result, name), output)
     failed = result.regressions if fail_on else result.breaches if (slower, larger) != (None, None) else []
@@ -159,12 +162,8 @@ def compare(
 
 
 def _short_names(files: list[str]) -> list[str]:
-    """As little of each path's end as tells them apart."""
-    paths = [Path(file.removesuffix(".gz").removesuffix(".json")).parts for file in files]
-    for depth in range(1, max(map(len, paths)) + 1):
-        if len(set(names := [str(Path(*path[-depth:])) for path in paths])) == len(files):
-            return names
-    return [f"{file} ({number})" for number, file in enumerate(files, 1)]
+    names = path_ends([file.removesuffix(".gz").removesuffix(".json") for file in files])
+    return names if len(set(names)) == len(files) else [f"{file} ({at})" for at, file in enumerate(files, 1)]
 
 
 def _files(given: list[str]) -> list[str]:

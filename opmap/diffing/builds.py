@@ -11,6 +11,7 @@ def build_edits(old: Report, new: Report) -> list[Edit]:
     """List the differences between two builds' settings. One that only one report records is no difference."""
     first, second = old.build or Build(), new.build or Build()
     found = [Edit("compiler", first.compiler, second.compiler), Edit("target", first.target, second.target)]
+    found.append(Edit("clock", spell_clock(old), spell_clock(new)))
     found += [Edit(f"opset {name}", str(old.opsets.get(name, "")), str(to)) for name, to in new.opsets.items()]
     found = [edit for edit in found if edit.old and edit.new]
     if first.compiler and second.compiler:
@@ -20,6 +21,27 @@ def build_edits(old: Report, new: Report) -> list[Edit]:
             values = (side.options[name] or "set" if name in side.options else None for side in (first, second))
             found.append(Edit(name, *values))
     return [edit for edit in found if edit.old != edit.new]
+
+
+def clock(report: Report) -> float | None:
+    """The accelerator's, in MHz."""
+    estimate = report.estimate
+    return estimate.cycles / estimate.microseconds if estimate and estimate.cycles and estimate.microseconds else None
+
+
+def spell_clock(report: Report) -> str | None:
+    return f"{rate:,.6g} MHz" if (rate := clock(report)) else None
+
+
+def other_clock(old: Report, new: Report) -> bool:
+    """Whether both clocks are known, and differ."""
+    return len({spell_clock(old), spell_clock(new)} - {None}) == 2
+
+
+def has_unknown_clocks(old: Report, new: Report) -> bool:
+    """Whether the builds are for different targets, and a report does not give its clock."""
+    targets = {report.build.target for report in (old, new) if report.build} - {None}
+    return len(targets) == 2 and not (clock(old) and clock(new))
 
 
 def _may_be_omitted(option: str, build: Build, other: Build) -> bool:

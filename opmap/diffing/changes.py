@@ -3,10 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from opmap.diffing import builds, same_build
-from opmap.diffing.costs import CYCLES
-from opmap.diffing.model import Change, ChangeKind, Cost, Edit, Side
+from opmap.diffing.contributions import is_all_on_host
+from opmap.diffing.correspondence import Correspondence
+from opmap.diffing.costs import CYCLES, crossings
+from opmap.diffing.model import Change, ChangeKind, Cost, Edit, Form, Pair, Side
+from opmap.diffing.quantisation import float_form
 from opmap.graph import HOST, Placement
 from opmap.reports.model import Operator, Report
 from opmap.reports.naming import has_functions, name_operators
@@ -19,16 +23,19 @@ _MOST_RUNS = 6
 class Judge:
     """Compares operators of two reports. `prefer` ranks targets, best first. One build cannot regress."""
 
-    def __init__(self, old: Report, new: Report, prefer: Sequence[str]) -> None:
-        self._old, self._new = old, new
-        self._is_same_build = same_build.is_same_build(old, new)
+    def __init__(self, found: Correspondence, prefer: Sequence[str]) -> None:
+        self._found, self._old, self._new = found, found.old, found.new
+        self._is_same_build = same_build.is_same_build(found.old, found.new)
         self._ranks = {target: -rank for rank, target in enumerate(reversed(prefer), 1)}
-        self._unlisted = builds.unlisted_functions(old, new)
+        self._unlisted = builds.unlisted_functions(found.old, found.new)
+        self._with_new_parts = {owner for (first, _), owner in found.owners.items() if first is None}
 
-    def change(self, first: int | None, second: int | None, edits: tuple[Edit, ...], reordered: bool) -> Change | None:
-        before = None if first is None else self._old.operators[first]
-        after = None if second is None else self._new.operators[second]
-        kind = "added" if before is None else "deleted" if after is None else _kind(before, after, edits, reordered)
+    def change(self, pair: Pair) -> Change | None:
+        found = self._found
+        (before, after), edits = found.operators(pair), found.edits.get(pair, ())
+        kind: ChangeKind | None = "added" if before is None else "deleted"
+        if before and after:
+            kind = _kind(before, after, edits, found.forms.get(pair), pair[0] in found.reordered)
         operator = after or before
         if kind is None or operator is None:
             return None
@@ -37,12 +44,57 @@ class Judge:
             before.id if before else None,
             after.id if after else None,
             operator.op,
-            _side(self._old, first),
-            _side(self._new, second),
+            _side(self._old, pair[0]),
+            _side(self._new, pair[1]),
             edits,
             after.reason if after else None,
-            kind in ("added", "moved") and after is not None and self._is_worse(before, after),
+            after is not None and self._is_regression(pair, kind, after),
+            before.op if before and before.op != operator.op else None,
+            found.owners.get(pair),
+            pair in found.conversions,
         )
+
+    def _is_regression(self, pair: Pair, kind: ChangeKind, after: Operator) -> bool:
+        found = self._found
+        before, _ = found.operators(found.owners.get(pair, pair))
+        if pair in found.conversions:
+            return self._is_worse(None, after) and not (after.status == "host" and self._needs_converting(pair))
+        if pair in found.owners:  # a part may run where the whole did, unless it brings the first MACs
+            brings_macs = before is not None and before.macs == 0 and after.macs != 0
+            return self._is_worse(None, after) and (brings_macs or self._is_worse(before, after))
+        if kind == "rewritten" and pair not in self._with_new_parts:  # nothing shows that it is the same work
+            return self._is_worse(None, after)
+        if before and (before.status, after.status) == ("removed", "host"):
+            if self._no_longer_run[work := _work(self._new, after)] > 0:
+                self._no_longer_run[work] -= 1
+                return False
+            if self._is_requantised_on_host:
+                return False
+        return kind in ("added", "moved") and self._is_worse(before, after)
+
+    @cached_property
+    def _no_longer_run(self) -> Counter[object]:
+        """Of two equal operators, a compiler keeps either one. The other's turn to run is then no new work."""
+        sides = map(self._found.operators, self._found.pairs)
+        return Counter(
+            _work(self._old, old)
+            for old, new in sides
+            if old and new and (old.status, new.status) == ("host", "removed")
+        )
+
+    @cached_property
+    def _is_requantised_on_host(self) -> bool:
+        """Whether the quantisation changed in a model that is not offloaded at all, so that only its time can tell."""
+        return self._found.is_requantised and is_all_on_host(self._old) and is_all_on_host(self._new)
+
+    def _needs_converting(self, pair: Pair) -> bool:
+        """Whether a new conversion is the price of quantising an operator, or lies among ones that the host had."""
+        found, near = self._found, self._found.conversions[pair]
+        if found.was_float or self._is_requantised_on_host or not found.from_float.isdisjoint(near):
+            return True
+        if any(found.forms.get(each) == "dequantised" for each in near):
+            return False
+        return all(before and before.status in ("host", "removed") for before, _ in map(found.operators, near))
 
     def _is_worse(self, before: Operator | None, after: Operator) -> bool:
         if self._is_same_build or after.function in self._unlisted:
@@ -64,7 +116,7 @@ class Judge:
         ways: dict[str, list[int]] = {}
         for change in changes:
             if change.regression and change.after:
-                ways.setdefault(_way(change.before, change.after), []).append(change.after.index)
+                ways.setdefault(_way(change, change.after), []).append(change.after.index)
         found: dict[str, tuple[int, ...]] = {}
         if len(builds.mismatches(self._new)) > len(builds.mismatches(self._old)):
             found[builds.STALE] = ()
@@ -104,9 +156,14 @@ class Judge:
         if self._unlisted:
             yield "OLD does not list the operators inside control flow and functions; save it again to gate them"
         if any(cost.name == CYCLES and cost.changed for cost in costs):
-            sides = [[side and side.target for side in (change.before, change.after)] for change in changes]
-            if crossed := sum(old != new and HOST in (old, new) for old, new in sides):
+            if crossed := crossings(self._found):
                 yield f"cycles leave out the host, and {count(crossed, 'operator')} came to it or left it"
+            if builds.has_unknown_clocks(self._old, self._new):
+                yield "the targets differ and a report lacks its clock, so fewer cycles may not be less time"
+
+
+def _work(report: Report, operator: Operator) -> object:
+    return float_form(operator.op), *[report.tensors[at].shape for at in operator.outputs]
 
 
 def _regions(report: Report, unlisted: set[str]) -> Counter[str]:
@@ -117,14 +174,16 @@ def _regions(report: Report, unlisted: set[str]) -> Counter[str]:
     return Counter(region.target for region in report.regions if region.name not in skipped)
 
 
-def _kind(before: Operator, after: Operator, edits: tuple[Edit, ...], reordered: bool) -> ChangeKind | None:
+def _kind(
+    before: Operator, after: Operator, edits: tuple[Edit, ...], form: Form | None, reordered: bool
+) -> ChangeKind | None:
     ours, theirs = before.placements, after.placements
     if ours != theirs and _targets(ours) != _targets(theirs):
         return "moved"
     if not ours and before.status != after.status:  # between `removed` and `unknown`
         return "moved"
-    if reordered:
-        return "reordered"
+    if form or reordered:
+        return form or "reordered"
     if ours != theirs and _is_regrouped(ours, theirs):
         return "regrouped"
     return "edited" if edits else None
@@ -161,8 +220,9 @@ def _side(report: Report, index: int | None) -> Side | None:
     return Side(index, operator.function, operator.name, report.target_of(operator), composite)
 
 
-def _way(before: Side | None, after: Side) -> str:
-    if before is None:
+def _way(change: Change, after: Side) -> str:
+    before = change.before
+    if before is None or change.kind == "rewritten":
         return "added whose target is unknown" if after.target == "unknown" else f"added on {after.target}"
     if after.target == "unknown":
         return "became unknown"

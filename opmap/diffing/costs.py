@@ -1,20 +1,19 @@
 """The change in time, cycles and memory, the operators behind it, and the limits that a gate sets on it."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+import dataclasses
+from collections.abc import Iterable, Iterator
 
-import networkx as nx
 from msgspec.structs import replace
 
-from opmap.diffing.model import Contribution, Cost, Pair, Unit
+from opmap.diffing.builds import clock, has_unknown_clocks, other_clock
+from opmap.diffing.contributions import by_kernel, by_operator, with_conversions_pooled
+from opmap.diffing.correspondence import Correspondence
+from opmap.diffing.model import Contribution, Cost, Unit
 from opmap.diffing.peaks import at_peaks, peak_change
 from opmap.errors import OpmapError
-from opmap.reports.labels import region_labels
-from opmap.reports.model import UNATTRIBUTED, Operator, Report, Timing
-from opmap.reports.naming import has_functions, name_operator, name_operators
-from opmap.reports.roles import roles
-from opmap.reports.times import total_time, working_members
-from opmap.wording import duration, quantity, shorten, size
+from opmap.reports.model import UNATTRIBUTED, Report
+from opmap.reports.times import total_time
+from opmap.wording import duration, quantity, size
 
 TIME, CYCLES, ESTIMATED_TIME = "time", "cycles", "estimated time"
 HOW_TO_GET = {
@@ -28,7 +27,7 @@ def costs_of(report: Report) -> dict[tuple[str, Unit], float]:
     found: dict[tuple[str, Unit], float] = {}
     if report.timings:
         unit: Unit = "ticks" if report.timings[0].microseconds is None else "microseconds"
-        found[TIME, unit] = _rounded(total_time(report))
+        found[TIME, unit] = round(total_time(report), 3)  # so that the order of a sum makes no difference
     if report.estimate:
         found[CYCLES, "cycles"] = report.estimate.cycles
         if report.estimate.microseconds is not None:
@@ -46,7 +45,7 @@ def basis(name: str) -> str:
 
 def spell(value: float | None, unit: Unit, exactly: bool = False) -> str:
     if value is None:
-        return "unknown"
+        return "not counted"
     if unit == "microseconds":
         return f"{value:,.3f} us" if exactly else duration(value)
     whole = round(value)
@@ -67,25 +66,59 @@ def spell_change(old: float | None, new: float | None, unit: Unit) -> str:
     return f"{text} ({share:+,.0f}%)" if abs(share) >= 10 and not -100 < share < -99 else f"{text} ({share:+.3g}%)"
 
 
-def compare_costs(old: Report, new: Report, pairs: Sequence[Pair]) -> list[Cost]:
-    if (old.inference_time is None) != (new.inference_time is None):  # compare like with like
-        old, new = _kernels_alone(old), _kernels_alone(new)
-    before, after = costs_of(old), costs_of(new)
+def compare_costs(found: Correspondence) -> list[Cost]:
+    """The figure that best says whether the model got faster comes first, and has the operators behind its change."""
+    old, new = found.old, found.new
+    before, after = (costs_of(report) for report in _alike(found))
     if bool(old.estimate) != bool(new.estimate):  # a sum over regions leaves out some of a compiler's own total
         (after if old.estimate else before).pop((CYCLES, "cycles"), None)
-    for report, figures, others in ((old, before, after), (new, after, before)):
-        if (CYCLES, "cycles") in others and all(each.status in ("host", "removed") for each in report.operators):
-            figures.setdefault((CYCLES, "cycles"), 0)  # the accelerator has nothing to do
-    found = []
+    estimate = ESTIMATED_TIME if other_clock(old, new) else CYCLES
+    costs = []
     for name, unit in after | before:
         unused = 0 if unit == "bytes" and old.memory and new.memory else None
-        first, second = before.get((name, unit), unused), after.get((name, unit), unused)
-        explain = partial(at_peaks, name) if unit == "bytes" else {TIME: _by_kernel, CYCLES: _by_operator}.get(name)
-        parts = explain(old, new, pairs) if explain and first is not None and second is not None else ()
-        ranked = sorted((part for part in parts if part.growth), key=lambda part: -abs(part.growth))
-        peak = peak_change(name, old, new, pairs) if unit == "bytes" and first != second else None
-        found.append(Cost(name, unit, first, second, tuple(ranked), peak))
-    return found
+        cost = Cost(name, unit, before.get((name, unit), unused), after.get((name, unit), unused))
+        parts: Iterable[Contribution] = ()
+        if unit == "bytes" and None not in (cost.old, cost.new):
+            parts = at_peaks(name, old, new, found.pairs)
+            cost = replace(cost, peak=peak_change(name, old, new, found.pairs) if cost.old != cost.new else None)
+        elif name in (TIME, estimate):
+            parts = with_conversions_pooled(found, contributions(found, cost))
+        ranked = sorted((part for part in parts if part.growth), key=lambda p: (not p.is_compared, -abs(p.growth)))
+        costs.append(replace(cost, operators=tuple(ranked), caveat=_caveat(found, name)))
+    order = {TIME: 0, estimate: 1}
+    return sorted(costs, key=lambda cost: (cost.unit == "bytes", None in (cost.old, cost.new), order.get(cost.name, 2)))
+
+
+def _caveat(found: Correspondence, name: str) -> str | None:
+    if name == CYCLES and other_clock(found.old, found.new):
+        return "at different clocks"
+    if name == CYCLES and has_unknown_clocks(found.old, found.new):
+        return "at clocks that may differ"
+    return "not counting the host" if name in (CYCLES, ESTIMATED_TIME) and crossings(found) else None
+
+
+def contributions(found: Correspondence, cost: Cost, unchanged: bool = False) -> Iterator[Contribution]:
+    """The parts of a time or of the cycles. Those with equal figures may be left out, unless `unchanged`."""
+    if cost.name == TIME:
+        old, new = _alike(found)
+        return by_kernel(dataclasses.replace(found, old=old, new=new)) if None not in (cost.old, cost.new) else iter(())
+    first, second = (clock(report) if cost.name == ESTIMATED_TIME else None for report in (found.old, found.new))
+    return by_operator(found, (1 / (first or 1), 1 / (second or 1)), unchanged)
+
+
+def _alike(found: Correspondence) -> tuple[Report, Report]:
+    """Both reports, without the total of a profile if only one states it."""
+    if (found.old.inference_time is None) == (found.new.inference_time is None):
+        return found.old, found.new
+    return _kernels_alone(found.old), _kernels_alone(found.new)
+
+
+def crossings(found: Correspondence) -> int:
+    """How many operators came to the host or left it, so that the compiler's estimates are not of the same work."""
+    if not any(each.status == "host" for report in (found.old, found.new) for each in report.operators):
+        return 0
+    sides = map(found.operators, found.pairs)
+    return sum(bool(old and old.status == "host") != bool(new and new.status == "host") for old, new in sides)
 
 
 def comparable(costs: list[Cost], flag: str, kind: str) -> list[Cost]:
@@ -109,71 +142,3 @@ def growth_beyond(cost: Cost, most: float) -> Iterator[tuple[str, tuple[int, ...
 def _kernels_alone(report: Report) -> Report:
     kernels = [timing for timing in report.timings if timing.target != UNATTRIBUTED]
     return replace(report, timings=kernels, inference_time=None)
-
-
-def _rounded(time: float) -> float:
-    """So that the order of a sum makes no difference."""
-    return round(time, 3)
-
-
-def _by_operator(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
-    if not all(any(operator.cycles for operator in report.operators) for report in (old, new)):
-        return
-
-    def cost(operator: Operator | None) -> int | None:
-        """An offloaded operator without a figure was fused into another."""
-        if operator is None:
-            return 0
-        return operator.cycles or (None if operator.status in ("host", "unknown") else 0)
-
-    qualified = has_functions(old) or has_functions(new)
-    for pair in pairs:
-        first, second = (
-            None if at is None else report.operators[at] for report, at in zip((old, new), pair, strict=True)
-        )
-        if cost(first) != cost(second) and (operator := second or first):
-            name = name_operator(operator, qualified)
-            name += " (deleted)" if second is None else " (added)" if first is None else ""
-            before, after = (() if at is None else (at,) for at in pair)
-            yield Contribution(name, cost(first), cost(second), before, after)
-
-
-def _by_kernel(old: Report, new: Report, pairs: Sequence[Pair]) -> Iterator[Contribution]:
-    """A kernel's time is never divided, so kernels of both builds that share an operator are compared as one."""
-    groups: nx.utils.UnionFind[int | Pair | str] = nx.utils.UnionFind()  # kernels by number, operators, and titles
-    timed: list[tuple[int, Timing, list[int]]] = []
-    for side, report in enumerate((old, new)):
-        kinds, pair_of = roles(report), {pair[side]: pair for pair in pairs}
-        for timing in report.timings:
-            members = working_members(timing, kinds)
-            keys: list[Pair | str] = [pair_of[index] for index in members]
-            groups.union(len(timed), *(keys or [_rest_title(timing)]))
-            timed.append((side, timing, members))
-    labels, qualified = region_labels(old) | region_labels(new), has_functions(old) or has_functions(new)
-    for group in groups.to_sets():
-        kernels = [timed[number] for number in sorted(key for key in group if isinstance(key, int))]
-        first, second = (_rounded(sum(t.duration for side, t, _ in kernels if side == each)) for each in (0, 1))
-        before, after = (tuple(sorted({i for side, _, at in kernels if side == each for i in at})) for each in (0, 1))
-        name = _rest_title(kernels[-1][1])
-        if before or after:
-            side, timing, members = max(kernels, key=lambda kernel: (len(kernel[2]), kernel[0]))
-            operators = [new.operators[at] for at in after] or [old.operators[at] for at in before]
-            name = _kernel_title((old, new)[side], timing, members, labels)
-            name += f" {name_operators(operators, 2, qualified)}" + " (in OLD)" * (not after)
-        yield Contribution(name, first, second, before, after)
-
-
-def _rest_title(timing: Timing) -> str:
-    """Return the title under which a time without source operators is compared."""
-    return (
-        "time that no kernel explains" if timing.target == UNATTRIBUTED else "kernels that no source operator explains"
-    )
-
-
-def _kernel_title(report: Report, timing: Timing, members: list[int], labels: dict[str, str]) -> str:
-    """Name a kernel after its only operator or its composite, or else as the profile does."""
-    first = report.operators[members[0]]
-    if len(members) == 1:
-        return first.op
-    composites = {each.composite for index in members for each in report.operators[index].placements}
-    return (composites.pop() if len(composites) == 1 else None) or shorten(labels.get(timing.name, timing.name))

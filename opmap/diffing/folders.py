@@ -61,7 +61,7 @@ def _distance(old: Report, new: Report) -> Iterator[tuple[int, ...]]:
     """How far apart two reports are: in their models, their builds and their placements. Nothing for other models."""
     with suppress(compare.UnrelatedError):
         found = compare.diff(old, new)
-        edited = sum(change.kind in ("added", "deleted", "edited") for change in found.changes)
+        edited = sum(change.counted_as in ("added", "deleted", "edited", "rewritten") for change in found.changes)
         if 2 * edited <= max(len(old.operators), len(new.operators)):
             is_other_file = (old.build or Build()).model != (new.build or Build()).model
             yield edited, len(found.build_edits), is_other_file, len(found.changes)

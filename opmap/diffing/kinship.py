@@ -15,7 +15,7 @@ _ALWAYS_FORGIVEN = 2  # operators; in a tiny model one edit is a large share
 def are_related(pairing: Pairing) -> bool:
     """True if half of the smaller graph's layers are unchanged, or if nearly all operators are paired."""
     old, new, pairs = pairing.old, pairing.new, pairing.pairs()
-    smaller, larger = sorted(len(side.report.operators) for side in (old, new))
+    smaller, larger = sorted(len(side) - 2 for side in (old, new))
     layers = min(sum(operator.macs != 0 for operator in side.operators) for side in (old, new))
     unchanged = sum(_are_same(pairing, *pair) for pair in pairs if not layers or old.operators[pair[0]].macs != 0)
     share = _UNPAIRED_SHARE_WITH_SAME_INTERFACE if _interface(old) == _interface(new) else _UNPAIRED_SHARE
@@ -27,6 +27,8 @@ def _are_same(pairing: Pairing, node: int, other: int) -> bool:
     old, new = pairing.old, pairing.new
     if old.labels[node] == new.labels[other] and (old.settings[node] or old.operators[node].macs == 0):
         return True
+    if old.operators[node].op != new.operators[other].op and old.operators[node].macs:  # Gemm and MatMulInteger
+        return old.operators[node].macs == new.operators[other].macs
     return old.operators[node].macs is not None and old.shapes[node] == new.shapes[other]
 
 

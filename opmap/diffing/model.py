@@ -1,6 +1,7 @@
 """The difference between two reports."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -10,7 +11,8 @@ from opmap.reports.model import SCHEMA_VERSION, Build, Reason, Report
 from opmap.showing import Explorable, Showable
 from opmap.wording import count
 
-ChangeKind = Literal["added", "deleted", "moved", "reordered", "regrouped", "edited"]
+Form = Literal["quantised", "dequantised", "rewritten"]
+ChangeKind = Literal["added", "deleted", "moved", Form, "reordered", "regrouped", "edited"]
 Unit = Literal["microseconds", "ticks", "cycles", "bytes"]
 Pair = tuple[int | None, int | None]
 
@@ -47,6 +49,20 @@ class Change(Struct, frozen=True):
     edits: tuple[Edit, ...] = ()
     reason: Reason | None = None
     regression: bool = False
+    old_op: str | None = None  # if it differs
+    part_of: Pair | None = None  # for an added or deleted part of a quantised or rewritten operator, that one's indices
+    conversion: bool = False  # it came or went because the model's quantisation changed
+
+    @property
+    def pair(self) -> Pair:
+        return self.before.index if self.before else None, self.after.index if self.after else None
+
+    @property
+    def counted_as(self) -> str | None:
+        """Conversions are counted apart, and an operator's parts not at all, unless they are regressions."""
+        if self.regression or not (self.conversion or self.part_of):
+            return self.kind
+        return f"conversion {self.kind}" if self.conversion else None
 
 
 class Figures(Struct, frozen=True):
@@ -74,7 +90,13 @@ class Contribution(Struct, frozen=True):
     after: tuple[int, ...]
 
     @property
+    def is_compared(self) -> bool:
+        """If not, the operators are not known to be slower or faster."""
+        return self.old is not None and self.new is not None
+
+    @property
     def growth(self) -> float:
+        """What it adds to the change of the whole figure."""
         return (self.new or 0) - (self.old or 0)
 
 
@@ -87,10 +109,24 @@ class Cost(Struct, frozen=True):
     new: float | None
     operators: tuple[Contribution, ...] = ()  # those behind the change, the largest first
     peak: str | None = None  # for a pool that changed, where each build's peak is, in words
+    caveat: str | None = None  # why fewer cycles, or a shorter estimate, may not mean a faster model
 
     @property
     def changed(self) -> bool:
         return None not in (self.old, self.new) and (self.old != self.new or bool(self.operators))
+
+
+class LayerChange(Struct, frozen=True):
+    """A row of `--by layer`. Its figures include those of the deeper rows under it."""
+
+    name: str
+    depth: int
+    changes: dict[str, int]  # how many operators changed in each way
+    on_host: tuple[int, int]  # its operators there, in the old build and the new
+    old: float | None  # of the first of the diff's `costs` that is no memory; null if none of it was counted
+    new: float | None
+    partial: tuple[bool, bool]  # for each figure, whether it leaves out operators that the other counts
+    pairs: tuple[Pair, ...]
 
 
 class _Saved(Struct, kw_only=True):
@@ -102,6 +138,7 @@ class _Saved(Struct, kw_only=True):
     regressions: list[str]  # one sentence for each way in which the new build is worse
     notes: list[str]  # what could not be compared
     changes: list[Change]  # in the order of `pairs`
+    layers: list[LayerChange] | None = None  # with `--by layer`
 
 
 class Diff(_Saved, Explorable, kw_only=True):
@@ -113,6 +150,8 @@ class Diff(_Saved, Explorable, kw_only=True):
     pairs: list[Pair]
     regressed: list[tuple[int, ...]]  # for each of `regressions`, its operators, as indices into the new report's
     breaches: list[str]  # those of `regressions` that exceed a limit on time, cycles or memory
+    files: tuple[str | None, str | None]  # as much of each path as tells them apart
+    by_layer: Callable[[int], list[LayerChange]]  # works out at most so many rows
 
     @property
     def regions_changed(self) -> bool:
@@ -127,7 +166,7 @@ class Diff(_Saved, Explorable, kw_only=True):
         found += ["the number of regions changed"] * self.regions_changed
         # Options can choose the chip, as QNN's soc_model does. A report made from saved files may not know them.
         first, second = (build.options if build else {} for build in self.builds)
-        settings = {"target", *(first | second if first and second else ())}
+        settings = {"target", "clock", *(first | second if first and second else ())}
         edits = [edit for edit in self.build_edits if edit.attribute in settings]
         return found + [f"{each.attribute}: {each.old or 'default'} -> {each.new or 'default'}" for each in edits]
 

@@ -1,7 +1,9 @@
 """A report's source graph, reduced to what aligning it with another needs."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
+from opmap.diffing.quantisation import data_operands, float_form
 from opmap.diffing.settings import Settings, SettingsOf
 from opmap.graph.analyses import ValueNumbers, post_order
 from opmap.reports.model import Operator, Report
@@ -14,26 +16,60 @@ class Outline:
 
     The first node stands for the model's inputs, and the last for its outputs. Each list has an item a node. Two
     outlines that are to be compared share `numbers`.
+
+    So that a model looks like its quantised or fixed copy, `conversions` have no node, and `parts` (see rewrites.py)
+    share that of their rewrite's last operator. An operator in `aliases` is known by the name given there alone.
     """
 
-    def __init__(self, report: Report, numbers: ValueNumbers) -> None:
-        self.report, self._numbers = report, numbers
-        tensors = report.tensors
-        sources = [[p for tensor in op.inputs for p in tensors[tensor].producers] for op in report.operators]
-        results = [p for tensor in report.outputs for p in tensors[tensor].producers]
+    def __init__(
+        self,
+        report: Report,
+        numbers: ValueNumbers,
+        conversions: set[int],
+        parts: dict[int, int],
+        aliases: dict[int, str],
+    ) -> None:
+        self.report, self._numbers, self.conversions, self.parts = report, numbers, conversions, parts
+        sources, results = self._edges()
+        kept = [index for index in range(len(sources)) if index not in conversions and index not in parts]
         results.sort(key=lambda index: report.operators[index].function.rjust(9))
         # Some results are never used, and a function that is called twice can make a cycle that no output reaches.
-        unused = sorted(set(range(len(sources))).difference(*sources))
-        order = post_order([*results, *unused, *range(len(sources))], sources.__getitem__)
+        unused = sorted(set(kept).difference(*sources))
+        order = post_order([*results, *unused, *kept], sources.__getitem__)
         node_of = {index: node for node, index in enumerate(order, 1)}
         self.indices = [-1, *order, -1]  # into the report's operators
         self.operators = [_START, *[report.operators[index] for index in order], _END]
         self.names = [operator.name for operator in self.operators]
         self.operands = [[], *[[node_of[p] for p in sources[i]] or [0] for i in order], [node_of[p] for p in results]]
         self.settings = list(map(SettingsOf(report), self.operators))
-        keys: list[tuple[str, Settings]] = list(zip([op.op for op in self.operators], self.settings, strict=True))
+        self.forms = [float_form(operator.op) for operator in self.operators]
+        for index, alias in aliases.items():
+            self.forms[node_of[index]], self.settings[node_of[index]] = alias, ()
+        keys: list[tuple[str, Settings]] = list(zip(self.forms, self.settings, strict=True))
         label = {key: numbers[(key[0], *[item[:2] for item in key[1]])] for key in dict.fromkeys(keys)}
         self.labels = [label[key] for key in keys]  # equal for the same operation with the same attributes
+
+    def _edges(self) -> tuple[list[list[int]], list[int]]:
+        """The operators that each operator reads, and those that the model returns."""
+        operators, tensors = self.report.operators, self.report.tensors
+        results = [p for tensor in self.report.outputs for p in tensors[tensor].producers]
+        sources = [[p for tensor in op.inputs for p in tensors[tensor].producers] for op in operators]
+        if not self.conversions and not self.parts:
+            return sources, results
+        behind = {part: [last] for part, last in self.parts.items()}
+
+        def shown(read: Sequence[int]) -> list[int]:
+            return [each for tensor in read for p in tensors[tensor].producers for each in behind.get(p, (p,))]
+
+        behind |= {index: [] for index in self.conversions}
+        for index in sorted(self.conversions):
+            behind[index] = shown(operators[index].inputs[:1])
+        sources = [[] if index in behind else shown(data_operands(op)) for index, op in enumerate(operators)]
+        for part, last in self.parts.items():
+            sources[last] += shown(operators[part].inputs)
+        for last in set(self.parts.values()):
+            sources[last] = [source for source in dict.fromkeys(sources[last]) if source != last]
+        return sources, shown(self.report.outputs)
 
     def __len__(self) -> int:
         return len(self.operators)
@@ -48,14 +84,17 @@ class Outline:
 
     @cached_property
     def kinds(self) -> list[int]:
-        """Equal for the same operation."""
-        return [self._numbers[operator.op] for operator in self.operators]
+        """Equal for the same operation. Quantisers and optimisers turn Gemm and MatMul into each other."""
+        return [self._numbers["MatMul" if form == "Gemm" else form] for form in self.forms]
 
     @cached_property
     def shapes(self) -> list[int]:
         """Equal for the same operation on the same shapes."""
         shapes = [tensor.shape for tensor in self.report.tensors]
-        return [self._numbers[(op.op, *[shapes[i] for i in op.inputs[:2] + op.outputs[:1]])] for op in self.operators]
+        return [
+            self._numbers[(form, *[shapes[i] for i in data_operands(op)[:2] + op.outputs[:1]])]
+            for form, op in zip(self.forms, self.operators, strict=True)
+        ]
 
     @cached_property
     def details(self) -> list[int]:

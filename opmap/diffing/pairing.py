@@ -92,7 +92,7 @@ class Pairing:
             ours, theirs = [forward[operand] for operand in self.old.operands[node]], self.new.operands[other]
             if ours == theirs or UNPAIRED in ours or UNPAIRED in [backward[operand] for operand in theirs]:
                 continue
-            if base_name(self.old.operators[node].op) not in _COMMUTATIVE or sorted(ours) != sorted(theirs):
+            if base_name(self.old.forms[node]) not in _COMMUTATIVE or sorted(ours) != sorted(theirs):
                 found.add(node)
         return found
 

@@ -12,6 +12,10 @@ Settings = tuple[tuple[str, str, str], ...]
 _WEIGHTS, _OPERAND = "weight shape", "operand "
 _NOISE = re.compile(r"""(?<=\])\[\d+\]|(?<=\d)i(?:32|64)\b|\bid=\w+|["'\s]""")
 _UNSET = ("", "None", "void", "[]")
+# ONNX Runtime's optimiser, which is run before its quantiser, writes out defaults such as these.
+_DEFAULTS = {("auto_pad", "NOTSET"), ("group", "1"), ("stash_type", "1")} | {
+    (name, "0") for name in ("allowzero", "ceil_mode", "channels_last", "storage_order", "transA", "transB")
+}
 
 
 class SettingsOf:
@@ -52,7 +56,7 @@ class SettingsOf:
 @lru_cache(maxsize=4096)
 def _normalise(items: tuple[tuple[str, str], ...]) -> Settings:
     plain = ((name, _NOISE.sub("", value), value) for name, value in items if not name.endswith("subgraph_index"))
-    return tuple(sorted(item for item in plain if item[1] not in _UNSET))
+    return tuple(sorted(item for item in plain if item[1] not in _UNSET and item[:2] not in _DEFAULTS))
 
 
 @lru_cache(maxsize=4096)

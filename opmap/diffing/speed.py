@@ -6,6 +6,11 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from opmap.diffing.builds import other_clock
+from opmap.diffing.contributions import is_all_on_host
+from opmap.diffing.correspondence import Correspondence
 from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, TIME, comparable, growth_beyond
 from opmap.diffing.model import Cost, Pair
 from opmap.graph.vocabulary import product, total
@@ -69,8 +74,12 @@ def _operations(report: Report, operator: Operator) -> int | None:
     return max(operator.macs, operator.calls * max(read, written * window))
 
 
-def slowdowns(old: Report, new: Report, pairs: Sequence[Pair], costs: list[Cost], most: float) -> Iterator[Breach]:
-    """Each way in which `new` is over `most` per cent slower: by measured time, or else by estimates and host work."""
+def slowdowns(found: Correspondence, costs: list[Cost], most: float) -> Iterator[Breach]:
+    """Each way in which NEW is over `most` per cent slower: by measured time, or else by estimates and host work."""
+    old, new = found.old, found.new
+    idle = {side: 0 for side, report in (("old", old), ("new", new)) if is_all_on_host(report)}
+    costs = [replace(cost, **idle) if cost.name == CYCLES and None in (cost.old, cost.new) else cost for cost in costs]
+    pairs = [(found.owners.get(pair, pair)[0], pair[1]) for pair in found.pairs]  # a new part with its old operator
     figures = {cost.name: cost for cost in comparable(costs, "--max-slowdown", "speed")}
     if TIME in figures:
         yield from growth_beyond(figures[TIME], most)
@@ -82,7 +91,7 @@ def slowdowns(old: Report, new: Report, pairs: Sequence[Pair], costs: list[Cost]
     one_cycle = was / cycles.old if cycles.old else 1  # in the unit of `cost`
     if 100 * (now - one_cycle * _cycles_saved(before, after, pairs) - was) > most * was:
         for figure in figures.values():
-            yield from growth_beyond(figure, most)
+            yield from growth_beyond(figure, most) if figure is cost or not other_clock(old, new) else ()
     host_was, host_now = (one_cycle * side.cycles(SLOW_HOST) for side in (before, after))
     if host_now > host_was and 100 * (now + host_now - was - host_was) > most * (was + host_was):
         partners = {second: first for first, second in pairs if first is not None}

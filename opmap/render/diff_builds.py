@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from opmap.diffing.builds import mismatches, with_unknown_regions
+from opmap.diffing.builds import mismatches, spell_clock, with_unknown_regions
 from opmap.diffing.costs import CYCLES, basis, costs_of, spell
 from opmap.diffing.model import Unit
 from opmap.render.diff_text import columns
@@ -32,6 +32,7 @@ class _Summary(Struct):
     name: str
     format: str
     build: Build
+    clock: str | None
     targets: list[Total]
     regions: int | None
     costs: list[_Figure]
@@ -64,6 +65,7 @@ def _summarise(name: str, report: Report) -> _Summary:
         name,
         report.format,
         report.build or Build(),
+        spell_clock(report),
         totals(report),
         None if with_unknown_regions(report) else len(report.regions),
         [_Figure(*key, value) for key, value in costs_of(report).items()],
@@ -85,6 +87,7 @@ def _rows(builds: list[_Summary]) -> list[list[str]]:
     add("model", lambda each: each.build.model)
     add("compiler", lambda each: each.build.compiler)
     add("target", lambda each: each.build.target)
+    add("clock", lambda each: each.clock, if_equal=False)
     options = [{name: value or "set" for name, value in each.build.options.items()} for each in builds]
     rows += [row for row in _by_name(options) if len(set(row[1:])) > 1]
     add("operators", lambda each: f"{sum(total.operators for total in each.targets):,}")

@@ -5,8 +5,8 @@ from itertools import accumulate, takewhile
 
 from opmap.diffing.costs import spell_change
 from opmap.diffing.model import Diff, FolderDiff
-from opmap.render import diff_summary
-from opmap.render.diff_summary import Block, describe, reason_of
+from opmap.render import diff_layers, diff_summary
+from opmap.render.diff_summary import Block, describe, operation, reason_of
 from opmap.render.listing import explain
 from opmap.render.markdown import LONGEST, code, escape, fitted, length_of, table
 from opmap.render.summary import ESTIMATES
@@ -44,7 +44,7 @@ def render_folders(found: FolderDiff) -> str:
 
 def _body(diff: Diff, room: int) -> list[str]:
     lines = [""] * bool(diff.regressions) + [f"- **Regression**: {_prose(text)}" for text in diff.regressions]
-    if builds := diff_summary.builds(diff):
+    if builds := diff_summary.builds(diff, with_files=True):
         lines += ["", "<br>".join(f"{label.capitalize()}: {_prose(text)}" for label, text in builds)]
     heading, *body = diff_summary.table(diff)
     lines += ["", *table(heading, ([_prose(cell) for cell in row] for row in body), figures=True), "", ESTIMATES]
@@ -53,7 +53,9 @@ def _body(diff: Diff, room: int) -> list[str]:
     for note in diff.notes:
         lines += ["", f"Note: {escape(note)}"]
     lines = fitted(lines, room - 3 * _REMARK_ROOM, "line")
-    if blocks := diff_summary.blocks(diff):
+    if diff.layers is not None:
+        lines += ["", *fitted(_layers(diff), room - length_of(lines) - _REMARK_ROOM, "layer")]
+    elif blocks := diff_summary.blocks(diff):
         lines += ["", *_changes(blocks, room - length_of(lines) - 2 * _REMARK_ROOM)]
     return lines
 
@@ -63,8 +65,16 @@ def _costs(diff: Diff) -> Iterator[list[str]]:
         figures, _, share = spell_change(cost.old, cost.new, cost.unit).removesuffix(")").partition(" (")
         peak = f": {escape(cost.peak)}" if cost.peak else ""
         yield [f"**{escape(diff_summary.cost_title(diff, cost))}**{peak}", _prose(figures), share]
-        for growth, figures, name in diff_summary.contributions(cost):
+        for growth, figures, name in (
+            diff_summary.contributions(diff, cost) if diff.layers is None or cost.unit == "bytes" else ()
+        ):
             yield [f"&emsp;{escape(name)}", _prose(figures), growth]
+
+
+def _layers(diff: Diff) -> list[str]:
+    if not (rows := diff_layers.table(diff, "\N{EM SPACE}")):
+        return [diff_layers.NO_LAYERS]
+    return table(rows[0], ([_prose(cell).replace("\N{EM SPACE}", "&emsp;") for cell in row] for row in rows[1:]))
 
 
 def _changes(blocks: list[Block], room: int) -> list[str]:
@@ -81,7 +91,7 @@ def _changes(blocks: list[Block], room: int) -> list[str]:
 
 
 def _cells(block: Block) -> list[str]:
-    ops = [code(op) for op in {change.op: None for change in block.changes}]
+    ops = [code(op) for op in {operation(change): None for change in block.changes}]
     return [
         f"**{block.kind}**" if block.regression else block.kind,
         _prose(block.ids),
@@ -94,12 +104,13 @@ def _cells(block: Block) -> list[str]:
 def _details(block: Block) -> Iterator[str]:
     """Knock-ons are left out where a reason of another kind is there to show."""
     rooted = any(change.reason and change.reason.kind != "knock-on" for change in block.changes)
-    for change in block.changes:
+    changes = block.changes[:1] if block.is_uniform else block.changes
+    for change in changes:
         said = [code(describe(edit)) for edit in change.edits]
         if (reason := reason_of(change)) and not (rooted and reason.kind == "knock-on"):
             said.append(escape(explain(reason)))
         for text in said:
-            yield f"{escape(cite(change.new or ''))} {text}" if len(block.changes) > 1 else text
+            yield f"{escape(cite(change.new or ''))} {text}" if changes[1:] else text
 
 
 def _first(items: list[str]) -> list[str]:

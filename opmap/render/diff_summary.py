@@ -1,19 +1,23 @@
 """The words and figures of a diff, for every format that shows them."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, get_args
 
 from msgspec.structs import astuple, replace
 
-from opmap.diffing.costs import TIME, basis, spell, spell_change
-from opmap.diffing.model import MISSING, Change, ChangeKind, Contribution, Cost, Diff, Edit, FolderDiff, Side
+from opmap.diffing.builds import other_clock, spell_clock
+from opmap.diffing.contributions import CONVERSIONS
+from opmap.diffing.costs import CYCLES, TIME, basis, spell, spell_change
+from opmap.diffing.layers import shared_layer
+from opmap.diffing.model import MISSING, Change, ChangeKind, Contribution, Cost, Diff, Edit, FolderDiff, Side, Unit
+from opmap.graph.analyses import grouped
 from opmap.render import summary
 from opmap.render.costs import build_title
 from opmap.reports.labels import short_name
 from opmap.reports.model import Reason, Report
 from opmap.reports.naming import has_functions, in_function
-from opmap.wording import count, quantity, ranges, size
+from opmap.wording import count, quantity, ranges, shorten, size
 
 _MOST_RUNS = 4
 _MOST_CONTRIBUTIONS = 5  # each way
@@ -28,6 +32,7 @@ class Block(NamedTuple):
     composite: str
     layer: str
     changes: list[Change]
+    is_uniform: bool = False  # all changed alike, wherever they are, so that the first stands for all
 
     @property
     def regression(self) -> bool:
@@ -36,15 +41,25 @@ class Block(NamedTuple):
 
 def headline(diff: Diff) -> str:
     """`25 -> 32 operators: 7 added, 4 moved`."""
-    kinds = Counter(change.kind for change in diff.changes)
-    listed = ", ".join(f"{kinds[kind]:,} {kind}" for kind in get_args(ChangeKind) if kinds[kind])
+    listed = counts(Counter(filter(None, (change.counted_as for change in diff.changes))))
     old, new = len(diff.old.operators), len(diff.new.operators)
-    costs = [f"{cost.name} {spell_change(cost.old, cost.new, cost.unit)}" for cost in diff.costs if cost.changed]
+    costs = [_leading(cost) for cost in diff.costs if cost.changed]
     other = _other_change(diff)
     nothing = f"none changed, but {other} did" if other else "none changed" if costs else "no changes"
     return "; ".join(
         [f"{'' if old == new else f'{old:,} -> '}{count(new, 'operator')}: {listed or nothing}", *costs[:1]]
     )
+
+
+def counts(kinds: Mapping[str, int]) -> str:
+    """`4 moved, 12 quantised, 47 conversions added`."""
+    found = [f"{kinds[kind]:,} {kind}" for kind in get_args(ChangeKind) if kind in kinds]
+    ways = [way for way in ("added", "deleted") if f"conversion {way}" in kinds]
+    return ", ".join(found + [f"{count(kinds[f'conversion {way}'], 'conversion')} {way}" for way in ways])
+
+
+def _leading(cost: Cost) -> str:
+    return ", ".join(filter(None, (f"{cost.name} {spell_change(cost.old, cost.new, cost.unit)}", cost.caveat)))
 
 
 def _other_change(diff: Diff) -> str | None:
@@ -88,9 +103,14 @@ def models(found: FolderDiff) -> list[tuple[str, str, str]]:
     return sorted(rows, key=lambda row: ("regression", "deleted", "added", "changed", "unchanged").index(row[1]))
 
 
-def builds(diff: Diff) -> list[tuple[str, str]]:
-    """Labelled lines that name each build, and say what differs between them. Options appear only if they differ."""
+def builds(diff: Diff, with_files: bool = False) -> list[tuple[str, str]]:
+    """Labelled lines that name each build, and say what differs between them. Options appear only if they differ.
+
+    `with_files` is for what is read away from the command: it adds the files' names where the builds' say too little.
+    """
     titles = [build_title(replace(r, build=r.build and replace(r.build, options={}))) for r in (diff.old, diff.new)]
+    if with_files and (titles[0] == titles[1] or not all(build and build.model for build in diff.builds)):
+        titles = [": ".join(filter(None, each)) for each in zip(diff.files, titles, strict=True)]
     lines = [(role, title or "not recorded") for role, title in zip(("old", "new"), titles, strict=True) if any(titles)]
     return lines + [("differs", describe(edit)) for edit in diff.build_edits]
 
@@ -99,21 +119,44 @@ def cost_title(diff: Diff, cost: Cost) -> str:
     """Its name, and what kind of figure it is."""
     runs = arrow(*(f"{report.runs:,}" if report.runs else None for report in (diff.old, diff.new)))
     behind = f", {runs} {'run' if runs == '1' else 'runs'}" if runs and cost.name == TIME else ""
+    if cost.name == CYCLES and other_clock(diff.old, diff.new):
+        behind = f", at {spell_clock(diff.old)} -> {spell_clock(diff.new)}"
     return f"{cost.name} ({basis(cost.name)}{behind})"
 
 
-def contributions(cost: Cost) -> list[tuple[str, str, str]]:
-    """Rows of growth, both figures and name: the largest increases, then the largest decreases."""
+def contributions(diff: Diff, cost: Cost) -> list[tuple[str, str, str]]:
+    """Rows of growth, both figures and name: the largest increases and decreases, then what one build did not count."""
     rows = []
-    for parts in ([p for p in cost.operators if p.growth > 0], [p for p in cost.operators if p.growth < 0]):
+    kinds = grouped(cost.operators, lambda part: (part.old is None, part.new is None, part.growth < 0))
+    for _, parts in sorted(kinds.items()):
         shown, rest = parts[:_MOST_CONTRIBUTIONS], parts[_MOST_CONTRIBUTIONS:]
         if len(rest) > 1:
-            old, new = sum(part.old or 0 for part in rest), sum(part.new or 0 for part in rest)
+            old, new = _total([part.old for part in rest]), _total([part.new for part in rest])
             rest = [Contribution(f"{len(rest):,} more", old, new, (), ())]
         for part in shown + rest:
-            figures = ("not counted" if value is None else spell(value, cost.unit) for value in (part.old, part.new))
-            rows.append(("-+"[part.growth > 0] + spell(abs(part.growth), cost.unit), " -> ".join(figures), part.name))
+            layer = shorten(layer_of(diff, part, cost), 56)
+            name = part.name + (f"  # {layer}" if layer else "")
+            rows.append((growth(part, cost.unit), figures(part, cost.unit), name))
     return rows
+
+
+def _total(values: list[float | None]) -> float | None:
+    return None if None in values else sum(filter(None, values))
+
+
+def growth(part: Contribution, unit: Unit) -> str:
+    """`+61.3k`. Nothing if a build did not count it."""
+    return "-+"[part.growth > 0] + spell(abs(part.growth), unit) if part.is_compared and part.growth else ""
+
+
+def figures(part: Contribution, unit: Unit) -> str:
+    return f"{spell(part.old, unit)} -> {spell(part.new, unit)}"
+
+
+def layer_of(diff: Diff, part: Contribution, cost: Cost) -> str:
+    """That of a kernel. A part of a pool is named after its tensor instead."""
+    operators = [diff.new.operators[at] for at in part.after] or [diff.old.operators[at] for at in part.before]
+    return "/".join(shared_layer(operators)) if cost.unit != "bytes" and part.name != CONVERSIONS else ""
 
 
 def table(diff: Diff) -> list[list[str]]:
@@ -148,25 +191,51 @@ def reason_of(change: Change) -> Reason | None:
     return None if change.kind in ("regrouped", "reordered") else change.reason
 
 
+def operation(change: Change) -> str:
+    """`MatMul -> MatMulInteger`, or only its type if that is the same."""
+    return arrow(change.old_op, change.op)
+
+
 def describe(edit: Edit) -> str:
     return f"{edit.attribute}: {edit.old or 'default'} -> {edit.new or 'default'}"
 
 
 def blocks(diff: Diff) -> list[Block]:
+    """Those that quantisation alone changed come last, a block for each way."""
     position = {pair: place for place, pair in enumerate(diff.pairs)}
     found: dict[object, list[Change]] = {}
+    uniform: dict[object, list[Change]] = {}
+    parts = grouped((each for each in diff.changes if each.part_of and not each.regression), lambda each: each.part_of)
     run = previous = -2
     for change in diff.changes:
-        before, after = change.before, change.after
-        place = position[before.index if before else None, after.index if after else None]
+        before, after, place = change.before, change.after, position[change.pair]
         run, previous = run if place == previous + 1 else place, place
-        groups = _group(diff.old, before), _group(diff.new, after)
+        if change.counted_as is None:
+            continue
+        own = [change, *parts.get(change.pair, ())]
+        if not change.regression and (change.conversion or change.kind in ("quantised", "dequantised")):
+            for each in own:
+                side = each.after or each.before
+                alike = each.kind, each.conversion, operation(each), each.edits, each.reason
+                uniform.setdefault((*alike, side and (side.function, side.target)), []).append(each)
+            continue
+        groups: object = _group(diff.old, before), _group(diff.new, after)
         where = [(side.function, side.target, side.composite) if side else None for side in (before, after)]
         if change.kind == "reordered":  # a block moves as a whole, wherever its parts run
             groups, where = (None, None), []
-        found.setdefault((change.kind, *where, run if groups == (None, None) else groups), []).append(change)
+        if own[1:] or change.kind == "rewritten":
+            groups = "rewritten", place
+        found.setdefault((change.kind, *where, run if groups == (None, None) else groups), []).extend(own)
     qualified = has_functions(diff.old) or has_functions(diff.new)
-    return [_block(changes, qualified) for changes in found.values()]
+    summaries = [_uniform_block(changes, qualified) for changes in uniform.values()]
+    summaries.sort(key=lambda block: (block.changes[0].conversion, bool(block.changes[0].part_of)))
+    return [_block(changes, qualified) for changes in found.values()] + summaries
+
+
+def _uniform_block(changes: list[Change], qualified: bool) -> Block:
+    first = changes[0]
+    kind = first.counted_as or f"part {first.kind}"
+    return _block(changes, qualified)._replace(kind=kind, composite="", is_uniform=True)
 
 
 def _group(report: Report, side: Side | None) -> int | None:
@@ -180,7 +249,7 @@ def _block(changes: list[Change], qualified: bool) -> Block:
     old, new = (ranges(filter(None, ids), _MOST_RUNS) for ids in zip(*[(c.old, c.new) for c in changes], strict=True))
     ids = arrow(old, new) + in_function(sides[-1].function) * qualified
     composites = [side.composite or "no composite" for side in sides] if any(s.composite for s in sides) else [""]
-    names = {side.name for change in changes if (side := change.after or change.before)}
+    names = {side.name for change in changes if (side := change.after or change.before) and change.counted_as}
     layer = names.pop() if len(names) == 1 else None
     target = arrow(sides[0].target, sides[-1].target)
     if first.kind == "reordered":

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from opmap.diffing.costs import spell_change
 from opmap.diffing.model import Diff, FolderDiff
-from opmap.render import diff_summary, summary
-from opmap.render.diff_summary import Block, arrow, describe, reason_of
+from opmap.render import diff_layers, diff_summary, summary
+from opmap.render.diff_summary import Block, arrow, describe, operation, reason_of
 from opmap.render.listing import explain
 from opmap.wording import cite, printable, printable_lines
 
@@ -16,12 +16,18 @@ def render_diff(diff: Diff) -> str:
     for cost in diff.costs:
         change = spell_change(cost.old, cost.new, cost.unit) + (f"; {cost.peak}" if cost.peak else "")
         lines.append(f"{diff_summary.cost_title(diff, cost)}: {change}")
-        lines += [f"  {line}" for line in columns(diff_summary.contributions(cost))]
+        if diff.layers is None or cost.unit == "bytes":
+            lines += [f"  {line}" for line in columns(diff_summary.contributions(diff, cost))]
     lines += [f"note: {note}" for note in diff.notes]
     if diff.regressions:
         lines += ["", *(f"regression: {regression}" for regression in diff.regressions)]
-    for block in diff_summary.blocks(diff):
-        lines += ["", *_lines(block)]
+    if diff.layers is not None:
+        return printable_lines([*lines, "", *(columns(diff_layers.table(diff)) or [diff_layers.NO_LAYERS])])
+    blocks = diff_summary.blocks(diff)
+    for block in blocks:
+        lines += [] if block.is_uniform else ["", *_lines(block)]
+    if uniform := [_summary(block) for block in blocks if block.is_uniform]:
+        lines += ["", *columns(uniform)]
     return printable_lines(lines)
 
 
@@ -38,6 +44,12 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
+def _summary(block: Block) -> list[str]:
+    first = block.changes[0]
+    said = [*map(describe, first.edits), *([explain(first.reason)] if first.reason else [])]
+    return [block.kind, f"{len(block.changes):,} {operation(first)}", block.target, "; ".join(said)]
+
+
 def _lines(block: Block) -> Iterator[str]:
     composite = f"[{block.composite}]" if block.composite else ""
     yield "  ".join(
@@ -45,8 +57,11 @@ def _lines(block: Block) -> Iterator[str]:
     )
     ids = [arrow(*(name and cite(name) for name in (change.old, change.new))) for change in block.changes]
     width = max(map(len, ids))
+    shared = block.changes[0].edits if block.changes[1:] and len({each.edits for each in block.changes}) == 1 else ()
+    yield from (f"  all: {describe(edit)}" for edit in shared)
     for name, change in zip(ids, block.changes, strict=True):
         reason = reason_of(change)
-        yield f"  {name:<{width}}  {change.op}" + (f"  # {explain(reason)}" if reason else "")
-        for edit in change.edits:
+        part = f" ({change.kind})" if change.counted_as is None else ""
+        yield f"  {name:<{width}}  {operation(change)}{part}" + (f"  # {explain(reason)}" if reason else "")
+        for edit in () if shared else change.edits:
             yield f"  {'':<{width}}    {describe(edit)}"

@@ -149,7 +149,7 @@ def _layers(report: Report) -> str:
 
 
 def _change(block: diff_summary.Block) -> list[str]:
-    ops = ", ".join(dict.fromkeys(change.op for change in block.changes))
+    ops = ", ".join(dict.fromkeys(map(diff_summary.operation, block.changes)))
     edits = [diff_summary.describe(edit) for change in block.changes for edit in change.edits]
     reasons = [explain(reason) for change in block.changes if (reason := diff_summary.reason_of(change))]
     kind = f"{block.kind} (regression)" if block.regression else block.kind

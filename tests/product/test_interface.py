@@ -16,7 +16,7 @@ FUNCTIONS = {
     "check": "report * min_offloaded max_regions require deny max_cycles max_time max_memory",
     "compile": "model target * options output host_target",
     "probe": "model target * options operators save trials timeout",
-    "diff": "old new * prefer max_slowdown max_memory_growth force",
+    "diff": "old new * prefer max_slowdown max_memory_growth force by",
     "load": "path",
     "report": "source partitioned * logs profiles tick_rate host_target source_module partitioned_module",
     "save": "report path",
@@ -29,7 +29,7 @@ COMMANDS = {
     "--profile --tick-rate --by --sort",
     "compile": f"--target --output -o {REPORTING} --verbose",
     "run": f"{REPORTING} --partitioning --profile",
-    "diff": "--fail-on --prefer --format --output -o --max-slowdown --max-memory-growth --force",
+    "diff": "--fail-on --prefer --format --output -o --max-slowdown --max-memory-growth --force --by",
     "check": "--min-offloaded --max-regions --require --deny --max-cycles --max-time --max-memory --format --output -o",
     "compare": "--format --output -o",
 }

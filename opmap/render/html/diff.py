@@ -41,7 +41,7 @@ def render_diff(diff: Diff) -> str:
             if cost.operators
         ],
     }
-    builds = (f"<p><b>{role.title()}</b> {text(_arrows(title))}</p>" for role, title in diff_summary.builds(diff))
+    builds = (f"<p><b>{role.title()}</b> {text(_arrows(title))}</p>" for role, title in diff_summary.builds(diff, True))
     return document(
         headline,
         targets,
