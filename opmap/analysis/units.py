@@ -100,7 +100,8 @@ class Units:
             return [maker for maker in map(self.maker, values) if maker in reads]
 
         live = set(post_order([*makers(outputs), *stateful], lambda unit: makers(reads[unit])))
-        self.earlier, self.later = ({unit: [] for unit in reads if unit in live} for _ in range(2))
+        self.earlier = {unit: [] for unit in reads if unit in live}
+        self.later = {unit: [] for unit in self.earlier}
         for unit in self.earlier:
             for value in dict.fromkeys(reads[unit]):
                 if (maker := self.maker(value)) is not unit:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from opmap.analysis.cuts import find_cut
 from opmap.fixing.editors import EditError
 from opmap.fixing.fitting import Budget, fit
+from opmap.fixing.judging import is_on_host
 from opmap.fixing.part_files import part_path
 from opmap.fixing.results import Part
 from opmap.fixing.trials import Trial, Trials
@@ -28,6 +29,7 @@ from opmap.wording import shorten
 _T = TypeVar("_T")
 _MOST_BUILDS = 4  # alone, a part may lose an operator that the compiler took in the whole model
 _LONGEST_FAILURE = 200
+_NO_HOST = "it has no operator that the host must run"
 
 
 class Parts(NamedTuple):
@@ -80,10 +82,11 @@ class Cutter:
             {each for step in draft.makers_of(self._anchors(trial, found, roles)) for each in step.ancestry}
             for roles in ([ACCELERATOR], [BEFORE, AFTER])
         )
-        doubtful = {step for step in draft.plan if not (step.rewrite.is_speculative or step.rewrite.options)}
+        doubtful = {step for step in draft.plan if not (step.rewrite.is_speculative or step.rewrite.is_for_memory)}
+        options = tuple(trial.job.options[len(self._trials.job.options) :])
         for idle in (doubtful - for_accelerator, for_host - for_accelerator):
             with suppress(UncutError):
-                if idle and (simpler := self._trials.build(draft.plan.without(list(idle)))).report:
+                if idle and (simpler := self._trials.build(draft.plan.without(idle), options=options)).report:
                     other = self._find(simpler)
                     if other.macs >= found.macs and other.host_operators <= found.host_operators:
                         return simpler
@@ -98,7 +101,7 @@ class Cutter:
             model, sizes = Path(self._trials.job.model), self._trials.editor.sizes
             written, notes = self._call(_write, model, trial.draft.path, found.split, paths, sizes)
             report = self._build(trial, paths[ACCELERATOR])
-            if not (behind := [each for each in report.operators if each.status == "host" or each.mostly_host]):
+            if not (behind := list(filter(is_on_host, report.operators))):
                 break
             members = written[ACCELERATOR].members
             refused.update(members[int(each.id)] for each in behind if each.function == found.main)
@@ -117,6 +120,8 @@ class Cutter:
             raise UncutError("a cut needs a build that says where each operator went")
         if trial.report.format != self._format:
             raise UncutError("this compiler reports on operators of its own, not on the model's")
+        if not any(map(is_on_host, trial.report.operators)):
+            raise UncutError(_NO_HOST)
         return self._call(_find, trial.draft.path, self._trials.editor.sizes, trial.report, refused)
 
     def _anchors(self, trial: Trial, found: _Found, roles: list[str]) -> list[str]:
@@ -180,7 +185,7 @@ def _find(writer: PartWriter, draft: Path, sizes: Sizes, report: Report, refused
     if not (cut := max(cuts, key=lambda each: (each.macs, len(each.region)), default=None)):
         raise UncutError("its state, or a value that is no tensor, would have to pass between the parts")
     if not (cut.before or cut.after):
-        raise UncutError("it has no operator that the host must run")
+        raise UncutError(_NO_HOST)
     own = {role: [int(node.id) for node in nodes] for role, nodes in zip(ROLES, cut[:3], strict=True)}
     return _Found(Split(own, frozenset(int(node.id) for node in cut.copied)), main, cut.macs)
 
