@@ -1,6 +1,6 @@
 """The outcome of a search in the source model's own operators: what was rewritten, and what is left."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from opmap.fixing.judging import Goal, is_on_host
 from opmap.fixing.plans import Step
@@ -12,7 +12,7 @@ from opmap.graph.analyses import grouped
 from opmap.reports.model import Operator
 from opmap.reports.naming import in_function
 from opmap.reports.proofs import Proof
-from opmap.wording import shorten
+from opmap.wording import cite, shorten
 
 _LONGEST_REASON = 240
 
@@ -21,6 +21,7 @@ class Describer:
     def __init__(self, source: Graph, trials: Trials, start: Trial, tried: Iterable[Step], can_probe: bool) -> None:
         anchors = start.draft.anchors
         self._nodes = {anchors[at]: node for node in source.operators if (at := (node.function, node.id)) in anchors}
+        self._main, _ = next(iter(anchors), ("", ""))
         self._trials, self._can_probe = trials, can_probe
         self._tried: dict[str, list[Step]] = {}
         for step in sorted((each for each in tried if not each.parents), key=lambda each: each.rewrite):
@@ -46,7 +47,7 @@ class Describer:
                 inputs, error, max(each.tolerance for each in proofs), values=min(each.values for each in proofs)
             )
             rule, summary = first.rewrite.rule, first.rewrite.summary
-            yield Rewritten(rule, summary, _ops(nodes), _ids(nodes), len(steps), proof, bool(first.parents))
+            yield Rewritten(rule, summary, _ops(nodes), self._ids(nodes), len(steps), proof, bool(first.parents))
 
     def left_on_host(self, trial: Trial, goal: Goal) -> Iterator[Left]:
         """Only the causes, as the other host operators follow them."""
@@ -62,19 +63,20 @@ class Describer:
             )
             if nodes and _ops(nodes) != [first.op]:
                 reason = f"the {first.op} that it became: {reason}"
-            attempts = self._attempts(origins) if anchors else "Only the main graph is rewritten."
+            attempts = self._attempts(origins, trial.draft.proofs) if anchors else "Only the main graph is rewritten."
             advice = f"{attempts} {self._advice(first, nodes)}".strip()
-            yield Left(_ops(nodes) or [first.op], [*_ids(nodes), *inner], reason, advice)
+            yield Left(_ops(nodes) or [first.op], [*self._ids(nodes), *inner], reason, advice)
 
     def left_failing(self, trial: Trial) -> Iterator[Left]:
         if origins := {each for anchor in self._trials.culprits(trial) for each in trial.draft.origins(anchor)}:
             nodes = self._sources(origins)
             advice = " `opmap probe --save FOLDER` keeps a reproducer for the compiler's makers." * self._can_probe
-            yield Left(_ops(nodes), _ids(nodes), "the build fails on this subgraph", self._attempts(origins) + advice)
+            reason = "the build fails on this subgraph"
+            yield Left(_ops(nodes), self._ids(nodes), reason, self._attempts(origins) + advice)
 
-    def _attempts(self, origins: Iterable[str]) -> str:
+    def _attempts(self, origins: Iterable[str], kept: Container[Step] = ()) -> str:
         steps = [step for anchor in sorted(origins) for step in self._tried.get(anchor, ())]
-        steps = [step for step in steps if self._trials.refuted.get(step) != NO_MATCH]
+        steps = [step for step in steps if step not in kept and self._trials.refuted.get(step) != NO_MATCH]
         refuted = {step.rewrite.rule: self._trials.refuted[step] for step in steps if step in self._trials.refuted}
         built = dict.fromkeys(step.rewrite.rule for step in steps if step not in self._trials.refuted)
         sentences = [f"Tried without enough gain: {', '.join(built)}."] * bool(built)
@@ -88,6 +90,11 @@ class Describer:
             return f"`opmap probe --operator {nodes[0].id}` asks the compiler what it would accept."
         return "Replace it in the model's source, or leave it on the host."
 
+    def _ids(self, nodes: list[Node]) -> list[str]:
+        return [
+            node.id if node.function == self._main else cite(node.id) + in_function(node.function) for node in nodes
+        ]
+
     def _sources(self, anchors: Iterable[str]) -> list[Node]:
         nodes = [self._nodes[anchor] for anchor in set(anchors) if anchor in self._nodes]
         return sorted(nodes, key=lambda node: (node.function, len(node.id), node.id))
@@ -95,7 +102,3 @@ class Describer:
 
 def _ops(nodes: list[Node]) -> list[str]:
     return list(dict.fromkeys(node.op for node in nodes))
-
-
-def _ids(nodes: list[Node]) -> list[str]:
-    return [node.id for node in nodes]

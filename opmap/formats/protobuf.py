@@ -47,8 +47,13 @@ def packed(data: Data, start: int, end: int) -> Iterator[int]:
 
 def header(number: int, size: int) -> bytes:
     """What precedes the content of a length-delimited field."""
+    return pack([number << 3 | _LENGTH_DELIMITED, size])
+
+
+def pack(values: list[int]) -> bytes:
+    """Unsigned numbers as a packed list."""
     encoded = bytearray()
-    for value in (number << 3 | _LENGTH_DELIMITED, size):
+    for value in values:
         while value >> 7:
             encoded.append(value & 0x7F | 0x80)
             value >>= 7

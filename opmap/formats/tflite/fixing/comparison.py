@@ -1,7 +1,6 @@
 """Running a whole rewritten model beside the original."""
 
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +15,38 @@ _RUNS = 10
 
 def compare(first: Path, draft: Path, rewritten: Collection[str], sizes: Sizes) -> Comparison:
     try:
-        details = Runner(first.read_bytes(), OPTIMISED).inputs
-        inputs = list(islice(zip(*map(_inputs, details), strict=True), _RUNS))
-        expected = _results(first, inputs)
+        expected = _results(first)
     except REFUSALS as error:
         return Comparison("not run", Proof(failure=str(error)))
     try:
-        if not differences(expected, _results(draft, inputs)):
-            return Comparison("equal", Proof(len(inputs)))
+        if not differences(expected, _results(draft)):
+            return Comparison("equal", Proof(_RUNS))
     except REFUSALS as error:
         return Comparison("different", Proof(failure=str(error)))
-    return Comparison("unstable" if differences(expected, _results(first, inputs)) else "different")
+    return Comparison("unstable" if differences(expected, _results(first)) else "different")
 
 
-def _inputs(detail: dict[str, Any]) -> Iterator[Any]:
+def _results(model: Path) -> list[Any]:
+    """Of the main subgraph, and of each signature if there are several.
+
+    One interpreter runs all inputs in turn, so that a model's state is compared too.
+    """
+    runner = Runner(model.read_bytes(), OPTIMISED)
+    results = [result for values in _inputs(runner.inputs) for result in runner.run(values)]
+    for signature in signatures if len(signatures := runner.signatures()) > 1 else ():
+        details = signature.get_input_details()
+        for values in _inputs(details.values()):
+            results += signature(**dict(zip(details, values, strict=True))).values()
+    return results
+
+
+def _inputs(details: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
+    streams = [_samples(each, seed) for seed, each in enumerate(details)]
+    return ([next(each) for each in streams] for _ in range(_RUNS))
+
+
+def _samples(detail: dict[str, Any], seed: int) -> Iterator[Any]:
     """Wide integers are most often indices or counts, for which 0 and 1 are valid."""
     dtype = np.dtype(detail["dtype"])
     is_index = dtype.kind in "iu" and dtype.itemsize > 2
-    return (each.astype(dtype) for each in samples(bool if is_index else dtype, detail["shape"], detail["index"]))
-
-
-def _results(model: Path, inputs: list[tuple[Any, ...]]) -> list[Any]:
-    """One interpreter runs them all in turn, so that a model's state is compared too."""
-    runner = Runner(model.read_bytes(), OPTIMISED)
-    return [result for values in inputs for result in runner.run(values)]
+    return (each.astype(dtype) for each in samples(bool if is_index else dtype, detail["shape"], seed))

@@ -1,12 +1,13 @@
 """The `Editor` of `formats/editing.py`, for TFLite.
 
-A source operator's anchor is its position in the main subgraph. A draft has its anchors in a file beside it.
+A source operator's anchor is its subgraph and position. A draft has its anchors in a file beside it.
 """
 
 import json
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from itertools import count
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +16,21 @@ from ai_edge_litert import schema_py_generated as schema
 from opmap.errors import OpmapError
 from opmap.formats.editing import MARK, NO_MATCH, Anchors, Applied, Rewrite, Sizes
 from opmap.formats.tflite.fixing.comparison import compare
+from opmap.formats.tflite.fixing.kinds import ELEMENTWISE, REDUCTIONS, ROW_WISE, SELECTING
 from opmap.formats.tflite.fixing.model import Model
 from opmap.formats.tflite.fixing.proof import prove
 from opmap.formats.tflite.fixing.rule import Replacement, Rule
 from opmap.formats.tflite.fixing.rules import RULES
 from opmap.formats.tflite.fixing.tensors import Operator
+from opmap.graph.analyses import post_order
 
 __all__ = ["apply", "compare", "propose", "save", "start"]
 
 _RULES = {rule.name: rule for rule in RULES}
+_CHAINED = ELEMENTWISE | REDUCTIONS | ROW_WISE | SELECTING
 _LARGEST_FILE = 2**31 - 2**24  # a flatbuffer's limit, less some room for new constants
-# These entries of metadata refer to tensors or operators by position.
-_POSITIONAL = (b"COMPRESSION_METADATA", b"OfflineMemoryAllocation", b"model_control_dependencies")
+# These entries of metadata refer to tensors by position, and later tools add them.
+_POSITIONAL = (b"COMPRESSION_METADATA", b"OfflineMemoryAllocation")
 
 
 def start(model: Path, draft: Path) -> Anchors:
@@ -44,7 +48,14 @@ def start(model: Path, draft: Path) -> Anchors:
 
 def propose(draft: Path, wanted: Collection[str], sizes: Sizes) -> list[Rewrite]:
     model = _open(draft)
-    return [rewrite for rule in RULES for root in model.operators for rewrite in _proposals(model, rule, root, wanted)]
+    roots = set(post_order([each for each in model.operators if each.anchor in wanted], partial(_followers, model)))
+    return [
+        rewrite
+        for rule in RULES
+        for root in model.operators
+        if rule.is_speculative or root in roots
+        for rewrite in _proposals(model, rule, root, wanted)
+    ]
 
 
 def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> tuple[Anchors, list[Applied]]:
@@ -64,15 +75,18 @@ def save(model: Path, draft: Path, output: Path, sizes: Sizes) -> list[str]:
     return []
 
 
+def _followers(model: Model, operator: Operator) -> list[Operator]:
+    """The readers of its results that a rule could match together with it."""
+    return [each for result in operator.outputs for each in model.readers[result] if each.op in _CHAINED]
+
+
 def _proposals(model: Model, rule: Rule, root: Operator, wanted: Collection[str]) -> Iterator[Rewrite]:
-    """An offer that is not equal is proposed too if it was asked for, so that the user learns why it failed."""
+    """An unequal offer is proposed too if it was asked for and is no guess, so that the user learns why it failed."""
     found = list(rule.replacements(model, root))
-    if rule.is_speculative:
-        found = [each for each in found if not prove(each).failure]
-    else:
+    if not rule.is_speculative:
         found = [each for each in found if any(operator.anchor in wanted for operator in each.old)]
-    if found:
-        chosen = _first_proven(found) if found[1:] else found[0]
+    expected = [each for each in found if not (rule.is_speculative or each.offer.is_guess)]
+    if chosen := found[0] if len(found) == len(expected) == 1 else _first_proven(found, expected):
         anchors = tuple(str(each.anchor) for each in chosen.old)
         shapes = [each.shape for each in chosen.sources]
         depends_on_size = rule.is_speculative or rule.is_for_memory
@@ -83,16 +97,16 @@ def _proposals(model: Model, rule: Rule, root: Operator, wanted: Collection[str]
         )
 
 
-def _first_proven(found: list[Replacement]) -> Replacement:
-    return next((each for each in found if not prove(each).failure), found[0])
+def _first_proven(found: list[Replacement], fallbacks: list[Replacement]) -> Replacement | None:
+    return next(chain((each for each in found if not prove(each).failure), fallbacks), None)
 
 
 def _apply(model: Model, rewrite: Rewrite, names: set[bytes]) -> Applied:
     roots = [each for each in model.operators if each.anchor == rewrite.anchor]
     found = [each for root in roots for each in _RULES[rewrite.rule].replacements(model, root)]
-    if not (found := [each for each in found if each.offer.summary == rewrite.summary]):
+    found = [each for each in found if each.offer.summary == rewrite.summary]
+    if not (chosen := _first_proven(found, found)):
         return Applied(NO_MATCH)
-    chosen = _first_proven(found)
     if (proof := prove(chosen)).failure:
         return Applied(proof)
     for number, operator in enumerate(chosen.new):
@@ -123,4 +137,4 @@ def _open(draft: Path) -> Model:
 def _write_anchors(model: Model, draft: Path) -> Anchors:
     anchors = [str(each.anchor) for each in model.operators]
     draft.with_suffix(".json").write_bytes(json.dumps(anchors).encode())
-    return {("0", str(position)): anchor for position, anchor in enumerate(anchors)}
+    return {(str(each.subgraph), str(position)): str(each.anchor) for each, position in model.positions().items()}

@@ -31,6 +31,10 @@ class Runner:
         self._interpreter.invoke()
         return [np.asarray(self._interpreter.get_tensor(index)) for index in self._outputs]
 
+    def signatures(self) -> list[Any]:
+        """LiteRT's runner for each. They share the model's state."""
+        return list(map(self._interpreter.get_signature_runner, sorted(self._interpreter.get_signature_list())))
+
 
 def differences(first: Sequence[Any], second: Sequence[Any]) -> int:
     """How many elements of two models' results differ in any bit."""

@@ -1,6 +1,7 @@
 """Kinds of TFLite operators, by how each element of the result depends on the operands."""
 
 from opmap.formats.tflite.fixing.tensors import Operator, Tensor
+from opmap.formats.tflite.variants.cutting import listed
 
 
 def _names(text: str) -> frozenset[str]:
@@ -37,10 +38,12 @@ def reduced_axes(operator: Operator) -> list[int]:
 
 
 def is_plain(tensor: Tensor) -> bool:
-    """Whether the rules can reason about it: dense numbers, of a size that is known but for the batch."""
+    """Whether the rules can reason about it: dense numbers with at most one scale, and no open size but the batch."""
     is_number = tensor.dtype in ("bool", "float16", "float32", "float64") or tensor.dtype in _INTEGERS
     is_dense = not (tensor.record.sparsity or tensor.record.isVariable or getattr(tensor.record, "externalBuffer", 0))
-    return is_number and is_dense and tensor.open_axes in ([], [0]) and min(tensor.shape, default=1) > 0
+    is_sized = tensor.open_axes in ([], [0]) and min(tensor.shape, default=1) > 0
+    scales = listed(tensor.record.quantization and tensor.record.quantization.scale)
+    return is_number and is_dense and is_sized and len(scales) <= 1
 
 
 _INTEGERS = _names("int8 int16 int32 int64 uint8 uint16 uint32")

@@ -1,4 +1,4 @@
-"""A TFLite file whose main subgraph can be edited. All else in the file is written back as it was read."""
+"""A TFLite file whose operators can be edited. All else in the file is written back as it was read."""
 
 import zipfile
 from collections import defaultdict
@@ -6,29 +6,47 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from opmap.formats.tflite.fixing import control_edges
 from opmap.formats.tflite.fixing.tensors import Operator, Tensor
 from opmap.formats.tflite.variants.cutting import listed, names_of
 from opmap.formats.tflite.variants.writing import packed
+from opmap.graph.analyses import grouped
 
 _OPERATORS = names_of(schema.BuiltinOperator)
 
 
+class _Subgraph(NamedTuple):
+    """As it was read."""
+
+    tensors: list[Tensor]
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    operators: list[Operator]
+
+
 class Model:
+    """The tensors, operators and outputs are those of all subgraphs, none of which shares any with another."""
+
     def __init__(self, content: bytes) -> None:
-        """An operator's anchor is at first its position."""
+        """An operator's anchor is at first its subgraph and position."""
         self.content, self.root = content, schema.ModelT.InitFromPackedBuf(content)
         self._inline_large_data()
-        main = self.root.subgraphs[0]
-        self.tensors = [Tensor(record, self._data(record)) for record in main.tensors or ()]
-        self.inputs, self.outputs = self._tensors(main.inputs), self._tensors(main.outputs)
-        self.operators = [self._operator(record, str(at)) for at, record in enumerate(main.operators or ())]
+        self._subgraphs = [self._subgraph(index, record) for index, record in enumerate(self.root.subgraphs)]
+        self.tensors = [each for graph in self._subgraphs for each in graph.tensors]
+        self.operators = [each for graph in self._subgraphs for each in graph.operators]
+        self.outputs = {each for graph in self._subgraphs for each in graph.outputs}
         self.readers: dict[Tensor, list[Operator]] = defaultdict(list)
         self._connect(self.operators)
+
+    def positions(self) -> dict[Operator, int]:
+        """Each operator's position in its subgraph."""
+        subgraphs = grouped(self.operators, lambda each: each.subgraph).values()
+        return {operator: position for same in subgraphs for position, operator in enumerate(same)}
 
     def replace(self, old: Sequence[Operator], new: Sequence[Operator], result: Tensor) -> None:
         """Give the last old operator's readers `result`, and remove the old operators that nothing then reads.
@@ -38,6 +56,8 @@ class Model:
         root = old[-1]
         position = self.operators.index(root)
         self.operators[position:position] = new
+        for operator in new:
+            operator.subgraph = root.subgraph
         self._connect(new)
         self._remove(root)
         if new or root.output in self.outputs:
@@ -53,34 +73,36 @@ class Model:
 
     def write(self, path: Path) -> None:
         """Tensors, constants and operator codes that nothing uses any longer are left out."""
-        root = copy(self.root)
-        others = [_copy_of(graph) for graph in root.subgraphs[1:]]
-        kept = {each.buffer for each in [*(root.metadata or ()), *(t for graph in others for t in graph.tensors)]}
-        kept.update(listed(root.metadataBuffer))
-        used = _used(self.operators, self.inputs, self.outputs)
-        kept.update(each.record.buffer for each in used)
-        owned = {each.record.buffer for each in self.tensors} - kept
-        root.buffers = [schema.BufferT() if at in owned else each for at, each in enumerate(root.buffers or [None])]
-        root.buffers[0] = root.buffers[0] or schema.BufferT()
-        numbers = _numbered([*(each for each in self.tensors if each in used), *used])
-        root.operatorCodes = []
-        main = copy(root.subgraphs[0])
-        _fill(root, main, self.operators, self.inputs, self.outputs, numbers)
-        for operator in (each for graph in others for each in graph.operators):
-            operator.opcodeIndex = _code_index(root, self.root.operatorCodes[operator.opcodeIndex])
-        root.subgraphs = [main, *others]
+        root, operators = copy(self.root), grouped(self.operators, lambda each: each.subgraph)
+        root.operatorCodes, root.subgraphs = [], list(map(copy, root.subgraphs))
+        root.buffers, numbers = list(root.buffers or [schema.BufferT()]), dict[Tensor, int]()
+        for index, graph in enumerate(self._subgraphs):
+            used = _used(operators.get(index, []), graph.inputs, graph.outputs)
+            own = _numbered([*(each for each in graph.tensors if each in used), *used])
+            _fill(root, root.subgraphs[index], operators.get(index, []), graph.inputs, graph.outputs, own)
+            numbers |= own
+        kept = {each.buffer for each in [*(root.metadata or ()), *(tensor.record for tensor in numbers)]}
+        for unused in {each.record.buffer for each in self.tensors} - kept - {*listed(root.metadataBuffer)}:
+            root.buffers[unused] = schema.BufferT()
+        for entry in root.metadata or ():
+            if entry.name == control_edges.NAME:
+                root.buffers[entry.buffer] = self._control_edges(root.buffers[entry.buffer])
         root.signatureDefs = root.signatureDefs and [self._signature(each, numbers) for each in root.signatureDefs]
         path.write_bytes(packed(root))
         self._append_files(path)
 
     def _signature(self, signature: Any, numbers: dict[Tensor, int]) -> Any:
         def renumbered(entries: Any) -> list[Any]:
-            return [schema.TensorMapT(each.name, numbers[self.tensors[each.tensorIndex]]) for each in entries or ()]
+            return [schema.TensorMapT(each.name, numbers[tensors[each.tensorIndex]]) for each in entries or ()]
 
-        if signature.subgraphIndex == 0:
-            signature = copy(signature)
-            signature.inputs, signature.outputs = renumbered(signature.inputs), renumbered(signature.outputs)
+        signature, tensors = copy(signature), self._subgraphs[signature.subgraphIndex].tensors
+        signature.inputs, signature.outputs = renumbered(signature.inputs), renumbered(signature.outputs)
         return signature
+
+    def _control_edges(self, buffer: Any) -> Any:
+        positions = self.positions()
+        moves = [[positions.get(each) for each in graph.operators] for graph in self._subgraphs]
+        return schema.BufferT(np.frombuffer(control_edges.renumbered(bytes(buffer.data), moves), np.uint8))
 
     def _append_files(self, path: Path) -> None:
         """The files that a model's metadata names, such as its labels, are in a ZIP archive after the flatbuffer."""
@@ -107,14 +129,17 @@ class Model:
         data = self.root.buffers[record.buffer].data if record.buffer else None
         return data if data is not None and len(data) and not record.isVariable else None
 
-    def _tensors(self, numbers: Any) -> list[Any]:
-        return [self.tensors[number] if number >= 0 else None for number in listed(numbers)]
+    def _subgraph(self, index: int, record: Any) -> _Subgraph:
+        def found(numbers: Any) -> list[Any]:
+            return [tensors[number] if number >= 0 else None for number in listed(numbers)]
 
-    def _operator(self, record: Any, anchor: str) -> Operator:
-        code = self.root.operatorCodes[record.opcodeIndex]
-        op = _OPERATORS.get(max(code.builtinCode, code.deprecatedBuiltinCode), "CUSTOM")
-        inputs, outputs, inner = map(self._tensors, (record.inputs, record.outputs, record.intermediates))
-        return Operator(op, inputs, outputs, record, code, anchor, inner)
+        tensors, operators = [Tensor(each, self._data(each)) for each in record.tensors or ()], []
+        for position, each in enumerate(record.operators or ()):
+            code = self.root.operatorCodes[each.opcodeIndex]
+            op = _OPERATORS.get(max(code.builtinCode, code.deprecatedBuiltinCode), "CUSTOM")
+            inputs, outputs, inner = map(found, (each.inputs, each.outputs, each.intermediates))
+            operators.append(Operator(op, inputs, outputs, each, code, f"{index}:{position}", inner, index))
+        return _Subgraph(tensors, found(record.inputs), found(record.outputs), operators)
 
     def _connect(self, operators: Iterable[Operator]) -> None:
         for operator in operators:
@@ -185,9 +210,3 @@ def _code_index(root: Any, code: Any) -> int:
             return index
     root.operatorCodes.append(code)
     return len(root.operatorCodes) - 1
-
-
-def _copy_of(graph: Any) -> Any:
-    graph = copy(graph)
-    graph.tensors, graph.operators = graph.tensors or [], list(map(copy, graph.operators or ()))
-    return graph

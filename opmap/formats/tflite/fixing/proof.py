@@ -4,6 +4,7 @@ They must be so with each of LiteRT's sets of kernels that runs the original.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
 from math import prod
@@ -15,6 +16,7 @@ from opmap.formats.tflite.fixing.execution import KERNELS, REFUSALS, Runner, dif
 from opmap.formats.tflite.fixing.kinds import ELEMENTWISE
 from opmap.formats.tflite.fixing.model import standalone
 from opmap.formats.tflite.fixing.rule import Replacement
+from opmap.formats.tflite.fixing.sums import Sums
 from opmap.formats.tflite.fixing.tensors import Operator, Tensor, integers, make, operators_between
 from opmap.reports.proofs import Proof
 
@@ -22,6 +24,7 @@ _FEWEST_RUNS, _MOST_RUNS = 9, 300
 _ENOUGH_RESULTS = 2**14  # a rounding that differs shows in only some of them
 _MOST_WORK = 2**22  # elements of input, after which only the fewest runs are made
 _LARGEST_TABLE = 2**24
+_LONGEST_BISECTION = 2**29  # elements of input
 _PROOFS: dict[bytes, Proof] = {}  # a worker applies the same rewrite to several drafts
 
 _Pair = tuple[bytes, bytes]  # the old model and the new
@@ -31,7 +34,7 @@ def prove(replacement: Replacement) -> Proof:
     sources = replacement.sources
     pair = _pair(sources, replacement.root.output, replacement.offer.result)
     if (key := sha256(b"".join(pair)).digest()) not in _PROOFS:
-        table = _on_every_value(replacement) if replacement.offer.needs_table else Proof()
+        table = _on_every_value(replacement) if replacement.offer.needs_table else _on_every_sum(replacement, pair)
         found = table if table.failure else _on_samples(pair, sources, replacement.root.output.size)
         _PROOFS[key] = Proof(found.inputs, failure=found.failure, values=table.values)
     return _PROOFS[key]
@@ -75,6 +78,21 @@ def _on_every_value(replacement: Replacement) -> Proof:
             small[operator.output] = operator.again(operands, result)
     pair = _pair([small[each] for each in sources], small[replacement.root.output], small[replacement.offer.result])
     return Proof(1, failure=_failure(pair, [values], "values"), values=rows)
+
+
+def _on_every_sum(replacement: Replacement, pair: _Pair) -> Proof:
+    """Only for a quantised mean or sum on its own. LiteRT picks their kernel, and so their rounding, by the axes."""
+    root = replacement.root
+    if root.op not in ("MEAN", "SUM") or not root.output.is_quantised or replacement.old != [root]:
+        return Proof()
+    if (sums := Sums(root)).work > _LONGEST_BISECTION:
+        return Proof(failure="it has too many sums to try them all")
+    found = []
+    for kernels in KERNELS:
+        with suppress(*REFUSALS):
+            found.append(sums.beside_steps(Runner(pair[0], kernels)))
+    inputs = list(sums.inputs(np.unique(np.concatenate([[0], *found]))))
+    return Proof(1, failure=_failure(pair, inputs, "results"), values=sums.count)
 
 
 def _distinct_columns(operators: Iterable[Operator]) -> dict[Tensor, Tensor]:

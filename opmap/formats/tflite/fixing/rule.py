@@ -16,6 +16,7 @@ class Offer(NamedTuple):
     summary: str
     result: Tensor
     needs_table: bool = False  # whether it is equal is known only by trying every value of its quantised operands
+    is_guess: bool = False  # nothing suggests that it is equal, so its failure is not worth reporting
 
 
 @dataclass(frozen=True)

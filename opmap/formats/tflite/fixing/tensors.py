@@ -85,6 +85,7 @@ class Operator:
     code: Any  # its OperatorCodeT
     anchor: str | None = None  # None until the operator is part of a model
     intermediates: list[Tensor] = field(default_factory=list)
+    subgraph: int = 0
 
     @property
     def options(self) -> Any:

@@ -6,7 +6,7 @@ from copy import copy
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from opmap.formats.tflite.fixing.kinds import BINARY, ONLY_FLOAT, UNARY, is_selecting
+from opmap.formats.tflite.fixing.kinds import BINARY, ONLY_FLOAT, UNARY, has_activation, is_selecting
 from opmap.formats.tflite.fixing.model import Model
 from opmap.formats.tflite.fixing.rule import Offer, rule
 from opmap.formats.tflite.fixing.tensors import NARROW, Operator, Tensor, integers, make, operators_between, tensor
@@ -32,10 +32,11 @@ def integer_operator(model: Model, root: Operator) -> Iterator[Offer]:
     operands = {entry: found for entry, found in entries.items() if found}
     if len(operands) < len(entries) or all(each.is_constant for each in operands.values()):
         return
-    for result in _integer_forms(operators_between(entries, y), operands, root.output.like(y.shape)):
-        is_new = result not in operands.values()
-        summary = f"one {result.dtype} {result.producer.op}" if is_new and result.producer else "no conversion"
-        yield Offer(f"{summary}, without the floats", _selected(result, after), needs_table=True)
+    arithmetic, result = operators_between(entries, y), root.output.like(y.shape)
+    for form, is_guess in _integer_forms(arithmetic, operands, result):
+        ops = " and ".join(each.op for each in operators_between(operands.values(), form))
+        summary = f"{form.dtype} {ops}" if ops else "run on the quantised values" if arithmetic or after else "dropped"
+        yield Offer(f"{summary}, without the floats", _selected(form, after), needs_table=True, is_guess=is_guess)
 
 
 @rule("integer-arg-max", "ARG_MAX ARG_MIN")
@@ -110,21 +111,68 @@ def _with_unit_scale(x: Tensor) -> Tensor:
 
     Vela takes no RESHAPE of a tensor that has no scale. It takes a TRANSPOSE, and drops one that moves nothing.
     """
-    result = x.like()
-    result.record.quantization = tensor(x.dtype, quantisation=(1, 0)).record.quantization
-    return make("TRANSPOSE", [x, integers(range(len(x.shape)))], result)
+    return make("TRANSPOSE", [x, integers(range(len(x.shape)))], _retyped(x, x.dtype, 1, 0))
 
 
-def _integer_forms(arithmetic: list[Operator], operands: dict[Tensor, Tensor], y: Tensor) -> Iterator[Tensor]:
-    """What the arithmetic may be equal to, the likeliest first."""
+def _retyped(x: Tensor, dtype: str, scale: float, zero_point: int) -> Tensor:
+    """A new tensor of the same shape."""
+    result = tensor(dtype, x.shape, (scale, zero_point))
+    result.record.shapeSignature = x.record.shapeSignature
+    return result
+
+
+def _integer_forms(
+    arithmetic: list[Operator], operands: dict[Tensor, Tensor], y: Tensor
+) -> Iterator[tuple[Tensor, bool]]:
+    """What the arithmetic may be equal to, the likeliest first, and whether each is only a guess."""
+    alike = {entry: _in_type(each, y.dtype) for entry, each in operands.items()}
     if len(arithmetic) == 1:
-        yield from _same_operator(arithmetic[0], operands, y)
+        yield from ((each, False) for each in _same_operator(arithmetic[0], alike, y))
     x, *others = dict.fromkeys(each for each in operands.values() if not each.is_constant)
-    if not others and x.shape == y.shape:
-        yield x if x.has_type_of(y) else make("QUANTIZE", [x], y.like())
-        if arithmetic and x.dtype == y.dtype:
-            yield from (make(op, [x], y.like()) for op in _WRITTEN_OUT)
-            yield from (make("GELU", [x], y.like(), schema.GeluOptionsT(each)) for each in (False, True))
+    if others or x.shape != y.shape:
+        return
+    yield (x if x.has_type_of(y) else make("QUANTIZE", [x], y.like())), bool(arithmetic)
+    if arithmetic and (x := _in_type(x, y.dtype)).dtype == y.dtype:
+        if arithmetic[1:] and (line := _as_line(arithmetic)):
+            yield _on_line(x, *line, y), False
+        yield from ((make(op, [x], y.like()), True) for op in _WRITTEN_OUT)
+        yield from ((make("GELU", [x], y.like(), schema.GeluOptionsT(each)), True) for each in (False, True))
+
+
+def _in_type(x: Tensor, dtype: str) -> Tensor:
+    """The same numbers in the other type of 8 bits, if that is the one wanted."""
+    if {x.dtype, dtype} != {"int8", "uint8"} or not x.quantisation or x.is_constant:
+        return x
+    scale, zero_point = x.quantisation
+    return make("QUANTIZE", [x], _retyped(x, dtype, scale, zero_point + (128 if dtype == "uint8" else -128)))
+
+
+def _as_line(arithmetic: list[Operator]) -> tuple[float, float] | None:
+    """The slope and offset of a chain that scales and shifts by single numbers, as the normalising of an image does."""
+    slope, offset = 1.0, 0.0
+    for operator in arithmetic:
+        constants = [each for each in operator.inputs if each.is_constant]
+        if len(constants) != 1 or len(numbers := np.unique(constants[0].values)) != 1 or has_activation(operator):
+            return None
+        number, is_second = float(numbers[0]), operator.inputs[-1].is_constant
+        if operator.op == "ADD" or (operator.op == "SUB" and is_second):
+            offset += number if operator.op == "ADD" else -number
+        elif number > 0 and (operator.op == "MUL" or (operator.op == "DIV" and is_second)):
+            factor = number if operator.op == "MUL" else 1 / number
+            slope, offset = slope * factor, offset * factor
+        else:
+            return None
+    return (slope, offset) if np.isfinite([slope, offset]).all() else None
+
+
+def _on_line(x: Tensor, slope: float, offset: float, y: Tensor) -> Tensor:
+    """The product takes the slope into its scale, so that only the sum rounds."""
+    assert x.quantisation
+    factor, term = (_quantised(tensor("float32").like(values=np.array(each)), x, False) for each in (slope, offset))
+    scale, zero_point = x.quantisation
+    product = _retyped(x, x.dtype, scale * slope, zero_point) if offset else y.like()
+    make("MUL", [x, factor], product, schema.MulOptionsT())
+    return make("ADD", [product, term], y.like(), schema.AddOptionsT()) if offset else product
 
 
 def _same_operator(operator: Operator, operands: dict[Tensor, Tensor], y: Tensor) -> Iterator[Tensor]:
