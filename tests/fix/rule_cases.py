@@ -158,11 +158,23 @@ def split(draw, _):
     )
 
 
-@case("split-sequence")
+@case("sequence-element")
 def sequence(draw, _):
-    body = f"s = SplitToSequence<axis={draw.number(-2, 1)}, keepdims={draw.flag()}>(x{draw.choice('', ', n')})"
+    body = f"s = SplitToSequence<axis={draw.number(-2, 1)}{draw.choice('>(x)', ', keepdims=0>(x)', '>(x, n)')}"
     sizes, at = draw.choice(np.int64(2), [1, 4]), np.int64(draw.number(-2, 1))
     return Model(f"{body} y = SequenceAt(s, at)", x=Input([5, 5]), n=sizes, at=at)
+
+
+@case("sequence-concat", "SequenceConstruct(x, z)", "SequenceEmpty()", "SplitToSequence(x, n)")
+def stack(draw, start):
+    joining = f"ConcatFromSequence<axis={draw.number(-2, 1)}, new_axis={draw.flag()}>"
+    body = f"s = {start} t = SequenceInsert(s, z) u = SequenceInsert(t, x) y = {joining}(u)"
+    return Model(body, x=Input([2, 3]), z=Input([2, 3]), n=np.int64(2))
+
+
+@case("no-empty")
+def empty_cache(draw, _):
+    return Model(f"y = Concat<axis=-2>({draw.choice('e, x', 'x, e, x')})", x=Input([2, 3]), e=Input([0, 3]))
 
 
 @case("merge-reshapes")
@@ -189,6 +201,16 @@ def small_integers(draw, node):
 @case("as-int32")
 def token_ids(draw, _):
     return Model("y = Gather(t, i) y2 = Equal(i, pad)", t=draw.weights(9, 2), i=indices([4], 9), pad=np.int64(1))
+
+
+@case("as-int32", "c = Clip(x, low, high)", "m = Max(x, low) c = Min(high, m)", "c = Mod(x, high)")
+def bounded(draw, body):
+    return Model(f"{body} y = Mul(c, c)", x=Input([4], np.int64, ANY), low=np.int64(-9), high=np.int64(46340))
+
+
+@case("bit-arithmetic", 'BitShift<direction="RIGHT">', "BitwiseAnd")
+def unpacking(draw, op):
+    return Model(f"y = {op}(x, b)", x=Input([4, 1], np.uint8, ANY), b=np.uint8([0, 1, 3, 7]))
 
 
 @case("int32-indices", "Gather", "GatherElements")
@@ -249,13 +271,14 @@ def biased(draw, op):
 
 
 def erf_gelu(scaling="u = Div(x, root)", product="m = Mul(x, p) y = Mul(m, half)", opset=20, **changes):
-    numbers = {"root": 2**0.5, "inverse": 2**-0.5, "one": 1, "half": 0.5, **changes}
+    numbers = {"root": 2**0.5, "inverse": 2**-0.5, "one": 1, "half": 0.5, "two": 2, **changes}
     constants = {name: np.float32(number) for name, number in numbers.items()}
     return Model(f"{scaling} e = Erf(u) p = Add(e, one) {product}", opset, x=Input([8]), z=Input([8]), **constants)
 
 
 @case("gelu", "m = Mul(x, p) y = Mul(m, half)", "m = Mul(half, x) y = Mul(p, m)", "m = Mul(half, p) y = Mul(m, x)")
-@case("gelu", "y2 = Mul(x, p) y = Mul(y2, half) y3 = Neg(e)")
+@case("gelu", "y2 = Mul(x, p) y = Mul(y2, half) y3 = Neg(e)", "m = Mul(p, x) y = Div(m, two)")
+@case("gelu", "m = Div(p, two) y = Mul(m, x)", "m = Mul(half, e) a = Add(half, m) y = Mul(x, a)")
 def gelu(draw, product):
     return erf_gelu(draw.choice("u = Div(x, root)", "u = Mul(inverse, x)"), product, draw.choice(13, 20))
 
@@ -268,6 +291,11 @@ def reciprocal(draw, body):
 @case("power")
 def power(draw, _):
     return Model("y = Pow(x, n)", x=Input([8], bounds=ANY), n=draw.choice(np.float32, np.int64)(draw.number(1, 4)))
+
+
+@case("float-exponent")
+def integer_exponent(draw, _):
+    return Model("y = Pow(x, n)", x=Input([8], bounds=ANY), n=np.int64(draw.number(-7, 7)))
 
 
 @case("pairwise", "Max", "Mean", "Min", "Sum")
@@ -302,6 +330,28 @@ def attention(draw, form):
 def multi_head(draw, _):
     body = f"y = com.microsoft.MultiHeadAttention<num_heads=2>(q, k, k{draw.choice('', ', b', ', , , m')})"
     return Model(body, q=Input([1, 3, 4]), k=Input([1, 2, 4]), b=draw.weights(12), m=Input([1, 2, 3, 2]))
+
+
+@case("self-attention", "", ", flags", ", lengths", ", , , m")
+def self_attention(draw, rest):
+    masks = {"flags": Input([2, 3], np.int32, (0, 1)), "lengths": Input([2], np.int32, (0, 3))}
+    body, x = f"y = com.microsoft.Attention<num_heads=2>(x, w, b{rest})", Input([2, 3, 4], bounds=(-2, 2))
+    return Model(body, x=x, w=draw.weights(4, 12), b=draw.weights(12), m=Input([2, 2, 3, 3]), **masks)
+
+
+@case("cache-update")
+def cache(draw, _):
+    body = f"y = TensorScatter(c, u{draw.choice(', at', '')})"
+    return Model(body, 24, c=Input([2, 2, 5, 3]), u=Input([2, 2, 2, 3]), at=Input([2], np.int64, (0, 3)))
+
+
+@case("unroll", "RNN<", "GRU<", "GRU<linear_before_reset=1, ", "LSTM<", "LSTM<clip=0.5, ")
+def recurrent(draw, op):
+    direction, gates = draw.choice("bidirectional", "forward", "reverse"), {"R": 2, "G": 6, "L": 8}[op[0]]
+    count, results = 1 + (direction == "bidirectional"), draw.choice("y, y2" + ", y3" * (gates == 8), "y", '"", y')
+    body = f'{results} = {op}hidden_size=2, direction="{direction}">(x, w, r{draw.choice(", b, , h", "")})'
+    w, r, b = draw.weights(count, gates, 3), draw.weights(count, gates, 2), draw.weights(count, 2 * gates)
+    return Model(body, x=Input([3, 2, 3]), w=w, r=r, b=b, h=Input([count, 2, 2]))
 
 
 # Ranks
@@ -340,6 +390,17 @@ def transpose(draw, _):
 def one_dimensional(draw, op):
     window = f"strides={draw.numbers(1, 1, 2)}, dilations={draw.numbers(1, 1, 2)}, pads={draw.numbers(2, 0, 2)}"
     return Model(f"y = {op}<{window}>(x, w, b)", x=Input([1, 2, 7]), w=draw.weights(2, 2, 3), b=draw.weights(2))
+
+
+@case("dense-kernel", "Conv", "ConvTranspose")
+def dilated(draw, op):
+    window = f"strides={draw.numbers(2, 1, 2)}, dilations=[2, {draw.number(1, 3)}], pads={draw.numbers(4, 0, 2)}"
+    return Model(f"y = {op}<{window}>(x, w)", x=Input([1, 2, 7, 7]), w=draw.weights(2, 2, 3, 2))
+
+
+@case("rank-spatial", "InstanceNormalization(x, s, s)", "BatchNormalization(x, s, s, s, s)")
+def volume(draw, node):
+    return Model(f"y = {node}", x=Input([2, 3, *draw.shape(3, 4, 2)]), s=abs(draw.weights(3)))
 
 
 # Norms and reductions
@@ -406,7 +467,7 @@ def running_sum(draw, _):
     return Model(body, x=Input([5, 2], draw.choice(np.float32, np.int64)), a=np.int64(draw.number(-2, 1)))
 
 
-@case("global-pool", "GlobalAveragePool", "GlobalMaxPool")
+@case("global-pool", "GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool", "GlobalLpPool<p=1>")
 def global_pool(draw, op):
     return Model(f"y = {op}(x)", draw.choice(11, 18), x=Input(draw.shape(3, 5)))
 
@@ -419,6 +480,22 @@ def pool(draw, op):
     pads = draw.choice(f"pads={draw.numbers(2 * count, 0, 1)}, ceil_mode={draw.flag()}", 'auto_pad="SAME_LOWER"')
     counting = f", count_include_pad={draw.flag()}" * (op == "AveragePool")
     return Model(f"y = {op}<{window}, {pads}{counting}>(x)", 22, x=Input([1, 2, *draw.numbers(count, 4, 5)]))
+
+
+@case("pool-indices")
+def pool_with_indices(draw, _):
+    window = f"kernel_shape={draw.numbers(2, 2, 3)}, strides={draw.numbers(2, 1, 2)}, pads={draw.numbers(4, 0, 1)}"
+    return Model(f"y, y2 = MaxPool<{window}, ceil_mode={draw.flag()}>(x)", 22, x=Input([2, 2, 5, 4]))
+
+
+def unpooled(stride):
+    window = f"<kernel_shape=[2, 2], strides=[{stride}, 2]>"
+    return Model(f"p, i = MaxPool{window}(x) n = Neg(p) y = MaxUnpool{window}(n, i)", x=Input([2, 2, 4, 4]))
+
+
+@case("unpool")
+def unpool(draw, _):
+    return unpooled(2)
 
 
 # Linear operators
@@ -443,7 +520,9 @@ def resize(draw, mode):
     corners = draw.choice("half_pixel", "align_corners", "asymmetric", "pytorch_half_pixel")
     body = f'y = Resize<mode="{mode}", coordinate_transformation_mode="{corners}", antialias={draw.flag()}>'
     scales, sizes = np.float32([1, 1, 1.7, 0.6]), [1, 2, *draw.numbers(2, 2, 7)]
-    return Model(body + draw.choice("(x, , scales)", "(x, , , sizes)"), x=Input([1, 2, 4, 5]), scales=scales, sizes=sizes)
+    return Model(
+        body + draw.choice("(x, , scales)", "(x, , , sizes)"), x=Input([1, 2, 4, 5]), scales=scales, sizes=sizes
+    )
 
 
 @case("overlap-add")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tests.fix.rule_cases import ANY, CASES, Draw, Input, Model, erf_gelu, indices
+from tests.fix.rule_cases import ANY, CASES, Draw, Input, Model, erf_gelu, indices, unpooled
 from tests.fix.support import rewrite
 
 pytestmark = pytest.mark.onnxruntime
@@ -66,7 +66,9 @@ def values(operand):
         random = np.random.default_rng(seed)
         usual = np.clip(random.normal(0, 2, operand.shape), low, high)
         with np.errstate(over="ignore"):
-            return np.where(random.random(operand.shape) < share, random.choice(edges, operand.shape), usual).astype(dtype)
+            return np.where(random.random(operand.shape) < share, random.choice(edges, operand.shape), usual).astype(
+                dtype
+            )
 
     filled = st.sampled_from(edges[:10]).map(lambda value: np.full(operand.shape, value, dtype))
     return st.builds(mixed, st.integers(0, 2**16), st.sampled_from([0.5, 1, 0])) | filled
@@ -88,11 +90,12 @@ def test_a_rule_is_proven_and_equal_under_its_condition(name, make, variant, dat
     model = make(Draw(data), variant)
     old = to_proto(model)
     new, proofs = rewrite(old, rules()[name])
-    assert {proof.failure for proof in proofs} == {None}
+    assert proofs
+    assert not [proof.failure for proof in proofs if proof.failure]
     assert (new.graph.input, new.graph.output) == (old.graph.input, old.graph.output)
     sessions = Session(old), Session(new)
     for _ in range(4):
-        feed = {key: data.draw(values(each), key) for key, each in inputs_of(model).items()}
+        feed = {key: data.draw(values(each), label=key) for key, each in inputs_of(model).items()}
         for expected, actual in zip(*(each.run(feed) for each in sessions), strict=True):
             if expected.dtype.kind == "f":
                 np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4, strict=True)
@@ -128,6 +131,7 @@ TRAPS = {
         "the lowest integer over -1": widened("y = Div(c, d)", d=np.int64(-1)),
         "unsigned 32 bits": widened("y = Max(c, c)", np.uint32),
         "bytes that wrap around": Model("y = Add(x, x)", x=Input([4], np.uint8)),
+        "a bound on one side": Model("c = Max(x, zero) y = Neg(c)", x=WIDE, zero=np.int64(0)),
         "a large fill": widened("y = Pad(c, p, v)", bool, p=[1, 1], v=np.int64(2**40)),
     },
     "as-float": {
@@ -201,6 +205,22 @@ TRAPS = {
     "pool-by-axis pool-as-slices": {"indices": Model("y, y2 = MaxPool<kernel_shape=[2]>(x)", x=Input([1, 1, 4]))},
     "pad": {"a fill given at run time": Model("y = Pad(x, p, v)", x=X, p=[1, 1, 1, 1], v=Input([]))},
     "reduce-sum halve": {"no axes": Model("y = ReduceL1<noop_with_empty_axes=1>(x)", x=X)},
+    "unpool": {"windows that overlap": unpooled(1)},
+    "bit-arithmetic": {
+        "bits in the middle": Model("y = BitwiseAnd(x, b)", x=Input([4], np.uint8), b=np.uint8(6)),
+        "a shift to the left": Model('y = BitShift<direction="LEFT">(x, b)', x=Input([4], np.uint8), b=np.uint8(1)),
+    },
+    "float-exponent": {"an odd number that a float makes even": Model("y = Pow(x, n)", x=X, n=np.int64(2**24 + 1))},
+    "merge-reshapes split fold": {
+        "an overridable shape": Model(
+            "r = Reshape(x, s) y = Flatten(r) y2 = Shape(r)", x=X, s=overridable([2], np.int64)
+        )
+    },
+    "unroll": {
+        "lengths given at run time": Model(
+            "y = RNN<hidden_size=3>(x, w, w, , n)", x=Input([2, 1, 3]), w=Input([1, 3, 3]), n=Input([1], np.int32)
+        )
+    },
     "einsum": {"a diagonal": Model('y = Einsum<equation="ii->i">(x)', x=X)},
     "largest": {"integers": Model("y, y2 = TopK<largest=0>(x, k)", x=WIDE, k=[2])},
 }

@@ -9,12 +9,13 @@ from opmap.graph.vocabulary import name_set
 _CONVOLUTIONS = name_set("Conv FusedConv")
 _PRODUCTS = name_set("Gemm FusedGemm FusedMatMul MatMul")
 _REWRITABLE = name_set("""Acos Acosh AffineGrid ArgMax ArgMin Asin Asinh Atanh Attention AveragePool BatchNormalization
-    BitwiseAnd BitwiseOr BitwiseXor Celu CenterCropPad Clip Col2Im Compress Cosh CumSum DFT DepthToSpace Einsum Elu
-    EyeLike Gather GatherElements GatherND Gelu GroupNormalization HardSigmoid HardSwish Hardmax InstanceNormalization
-    IsInf IsNaN LayerNormalization LogSoftmax LpNormalization LpPool MaxPool Mean MeanVarianceNormalization Mish Mod
-    OneHot Pad Pow RMSNormalization Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare
-    Resize ReverseSequence RotaryEmbedding ScatterElements ScatterND Selu SequenceAt Shrink Sinh Softplus Softsign
-    SpaceToDepth Split Sum Tan ThresholdedRelu Tile Trilu Upsample Xor""")
+    BitShift BitwiseAnd BitwiseOr BitwiseXor Celu CenterCropPad Clip Col2Im Compress ConcatFromSequence Cosh CumSum DFT
+    DepthToSpace Einsum Elu EyeLike GRU Gather GatherElements GatherND Gelu GlobalLpPool GroupNormalization HardSigmoid
+    HardSwish Hardmax InstanceNormalization IsInf IsNaN LSTM LayerNormalization LogSoftmax LpNormalization LpPool
+    MaxPool MaxUnpool Mean MeanVarianceNormalization Mish Mod OneHot Pad Pow RMSNormalization RNN Reciprocal ReduceL1
+    ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare Resize ReverseSequence RotaryEmbedding
+    ScatterElements ScatterND Selu SequenceAt Shrink Sinh Softplus Softsign SpaceToDepth Split Sum Tan TensorScatter
+    ThresholdedRelu Tile Trilu Upsample Xor""")
 
 RULES = Rules(
     macs=COSTS,

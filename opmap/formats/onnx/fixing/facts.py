@@ -59,16 +59,30 @@ class Facts:
     def _read_types(self, path: Path, sizes: Mapping[str, int]) -> None:
         graph = read(open_input(path), sizes)
         known = {node.tensor: node for node in graph if node.tensor and node.type}
+        # The reader follows the default of a weight that a run may override, into other values and into shapes.
+        defaults = [x for x in self.graph.inputs if x.is_initializer() and known.get(x.name or "") in graph.overridable]
+        changeable, reshaped = self._computed_from(defaults), self._computed_from(filter(_may_be_sizes, defaults))
         for value in (*self.graph.inputs, *(each for node in self.graph for each in node.outputs)):
             if (node := known.get(value.name or "")) is None or node.type is None:
                 continue
             if value.type is None and node.type.dtype != "string":
                 value.dtype = ir.DataType.from_numpy(np.dtype(node.type.dtype))
             shape, names = node.type.shape, node.symbols or (None,) * len(node.type.shape or ())
+            if value in reshaped:
+                self._shapes[value] = None
+                continue
             sizes_or_names = (name if size is None else size for size, name in zip(shape or (), names, strict=True))
             self._shapes[value] = None if shape is None else tuple(sizes_or_names)
-            if graph.contents.get(node) and value.dtype and value.dtype.is_integer() and shape is not None:
+            is_known = graph.contents.get(node) and value not in changeable
+            if is_known and value.dtype and value.dtype.is_integer() and shape is not None:
                 self._arrays[value] = np.array(graph.contents[node]).astype(value.dtype.numpy()).reshape(shape)
+
+    def _computed_from(self, values: Iterable[ir.Value]) -> set[ir.Value]:
+        sources = set(values)
+        found = set(sources)
+        for node in self.graph if sources else ():
+            found.update(() if found.isdisjoint(node.inputs) else node.outputs)
+        return found - sources
 
     def note(self, nodes: Iterable[ir.Node]) -> None:
         """Find which results of these nodes are constant. They must be in topological order."""
@@ -142,6 +156,12 @@ class Facts:
         except RunError:
             return None
         return result if isinstance(result, np.ndarray) else None
+
+
+def _may_be_sizes(weight: ir.Value) -> bool:
+    is_small = weight.const_value is not None and weight.const_value.size <= MOST_ELEMENTS
+    is_scale = any(use.node.op_type in ("Range", "Resize", "Upsample") for use in weight.uses())
+    return is_small and (is_scale or bool(weight.dtype and weight.dtype.is_integer() and weight.dtype.itemsize > 1))
 
 
 def _is_pure(node: ir.Node) -> bool:

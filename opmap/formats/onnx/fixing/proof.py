@@ -15,9 +15,8 @@ from opmap.formats.samples import Operand, compare, edge_cases
 from opmap.graph.vocabulary import name_set
 
 # Sums overflow at the ends of a float type, at points that depend on the order of the additions.
-_SUMS = name_set(
-    "AffineGrid Attention Col2Im Conv DFT Einsum Gemm MatMul Mean Norm Pool Prod ReduceL Resize Softmax Sum Upsample"
-)
+_SUMS = name_set("""AffineGrid Attention Col2Im Conv DFT Einsum Gemm GRU LSTM MatMul Mean Norm Pool Prod ReduceL Resize
+    RNN Rotary Softmax Sum Upsample""")
 _ATTENTION_MASK = 3
 _KEEP_VALUES = ("Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 

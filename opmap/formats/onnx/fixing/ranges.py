@@ -22,7 +22,7 @@ _CHOOSERS = {
         ReduceMin Reshape ReverseSequence Slice SpaceToDepth Split Squeeze Tile TopK Transpose Unsqueeze"""),
         _FIRST,
     ),
-    **dict.fromkeys(("Clip", "Concat", "Max", "Min"), _ALL),
+    "Concat": _ALL,
     "Where": slice(1, None),
 }
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {"Add": add, "Sub": sub, "Mul": mul}
@@ -77,6 +77,15 @@ class Ranges:
             return (min(low * count, 0), max(high * count, 0)) if count else None
         if name in ("Abs", "Neg", "Relu", "Sign"):
             return -max(-low, high), max(-low, high)
+        if name in ("Max", "Min") and all(operands):
+            pick = max if name == "Max" else min
+            return pick(low for low, _ in operands), pick(high for _, high in operands)
+        if name == "Clip":
+            floor, ceiling, *_ = *operands[1:], None, None
+            floor, ceiling = floor or (low, low), ceiling or (math.inf, math.inf)
+            return min(max(low, floor[0]), ceiling[0]), min(max(high, floor[1]), ceiling[1])
+        if name in ("Div", "Mod") and operands[1] and operands[1][0] > 0:
+            return (min(low, 0), max(high, 0)) if name == "Div" else (-operands[1][1], operands[1][1])
         if name in ("Pad", "Trilu"):
             return _hull([(low, high), (0, 0), *filter(None, operands[2:3])])
         if name in ("ScatterElements", "ScatterND") and node.attributes.get_string("reduction", "none") == "none":

@@ -14,6 +14,8 @@ import onnx_ir as ir
 from opmap.formats.onnx.fixing.builder import Builder, require
 from opmap.formats.onnx.fixing.rule import Site, rule
 
+_NUMBERS = {"half": 0.5, "other_half": 0.5, "one": 1, "two": 2}
+
 
 def _log1p(op: Builder, u: Any) -> Any:
     """log(1 + u) for u >= 0. The second term puts back what the rounding of 1 + u lost."""
@@ -148,13 +150,17 @@ def split_bias(site: Site, x: ir.Value, bias: ir.Value | None = None) -> Any:
     lambda op, x, u, one, half: op.Mul(op.Mul(x, op.Add(op.Erf(u), one)), half),
     lambda op, x, u, one, half: op.Mul(op.Mul(x, half), op.Add(op.Erf(u), one)),
     lambda op, x, u, one, half: op.Mul(x, op.Mul(op.Add(op.Erf(u), one), half)),
+    lambda op, x, u, one, two: op.Div(op.Mul(x, op.Add(op.Erf(u), one)), two),
+    lambda op, x, u, one, two: op.Mul(x, op.Div(op.Add(op.Erf(u), one), two)),
+    lambda op, x, u, half, other_half: op.Mul(x, op.Add(op.Mul(op.Erf(u), half), other_half)),
 )
-def gelu(site: Site, x: ir.Value, u: ir.Value, one: ir.Value, half: ir.Value) -> Any:
-    """Equal if u is x / √2, to the last place of its type."""
+def gelu(site: Site, x: ir.Value, u: ir.Value, **numbers: ir.Value) -> Any:
+    """Equal if u is x / √2, to the last place of its type. Where 2x overflows, some patterns do, and Gelu does not."""
     scaling = site.absorb(u, "Div Mul")
     data, factor = scaling.inputs[:: -1 if scaling.op_type == "Mul" and scaling.inputs[1] is x else 1]
-    require(data is x and _is(site, one, 1, x) and _is(site, half, 0.5, x))
+    require(data is x and all(_is(site, value, _NUMBERS[name], x) for name, value in numbers.items()))
     require(_is(site, factor, 2 ** (0.5 if scaling.op_type == "Div" else -0.5), x))
+    site.assume(x, -math.inf, float(np.finfo(site.dtype(x)).max) / 2)
     return site.op.Gelu(x, _domain="" if site.facts.model.opset_imports[""] >= 20 else "com.microsoft")
 
 
@@ -175,6 +181,13 @@ def power(site: Site, x: ir.Value, exponent: ir.Value) -> Any:
     count = next((n for n in range(1, 5) if (site.constant(exponent) == n).all()), 0)
     require(count and site.constant(exponent).size == 1 and site.rank(exponent) <= site.rank(x))
     return reduce(site.op.Mul, [x] * count)
+
+
+@rule("float-exponent", "the same with a float as the exponent", "Pow")
+def float_exponent(site: Site, x: ir.Value, exponent: ir.Value) -> Any:
+    dtype, array = site.dtype(x), site.constant(exponent)
+    require(dtype.kind == "f" and array.dtype != dtype and (array.astype(dtype) == array).all())
+    return site.again(x, array.astype(dtype))
 
 
 @rule("pairwise", "operators of two operands", "Max Mean Min Sum")

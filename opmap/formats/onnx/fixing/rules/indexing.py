@@ -44,6 +44,17 @@ def flat_index(site: Site, x: ir.Value, indices: ir.Value) -> Any:
     return op.reshape(op.Gather(rows, op.reshape(positions, [len(starts)])), site.sizes(site.result))
 
 
+@rule("cache-update", "a ScatterElements", "TensorScatter")
+def cache_update(site: Site, cache: ir.Value, update: ir.Value, starts: ir.Value | None = None) -> Any:
+    op, sizes, axis = site.op, site.sizes(update), site.argument("axis") % site.rank(cache)
+    require(site.argument("mode") == "linear")
+    positions = op.constant(np.arange(sizes[axis]).reshape([-1] + [1] * (len(sizes) - 1 - axis)), np.int32)
+    if starts:
+        site.assume(starts, 0, site.size(cache, axis) - sizes[axis])  # any other is an error
+        positions = op.Add(op.reshape(op.cast(starts, np.int32), [sizes[0]] + [1] * (len(sizes) - 1)), positions)
+    return op.ScatterElements(cache, op.Expand(positions, sizes), update, axis=axis)
+
+
 @rule("one-hot", "an Equal and a Where", "OneHot")
 def one_hot(site: Site, indices: ir.Value, depth: ir.Value, values: ir.Value) -> Any:
     op, rank, count = site.op, site.rank(indices) + 1, int(site.constant(depth).item())

@@ -31,6 +31,17 @@ def matmul(site: Site, a: ir.Value, b: ir.Value, c: ir.Value | None = None) -> A
     return op.Add(product, c if beta == 1 else op.Mul(c, beta)) if c and beta else product
 
 
+@rule("dense-kernel", "the same without dilation, and with zeros in its kernel", "Conv ConvTranspose")
+def dense_kernel(site: Site, x: ir.Value, weights: ir.Value, *_: Any) -> Any:
+    """Equal for finite data."""
+    kernel, dilations = site.constant(weights), site.argument("dilations") or [1]
+    require(1 < math.prod(dilations) <= _MOST_TERMS)
+    spans = [(size - 1) * step + 1 for size, step in zip(kernel.shape[2:], dilations, strict=True)]
+    dense = np.zeros([*kernel.shape[:2], *spans], kernel.dtype)
+    dense[(..., *(slice(None, None, step) for step in dilations))] = kernel
+    return site.again(x, dense, dilations=None, kernel_shape=spans)
+
+
 @rule("einsum", "transposes and MatMuls", "Einsum")
 def einsum(site: Site, *inputs: ir.Value) -> Any:
     """Operands are contracted from the left. A label has one size, and is in no operand twice."""

@@ -19,7 +19,7 @@ _MOVERS = """CenterCropPad Compress DepthToSpace Expand Gather GatherElements Ga
 SpaceToDepth Tile Transpose Upsample"""
 _SCATTERS = "Scatter ScatterElements ScatterND"
 _MOST_TRACED = 2**24  # elements: float32, which all these operators take, counts exactly this far
-_MOST_INDICES = 2**20  # in a table that a rule adds to the model
+MOST_INDICES = 2**20  # in a table that a rule adds to the model
 _MOST_SLICES = 16  # along one axis
 
 
@@ -91,7 +91,7 @@ def gather(site: Site, x: ir.Value, *others: Any) -> Any:
             picks = blocks[0, :, 0] // inner
             if picks.max() < numbers.shape[1] and np.array_equal(numbers[:, picks], blocks):
                 break
-    require(picks.size <= _MOST_INDICES)
+    require(picks.size <= MOST_INDICES)
     return op.reshape(op.Gather(op.reshape(x, numbers.shape), picks, axis=1), origins.shape)
 
 
@@ -149,16 +149,13 @@ def split(site: Site, x: ir.Value, *_: Any) -> Any:
     return [site.op.slice(x, axis, range(sum(widths[:at]), sum(widths[: at + 1]))) for at in range(len(widths))]
 
 
-@rule("split-sequence", "a Slice", "SequenceAt")
-def split_sequence(site: Site, sequence: ir.Value, position: ir.Value) -> Any:
-    node = site.absorb(sequence, "SplitToSequence")
-    x, axis, given = node.inputs[0], site.argument("axis", node=node), site.argument("split", node=node)
-    size, at = site.size(x, axis), site.constant(position).item()
-    starts = np.cumsum([0, *given]).tolist() if isinstance(given, list) else [*range(0, size, given or 1), size]
-    parts = list(map(range, starts, starts[1:]))
-    require(-len(parts) <= at < len(parts) and parts[at])
-    part = site.op.slice(x, axis, parts[at])
-    return part if given or site.argument("keepdims", node=node) else site.op.Squeeze(part, axes=[axis])
+@rule("no-empty", "the same without its empty operands", "Concat")
+def no_empty(site: Site, *inputs: ir.Value) -> Any:
+    """Such as a cache of keys before the first token."""
+    axis = site.argument("axis")
+    kept = [x for x in inputs if not (shape := site.shape(x)) or shape[axis] != 0]
+    require(0 < len(kept) < len(inputs))
+    return site.op.concat(kept, axis)
 
 
 @rule("merge-reshapes", "one Reshape", *RESHAPES)

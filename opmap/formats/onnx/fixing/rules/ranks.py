@@ -98,6 +98,13 @@ def norm(site: Site, x: ir.Value, *parameters: ir.Value | None) -> Any:
     return site.op.reshape(result, site.sizes(x))
 
 
+@rule("rank-spatial", "the same in two spatial axes", "BatchNormalization GroupNormalization InstanceNormalization")
+def spatial(site: Site, x: ir.Value, *_: Any) -> Any:
+    sizes = site.sizes(x)
+    require(len(sizes) > _USUAL_RANK and site.argument("spatial", 1) and len(site.node.outputs) == 1)
+    return _restored(site, site.again(site.op.reshape(x, [*sizes[:2], math.prod(sizes[2:-1]), sizes[-1]])))
+
+
 @rule("rank-gather", _SUMMARY, "Gather")
 def gather(site: Site, x: ir.Value, indices: ir.Value) -> Any:
     op, sizes = site.op, site.sizes(x)

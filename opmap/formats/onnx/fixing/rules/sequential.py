@@ -10,7 +10,7 @@ import onnx_ir as ir
 from opmap.formats.onnx.fixing.builder import require
 from opmap.formats.onnx.fixing.rule import Site, rule
 from opmap.formats.onnx.fixing.rules.constants import evaluated
-from opmap.formats.onnx.fixing.rules.movement import padded
+from opmap.formats.onnx.fixing.rules.movement import MOST_INDICES, padded
 from opmap.formats.onnx.fixing.rules.normalisation import reduced_axes
 
 _LARGEST_WINDOW = 32  # along one axis of a pool
@@ -45,9 +45,10 @@ def scan(site: Site, x: ir.Value, axis_input: ir.Value) -> Any:
     return x
 
 
-@rule("global-pool", "a reduction", "GlobalAveragePool GlobalMaxPool")
+@rule("global-pool", "a reduction", "GlobalAveragePool GlobalLpPool GlobalMaxPool")
 def global_pool(site: Site, x: ir.Value) -> Any:
-    return site.op.call("ReduceMax" if "Max" in site.name else "ReduceMean", x, axes=list(range(2, site.rank(x))))
+    name = {"GlobalAveragePool": "Mean", "GlobalMaxPool": "Max"}.get(site.name, f"L{site.argument('p')}")
+    return site.op.call(f"Reduce{name}", x, axes=list(range(2, site.rank(x))))
 
 
 @rule("pool-by-axis", "a two-dimensional pool along each axis", "AveragePool MaxPool")
@@ -79,6 +80,39 @@ def pool_as_slices(site: Site, x: ir.Value) -> Any:
     ones = op.constant(np.ones([1, 1, *sizes[2:]], dtype))  # the pool itself tells what it divides each window by
     weights = evaluated(site, op.Div(site.again(ones)[0], _pooled(site, ones, op.Add, 0)))
     return op.Mul(_pooled(site, x, op.Add, 0), weights)
+
+
+@rule("pool-indices", "a Gather of its windows, and an ArgMax", "MaxPool")
+def pool_indices(site: Site, x: ir.Value) -> Any:
+    """A position in the padding reads the window's first element instead, which changes no first maximum."""
+    op, sizes, wanted = site.op, site.sizes(x), site.sizes(site.result)
+    require(len(site.node.outputs) == 2 and not site.argument("storage_order") and math.prod(sizes) < 2**31)
+    require(math.prod([*wanted[2:], *site.argument("kernel_shape")]) <= MOST_INDICES)
+    table = np.zeros([1, 1], np.int32)  # for each window, the positions of its elements in their channel
+    for size, count, (kernel, stride, dilation, before, _) in zip(
+        sizes[2:], wanted[2:], _windows(site, x), strict=True
+    ):
+        along = np.arange(count)[:, None] * stride + np.arange(kernel) * dilation - before
+        is_inside = (along >= 0) & (along < size)
+        require(is_inside.any(1).all())
+        along = np.where(is_inside, along, along[range(count), is_inside.argmax(1), None])
+        table = (table[:, None, :, None] * size + along[:, None]).reshape(len(table) * count, -1).astype(np.int32)
+    channels, area, (count, width) = math.prod(sizes[:2]), math.prod(sizes[2:]), table.shape
+    windows = op.Gather(op.reshape(x, [channels, area]), table, axis=1)
+    first = op.cast(op.ArgMax(windows, axis=2, keepdims=0), np.int32)
+    positions = op.Gather(table.ravel(), op.Add(first, np.arange(count, dtype=np.int32) * width))
+    indices = op.Add(positions, np.arange(channels, dtype=np.int32)[:, None] * area)
+    return op.reshape(op.ReduceMax(windows, axes=[2]), wanted), op.cast(op.reshape(indices, wanted), np.int64)
+
+
+@rule("unpool", "a ScatterElements into zeros", "MaxUnpool")
+def unpool(site: Site, x: ir.Value, indices: ir.Value, *_: Any) -> Any:
+    """No index may be there twice, so they must come from a pool whose windows do not overlap."""
+    op, wanted, pool = site.op, site.sizes(site.result), site.absorb(indices, "MaxPool")
+    kernels, strides = site.argument("kernel_shape", node=pool), site.argument("strides", 1, node=pool)
+    require(np.all(np.multiply(kernels, site.argument("dilations", 1, node=pool)) <= strides))
+    zeros = op.Expand(np.zeros(1, site.dtype(x)), [math.prod(wanted)])
+    return op.reshape(op.ScatterElements(zeros, op.Reshape(indices, [-1]), op.Reshape(x, [-1])), wanted)
 
 
 def _pooled(site: Site, x: Any, combine: Any, neutral: float) -> Any:

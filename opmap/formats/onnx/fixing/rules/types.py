@@ -97,3 +97,15 @@ def bitwise_logic(site: Site, *inputs: ir.Value) -> Any:
         _require_within(site, Ranges(site.facts), each, (0, 1))
     truths = [site.op.cast(each, bool) for each in inputs]
     return site.op.cast(site.op.call(site.name.removeprefix("Bitwise"), *truths), site.dtype(inputs[0]))
+
+
+@rule("bit-arithmetic", "arithmetic with powers of two", "BitShift BitwiseAnd")
+def bit_arithmetic(site: Site, x: ir.Value, bits: ir.Value) -> Any:
+    """A right shift or a mask of low bits, of numbers that a float holds, as accelerators divide in floats."""
+    op, array = site.op, site.constant(bits).astype(np.int64)
+    _require_within(site, Ranges(site.facts), x, (0, _WHOLE_FLOATS[1]))
+    require(array.size and array.min() >= 0 and array.max() < (8 if site.name == "BitShift" else _WHOLE_FLOATS[1]))
+    require(site.argument("direction") == "RIGHT" if site.name == "BitShift" else not (array & (array + 1)).any())
+    number, divisor = op.cast(x, np.int32), np.asarray(2**array if site.name == "BitShift" else array + 1, np.int32)
+    quotient = op.Div(number, divisor)
+    return op.cast(quotient if site.name == "BitShift" else op.Sub(number, op.Mul(quotient, divisor)), site.dtype(x))
