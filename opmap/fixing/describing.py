@@ -1,8 +1,9 @@
 """The outcome of a search in the source model's own operators: what was rewritten, and what is left."""
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import zip_longest
 
-from opmap.fixing.judging import Goal, is_on_host
+from opmap.fixing.judging import Goal, is_on_host, with_unknown_sizes
 from opmap.fixing.plans import Step
 from opmap.fixing.results import Left, Rewritten
 from opmap.fixing.trials import Trial, Trials
@@ -15,12 +16,21 @@ from opmap.reports.proofs import Proof
 from opmap.wording import cite, shorten
 
 _LONGEST_REASON = 240
+_UNREACHABLE = "No rewrite was tried, as it is in a subgraph, or has no name to find it by in the model."
 
 
 class Describer:
     def __init__(self, source: Graph, trials: Trials, start: Trial, tried: Iterable[Step], can_probe: bool) -> None:
         anchors = start.draft.anchors
-        self._nodes = {anchors[at]: node for node in source.operators if (at := (node.function, node.id)) in anchors}
+        nodes = {(node.function, node.id): node for node in source.operators}
+        # A call comes before the operators of its function, which have its anchor.
+        self._nodes = {anchor: nodes[at] for at, anchor in reversed(anchors.items()) if at in nodes}
+        inputs = [each for declared in source.inputs.values() for each in declared if each.type]
+        self._has_open_sizes = any(
+            size is None and not (name and name in trials.editor.sizes)
+            for each in inputs
+            for size, name in zip_longest(each.type.shape or () if each.type else (), each.symbols)
+        )
         self._main, _ = next(iter(anchors), ("", ""))
         self._trials, self._can_probe = trials, can_probe
         self._tried: dict[str, list[Step]] = {}
@@ -53,18 +63,19 @@ class Describer:
         """Only the causes, as the other host operators follow them."""
         assert trial.report
         causes, others = ([each for each in same if is_on_host(each)] for same in goal.problems(trial.report))
+        unsized = {id(trial.report.operators[index]) for index in with_unknown_sizes(trial.report)}
         for same in grouped(causes or others, lambda each: (each.op, each.reason and each.reason.refusal)).values():
             anchors = [anchor for anchor in map(trial.draft.anchor, same) if anchor]
             origins = {each for anchor in anchors for each in trial.draft.origins(anchor)}
             nodes, first = self._sources(origins), same[0]
-            inner = [f"{each.id}{in_function(each.function)}" for each in same if not trial.draft.anchor(each)]
+            inner = [f"{cite(each.id)}{in_function(each.function)}" for each in same if not trial.draft.anchor(each)]
             reason = (
                 shorten(" ".join(first.reason.text.split()), _LONGEST_REASON) if first.reason else "no reason given"
             )
             if nodes and _ops(nodes) != [first.op]:
-                reason = f"the {first.op} that it became: {reason}"
-            attempts = self._attempts(origins, trial.draft.proofs) if anchors else "Only the main graph is rewritten."
-            advice = f"{attempts} {self._advice(first, nodes)}".strip()
+                reason = f"{first.op}, a part of it: {reason}"
+            attempts = self._attempts(origins, trial.draft.proofs) if anchors else _UNREACHABLE
+            advice = f"{attempts} {self._advice(first, nodes, id(first) in unsized)}".strip()
             yield Left(_ops(nodes) or [first.op], [*self._ids(nodes), *inner], reason, advice)
 
     def left_failing(self, trial: Trial) -> Iterator[Left]:
@@ -83,9 +94,11 @@ class Describer:
         sentences += [f"Not proven: {rule} ({shorten(proof.failure or '', 120)})." for rule, proof in refuted.items()]
         return " ".join(sentences) or "No exact rewrite is known."
 
-    def _advice(self, operator: Operator, nodes: list[Node]) -> str:
-        if operator.reason and operator.reason.refusal == "sizes":
-            return "Export the model with static sizes, or give them to the compiler."
+    def _advice(self, operator: Operator, nodes: list[Node], is_unsized: bool) -> str:
+        if is_unsized or (operator.reason and operator.reason.refusal == "sizes"):
+            if self._has_open_sizes:
+                return "Export the model with static sizes, or give them to the compiler."
+            return "A size depends on the data here: pad it to a fixed one, or leave this to the host with --cut."
         if self._can_probe and nodes:
             return f"`opmap probe --operator {nodes[0].id}` asks the compiler what it would accept."
         return "Replace it in the model's source, or leave it on the host."

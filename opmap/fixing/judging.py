@@ -9,17 +9,18 @@ _NOTABLE_SHARE = 0.01  # of a model's MACs: to take so many off the host is wort
 
 
 class Goal:
-    """The search asks only this what to work on and what to keep. A budget for memory would extend it."""
+    """The search asks only this what to work on and what to keep."""
 
     def problems(self, report: Report) -> list[list[Operator]]:
         """The operators to rewrite: first the causes, and then those that may only follow a cause to the host."""
         followers = {index for finding in report.findings for index in finding.indices}
         followers -= {index for finding in report.findings for index in finding.causes}
+        hopeless = with_unknown_sizes(report) & followers  # no rewrite of theirs makes their sizes known
         causes, others = list[Operator](), list[Operator]()
         is_for_host = not report.regions and not any(each.reason for each in report.operators)  # as `--target cpu`
         for index, operator in enumerate(() if is_for_host else report.operators):
             reason = operator.reason
-            if is_on_host(operator) and not (reason and reason.refusal == "on purpose"):
+            if is_on_host(operator) and index not in hopeless and not (reason and reason.refusal == "on purpose"):
                 follows = index in followers or (reason and reason.kind == "knock-on")
                 (others if follows else causes).append(operator)
         return [causes + _splitting(report), others]
@@ -31,10 +32,15 @@ class Goal:
         if not any(operator.status == "offloaded" for operator in new.report.operators):
             return False
         new_macs, old_macs = _host_macs(new.report), _host_macs(old.report)
-        if abs(new_macs - old_macs) > _NOTABLE_SHARE * sum(each.macs or 0 for each in old.report.operators):
-            return new_macs < old_macs
+        gain = old_macs - new_macs
+        if _uncounted(new.report) != _uncounted(old.report):  # as TVM's own kernel for Einsum is
+            gain = _offloaded_macs(new.report) - _offloaded_macs(old.report)
+        if abs(gain) > _NOTABLE_SHARE * sum(each.macs or 0 for each in old.report.operators):
+            return gain > 0
         new_rank = max(len(new.report.regions), 1), _host_sources(new), new_macs
         old_rank = max(len(old.report.regions), 1), _host_sources(old), old_macs
+        if new_rank[0] == old_rank[0] and _host_count(new.report) > _host_count(old.report):
+            return False
         if new_rank != old_rank:
             return new_rank < old_rank
         new_costs, old_costs = compiler_costs(new.report), compiler_costs(old.report)
@@ -44,6 +50,11 @@ class Goal:
 
 def is_on_host(operator: Operator) -> bool:
     return operator.status == "host" or operator.mostly_host
+
+
+def with_unknown_sizes(report: Report) -> set[int]:
+    """The indices of the operators that unknown sizes keep on the host."""
+    return {at for each in report.findings if "dynamic-shape" in (each.code, *each.also) for at in each.indices}
 
 
 def host_work(trial: Trial) -> Counter[str]:
@@ -77,6 +88,19 @@ def _is_behind(operator: Operator) -> bool:
 
 def _host_macs(report: Report) -> int:
     return sum(operator.macs or 0 for operator in report.operators if _is_behind(operator))
+
+
+def _offloaded_macs(report: Report) -> int:
+    return sum(operator.macs or 0 for operator in report.operators) - _host_macs(report)
+
+
+def _uncounted(report: Report) -> int:
+    """How many host operators have an unknown number of MACs."""
+    return sum(operator.macs is None for operator in report.operators if _is_behind(operator))
+
+
+def _host_count(report: Report) -> int:
+    return sum(map(_is_behind, report.operators))
 
 
 def _host_sources(trial: Trial) -> int:

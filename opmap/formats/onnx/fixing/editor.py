@@ -67,7 +67,7 @@ def _anchor(node: ir.Node) -> str:
 def _anchors(model: ir.Model) -> Anchors:
     inner = {(each.name, str(at)): calls[0] for each, calls in _calls(model).items() for at in range(len(each))}
     main = {(MAIN, str(position)): node for position, node in enumerate(model.graph)}
-    return {place: _anchor(node) for place, node in (inner | main).items()}
+    return {place: _anchor(node) for place, node in (main | inner | main).items()}
 
 
 def _calls(model: ir.Model) -> dict[ir.Function, list[ir.Node]]:
