@@ -354,6 +354,38 @@ def recurrent(draw, op):
     return Model(body, x=Input([3, 2, 3]), w=w, r=r, b=b, h=Input([count, 2, 2]))
 
 
+@case("rotary", "by head", "flat")
+def rotary(draw, layout):
+    half, (shape, heads) = draw.number(1, 2), ([2, 2, 3, 4], 2) if layout == "by head" else ([2, 3, 8], 2)
+    form = f"interleaved={draw.flag()}, rotary_embedding_dim={2 * half}, num_heads={heads}"
+    at, tables = Input(draw.choice([2, 3], [1]), np.int64, (0, 4)), draw.weights(2, 7, half)
+    return Model(
+        f"y = com.microsoft.RotaryEmbedding<{form}>(x, at, c, s)", x=Input(shape), at=at, c=tables[0], s=tables[1]
+    )
+
+
+def loop(condition, limit="n", **others):
+    """Its body reads a weight and a computed value of the outer graph."""
+    steps = f"c = Cast<to=1>(i) m = Mul(s, w) a = Add(m, c) next = Sub(a, outer) item = Tanh(a) more = {condition}"
+    body = f"b (int64 i, bool go, float[2] s) => (bool more, float[2] next, float[2] item) {{ {steps} }}"
+    operands = {"x": Input([2]), "w": np.float32([0.5, -1]), "n": np.int64(3), "one": np.int64(1), **others}
+    return Model(f"outer = Abs(x) y, y2 = Loop<body={body}>({limit}, start, x)", start=True, **operands)
+
+
+@case("unroll-loop", "Identity(go)", "Less(i, one)")
+def counted_loop(draw, condition):
+    return loop(condition, draw.choice("n", "n" if "go" in condition else '""'))
+
+
+@case("unroll-scan")
+def scan(draw, _):
+    body = "b (float[3] s, float[3] e) => (float[3] next, float[3] item) { next = Add(s, e) item = Mul(next, w) }"
+    axes = f"scan_input_axes=[{draw.number(-2, 1)}], scan_output_axes=[{draw.number(-2, 1)}]"
+    directions = f"scan_input_directions=[{draw.flag()}], scan_output_directions=[{draw.flag()}]"
+    node = f"y, y2 = Scan<num_scan_inputs=1, {axes}, {directions}, body={body}>(first, x)"
+    return Model(node, first=Input([3]), x=Input([3, 3]), w=draw.weights(3))
+
+
 # Ranks
 
 
@@ -423,6 +455,14 @@ def norm(draw, op):
 def skip_norm(draw, op):
     body = f"y = com.microsoft.{op}<epsilon=0.1>(x, k, s{draw.choice('', ', b')})"
     return Model(body, x=Input([1, 2, 4]), k=Input([1, 2, 4]), s=draw.weights(4), b=draw.weights(4))
+
+
+@case("embedding-norm")
+def embedding(draw, _):
+    operands = draw.choice("i, k, w, p, w, s, s, k", "i, , w, p, , s, s, i, k")
+    ids = {"i": Input([2, 3], np.int32, (0, 4)), "k": Input([2, 3], np.int32, (0, 1))}
+    tables = {"w": draw.weights(5, 4), "p": draw.weights(4, 4) ** 2, "s": draw.weights(4)}
+    return Model(f"y, y2 = com.microsoft.EmbedLayerNormalization({operands})", **ids, **tables)
 
 
 @case("group-norm", "GroupNormalization<num_groups=2, epsilon=0.1>(x, s, b)")

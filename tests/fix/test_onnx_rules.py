@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tests.fix.rule_cases import ANY, CASES, Draw, Input, Model, erf_gelu, indices, unpooled
+from tests.fix.rule_cases import ANY, CASES, Draw, Input, Model, erf_gelu, indices, loop, unpooled
 from tests.fix.support import rewrite
 
 pytestmark = pytest.mark.onnxruntime
@@ -205,6 +205,10 @@ TRAPS = {
     "pool-by-axis pool-as-slices": {"indices": Model("y, y2 = MaxPool<kernel_shape=[2]>(x)", x=Input([1, 1, 4]))},
     "pad": {"a fill given at run time": Model("y = Pad(x, p, v)", x=X, p=[1, 1, 1, 1], v=Input([]))},
     "reduce-sum halve": {"no axes": Model("y = ReduceL1<noop_with_empty_axes=1>(x)", x=X)},
+    "unroll-loop": {
+        "a count given at run time": loop("Identity(go)", n=Input([], np.int64)),
+        "a condition given at run time": loop("Less(i, one)", one=Input([], np.int64)),
+    },
     "unpool": {"windows that overlap": unpooled(1)},
     "bit-arithmetic": {
         "bits in the middle": Model("y = BitwiseAnd(x, b)", x=Input([4], np.uint8), b=np.uint8(6)),

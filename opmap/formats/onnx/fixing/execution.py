@@ -101,6 +101,8 @@ def standalone(
     opsets = {"": 1, **model.opset_imports}
     for node in _in_order(nodes):
         operands = ["" if each is None else names[each] for each in node.inputs]
+        for value in operands_of(node)[len(node.inputs) :]:  # a subgraph reads these by their own names
+            graph.node.add(op_type="Identity", input=[names[value]], output=[value.name])
         results = ["" if each.name == "" else f"{len(graph.node)}.{at}" for at, each in enumerate(node.outputs)]
         added = graph.node.add(op_type=node.op_type, domain=node.domain, input=operands, output=results)
         added.attribute.extend(map(ir.serde.serialize_attribute, node.attributes.values()))
@@ -113,6 +115,13 @@ def standalone(
     proto.opset_import.extend(onnx.helper.make_opsetid(*each) for each in opsets.items())
     proto.functions.extend(map(ir.serde.serialize_function, model.functions.values()))
     return Part(proto, weights)
+
+
+def operands_of(node: ir.Node) -> list[Any]:
+    """A node's inputs, and then the values of its graph that its subgraphs read."""
+    subgraphs = [each.as_graph() for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
+    read = [value for graph in subgraphs for inner in graph.all_nodes() for value in inner.inputs]
+    return [*node.inputs, *dict.fromkeys(value for value in read if value is not None and value.graph is node.graph)]
 
 
 def _rounded(graph: Any, name: str) -> str:

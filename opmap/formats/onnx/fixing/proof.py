@@ -9,14 +9,14 @@ import onnx_ir as ir
 
 from opmap.formats.editing import Proof
 from opmap.formats.onnx.fixing.applying import Application
-from opmap.formats.onnx.fixing.execution import Part, RunError, Session, standalone
+from opmap.formats.onnx.fixing.execution import Part, RunError, Session, operands_of, standalone
 from opmap.formats.onnx.fixing.facts import Facts
 from opmap.formats.samples import Operand, compare, edge_cases
 from opmap.graph.vocabulary import name_set
 
 # Sums overflow at the ends of a float type, at points that depend on the order of the additions.
-_SUMS = name_set("""AffineGrid Attention Col2Im Conv DFT Einsum Gemm GRU LSTM MatMul Mean Norm Pool Prod ReduceL Resize
-    RNN Rotary Softmax Sum Upsample""")
+_SUMS = name_set("""AffineGrid Attention Col2Im Conv DFT Einsum Gemm GRU LSTM Loop MatMul Mean Norm Pool Prod ReduceL
+    Resize RNN Rotary Scan Softmax Sum Upsample""")
 _ATTENTION_MASK = 3
 _KEEP_VALUES = ("Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 
@@ -82,14 +82,14 @@ def indexed_size(facts: Facts, value: ir.Value, among: Collection[ir.Node] | Non
 def _reads(nodes: Iterable[ir.Node], results: Iterable[ir.Value]) -> list[ir.Value]:
     """The values that some nodes and results take from outside."""
     inside = dict.fromkeys(nodes)
-    values = [*(each for node in inside for each in node.inputs), *results]
+    values = [*(each for node in inside for each in operands_of(node)), *results]
     return list(dict.fromkeys(each for each in values if each is not None and each.producer() not in inside))
 
 
 def _reaching_back(application: Application, new_reads: list[ir.Value]) -> list[ir.Node]:
     """The matched nodes, and those that lead to them from any earlier value that the replacement reads."""
     site = application.site
-    near = {value for node in site.nodes for value in (*node.inputs, *node.outputs)}
+    near = {value for node in site.nodes for value in (*operands_of(node), *node.outputs)}
     earlier = {value for value in new_reads if value not in near and not site.facts.is_constant(value)}
     if not earlier:
         return site.nodes

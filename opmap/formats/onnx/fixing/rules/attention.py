@@ -35,6 +35,29 @@ def self_attention(site: Site, x: ir.Value, weights: ir.Value, *others: ir.Value
     return _attend(site, parts, bias, padding, scores_bias)
 
 
+@rule("rotary", "products with the rows of its tables", "com.microsoft.RotaryEmbedding")
+def rotary(site: Site, x: ir.Value, positions: ir.Value, cosines: ir.Value, sines: ir.Value) -> Any:
+    """`positions` has one for each token, or only the first."""
+    op, sizes, (rows, half) = site.op, site.sizes(x), site.sizes(cosines)
+    require(site.argument("scale", 1) == 1 and not site.argument("is_packed_batching"))
+    require(site.argument("rotary_embedding_dim", 0) in (0, 2 * half))
+    heads, length = site.argument("num_heads") or sizes[-1] // (2 * half), sizes[-2]
+    split = sizes if len(sizes) == 4 else [*sizes[:2], heads, sizes[2] // heads]
+    is_offset = site.sizes(positions) == [1]
+    site.assume(positions, 0, rows - (length if is_offset else 1))
+    positions = op.Add(positions, np.arange(length)) if is_offset else positions
+    picks = op.Reshape(positions, [-1, 1, length] if len(sizes) == 4 else [-1, length, 1])
+    cos, sin, x = op.Gather(cosines, picks), op.Gather(sines, picks), op.reshape(x, split)
+    is_paired = site.argument("interleaved")
+    halves = (range(0, 2 * half, 2), range(1, 2 * half, 2)) if is_paired else (range(half), range(half, 2 * half))
+    real, imaginary = (op.slice(x, 3, each) for each in halves)
+    parts = [op.Sub(op.Mul(real, cos), op.Mul(imaginary, sin)), op.Add(op.Mul(imaginary, cos), op.Mul(real, sin))]
+    if is_paired:
+        parts = [op.reshape(op.concat([op.Reshape(each, [-1, 1]) for each in parts], 1), [*split[:3], 2 * half])]
+    rest = range(2 * half, split[3])
+    return op.reshape(op.concat([*parts, op.slice(x, 3, rest)] if rest else parts, 3), sizes)
+
+
 def _attend(site: Site, operands: list[Any], bias: Any, padding: Any, scores_bias: Any) -> Any:
     op, heads, parts, start = site.op, site.argument("num_heads"), [], 0
     require(not site.argument("unidirectional"))

@@ -1,11 +1,13 @@
 """Expanding an operator by its function body: the one that ONNX defines, or the model's own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import onnx
 import onnx_ir as ir
 
 from opmap.formats.onnx.fixing.builder import DoesNotApplyError, require
+from opmap.formats.onnx.fixing.execution import operands_of
 from opmap.formats.onnx.fixing.rule import Site, rule
 
 # Their bodies overflow where the operator does not, or take a variance as the difference of two large numbers.
@@ -18,7 +20,15 @@ _INEXACT = ("Bernoulli", "DynamicQuantizeLinear", "Clip")
 def expand(site: Site, *inputs: ir.Value | None) -> Any:
     """Equal by definition. What the body computes from static shapes is folded."""
     body = site.facts.model.functions.get(site.node.op_identifier()) or _standard_body(site)
-    values: dict[ir.Value | None, Any] = dict(zip(body.inputs, inputs, strict=False))
+    return inline(site, body, inputs)[: len(site.node.outputs)]
+
+
+def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value | None]) -> list[Any]:
+    """Copy a function or a subgraph into the replacement, and return its results."""
+    values: dict[ir.Value | None, Any] = {each: each for each in operands_of(site.node)}
+    values.update(zip(body.inputs, inputs, strict=False))
+    for weight in body.initializers.values() if isinstance(body, ir.Graph) else ():
+        values.setdefault(weight, site.op.constant(site.constant(weight)))
     for node in body:
         arguments = {name: _resolved(site, body, each) for name, each in node.attributes.items()}
         operands = [values.get(each) for each in node.inputs]
@@ -33,7 +43,7 @@ def expand(site: Site, *inputs: ir.Value | None) -> Any:
             made = site.op.call(node.op_type, *operands, _outputs=len(node.outputs), _domain=node.domain, **arguments)
         for old, new in zip(node.outputs, made if isinstance(made, list) else [made], strict=True):
             values[old] = _folded(site, new)
-    return [values.get(each) for each in body.outputs[: len(site.node.outputs)]]
+    return [values.get(each) for each in body.outputs]
 
 
 def _standard_body(site: Site) -> ir.Function:
@@ -61,7 +71,7 @@ def _standard_body(site: Site) -> ir.Function:
     return ir.serde.deserialize_function(proto)
 
 
-def _resolved(site: Site, body: ir.Function, attribute: ir.Attr) -> Any:
+def _resolved(site: Site, body: Any, attribute: ir.Attr) -> Any:
     """An attribute of the body may refer to one of the call, or to its default."""
     require(attribute.type not in (ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS))
     if (name := attribute.ref_attr_name) is None:

@@ -87,11 +87,12 @@ def _labels(site: Site, inputs: tuple[ir.Value, ...]) -> tuple[list[str], str]:
 def interpolate(site: Site, x: ir.Value, *_: Any) -> Any:
     """Interpolation is linear along each axis. Resizing the identity matrix gives the weights."""
     op, sizes, wanted = site.op, site.sizes(x), site.sizes(site.result)
-    require(site.dtype(x) == np.float32 and site.argument("mode") != "nearest")
+    require(site.dtype(x) in (np.float16, np.float32) and site.argument("mode") != "nearest")
     require(site.argument("coordinate_transformation_mode") != "tf_crop_and_resize")
     require(site.argument("keep_aspect_ratio_policy", "stretch") == "stretch")
     axes = [axis % len(sizes) for axis in site.argument("axes") or range(len(sizes))]
     scales = dict(zip(axes, site.argument("scales") or (), strict=False))
+    x = op.cast(x, np.float32)
     for axis in (each for each in axes if sizes[each] != wanted[each] or scales.get(each, 1) != 1):
         size = sizes[axis]
         require(size <= _LONGEST_AXIS)
@@ -105,7 +106,7 @@ def interpolate(site: Site, x: ir.Value, *_: Any) -> Any:
         taps = np.where(weights == 0, taps[0], taps)  # a far element must not be read, as 0 * inf is NaN
         weights = weights.reshape([count, -1] + [1] * (len(sizes) - 1 - axis))
         x = reduce(op.Add, [op.Mul(op.Gather(x, at, axis=axis), by) for at, by in zip(taps, weights, strict=True)])
-    return x
+    return op.cast(x, site.dtype(site.result))
 
 
 @rule("overlap-add", "sums of gathered elements", "Col2Im")
@@ -139,7 +140,7 @@ def fourier(site: Site, x: ir.Value, *_: Any) -> Any:
         basis = np.stack([spectrum.real, spectrum.imag], -1)
     others = [each for each in range(len(sizes) - 1) if each != axis]
     order, outer = [*others, axis, len(sizes) - 1], [sizes[each] for each in others]
-    rows = op.reshape(op.transpose(x, order), [math.prod(outer), size * sizes[-1]])
+    rows = op.reshape(op.transpose(x, order), [1, math.prod(outer), size * sizes[-1]])
     product = op.MatMul(rows, basis.reshape(size * sizes[-1], -1).astype(site.dtype(x)))
     return op.transpose(op.reshape(product, [*outer, *basis.shape[2:]]), np.argsort(order).tolist())
 

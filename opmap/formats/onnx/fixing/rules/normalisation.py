@@ -1,6 +1,7 @@
 """Norms, Softmax and reductions, in their simplest form or in simpler operators."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,21 @@ def skip_norm(site: Site, x: ir.Value, skip: ir.Value, scale: ir.Value, *others:
     total = _affine(site, site.op.Add(x, skip), None, bias)
     result = _standardised(site, total, [-1], is_centred, site.argument("epsilon", 1e-12))[0]
     return [_affine(site, site.op.cast(result, site.dtype(x)), scale, shift), None, None, total]
+
+
+@rule("embedding-norm", "Gathers and a norm", "com.microsoft.EmbedLayerNormalization")
+def embedding_norm(site: Site, tokens: ir.Value, segments: Any, words: ir.Value, places: ir.Value, *rest: Any) -> Any:
+    """The second result counts the ones in each row of the mask."""
+    op, (kinds, scale, bias, mask, positions, *_) = site.op, (*rest, None, None)
+    lookups = [(words, tokens), (places, positions or op.constant(np.arange(site.size(tokens, 1)))), (kinds, segments)]
+    rows = []
+    for table, indices in lookups[: 3 if segments else 2]:
+        site.assume(indices, 0, site.size(table, 0) - 1)  # any other is an error
+        rows.append(op.Gather(table, indices))
+    total = reduce(op.Add, rows)
+    result = op.cast(_standardised(site, total, [-1], True, site.argument("epsilon", 1e-12))[0], site.dtype(words))
+    lengths = mask and op.ReduceSum(op.cast(op.Equal(mask, 1), np.int32), axes=[1], keepdims=0)
+    return [_affine(site, result, scale, bias), lengths, total]
 
 
 @rule("group-norm", "means and arithmetic", "GroupNormalization InstanceNormalization")
