@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opmap.formats.editing import Proof
+from opmap.reports.proofs import Proof
 
 # By the bytes of a float. A difference is measured against the expected element plus a typical one of its tensor.
 TOLERANCES = {2: 4e-3, 4: 1e-5, 8: 1e-12}

@@ -60,8 +60,8 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
             # These need NumPy, which comes with the format's packages.
             from opmap.probing.failure import explain_failure
             from opmap.probing.survey import Survey
-        except ModuleNotFoundError as error:
-            raise OpmapError(f"probing needs the module {error.name}; install it with: {builder.install}") from error
+        except ModuleNotFoundError as cause:
+            raise OpmapError(f"probing needs the module {cause.name}; install it with: {builder.install}") from cause
         if request.folder:
             make_folder(request.folder)
         start = time.monotonic()
@@ -86,8 +86,8 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
     notes = found.notes
     notes += [f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved]
     if error:
-        cause = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
-        notes.append(f"The whole model does not compile: {shorten(cause, 300)}")
+        message = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
+        notes.append(f"The whole model does not compile: {shorten(message, 300)}")
     elif not request.operators:
         notes += _omissions(report, left, bool(probes))
     if failure and failure.folded:

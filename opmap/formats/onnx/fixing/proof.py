@@ -7,12 +7,12 @@ from typing import Any
 
 import onnx_ir as ir
 
-from opmap.formats.editing import Proof
 from opmap.formats.onnx.fixing.applying import Application
 from opmap.formats.onnx.fixing.execution import Part, RunError, Session, operands_of, standalone
 from opmap.formats.onnx.fixing.facts import Facts
 from opmap.formats.samples import Operand, compare, edge_cases
 from opmap.graph.vocabulary import name_set
+from opmap.reports.proofs import Proof
 
 # Sums overflow at the ends of a float type, at points that depend on the order of the additions.
 _SUMS = name_set("""AffineGrid Attention Col2Im Conv DFT Einsum Gemm GRU LSTM Loop MatMul Mean Norm Pool Prod ReduceL
@@ -66,7 +66,8 @@ def prove(application: Application, known: dict[bytes, Proof] | None = None) -> 
 
 def indexed_size(facts: Facts, value: ir.Value, among: Collection[ir.Node] | None = None) -> int | None:
     """The length of the shortest axis that an integer tensor's values index, if they index any."""
-    sizes, waiting = [], [value] if value.dtype and value.dtype.is_integer() else []
+    sizes: list[int | str | None] = []
+    waiting = [value] if value.dtype and value.dtype.is_integer() else []
     while waiting:
         for node, position in waiting.pop().uses():
             if node.graph is None or (among is not None and node not in among):
