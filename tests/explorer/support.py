@@ -69,6 +69,12 @@ def go_to(page, link):
     settle(page)
 
 
+def step(page, direction):
+    """Go back or forward in the history, and return the address."""
+    page.evaluate("by => new Promise((done) => { onhashchange = () => done(); history.go(by); })", direction)
+    return address(page)
+
+
 def fragmented(blocks, names=("a{}", "b{}", "c{}")):
     """Two operators in a region and one on the host, over and over."""
     source, partitioned = Model(), Model("Vela 4")

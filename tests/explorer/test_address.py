@@ -3,14 +3,23 @@
 import pytest
 
 from opmap.render.html import render
-from tests.explorer.support import address, begin, chip, chosen, details, go_to, in_both_browsers, row, rows
+from opmap.reports.model import Finding
+from tests.explorer.support import (
+    address,
+    begin,
+    chip,
+    chosen,
+    details,
+    fragmented,
+    go_to,
+    in_both_browsers,
+    profiled,
+    row,
+    rows,
+    step,
+)
 
 pytestmark = pytest.mark.browser
-
-
-def step(page, direction):
-    page.evaluate("by => new Promise((done) => { onhashchange = () => done(); history.go(by); })", direction)
-    return address(page)
 
 
 @in_both_browsers
@@ -63,6 +72,42 @@ def test_an_address_that_names_what_the_page_lacks_says_so(visit, doorbell):
     assert (page.inner_text("#matches"), page.inner_text("#notice")) == ("0 of 32 operators", "")
     chip(page, "unknown").click()
     assert (address(page), chip(page, "unknown").is_visible()) == ("", False)
+
+
+def test_the_zoom_is_in_the_address_and_back_undoes_it(visit):
+    page = visit(render(profiled(400)))
+    page.locator(".cell", has_text="mix").click()
+    page.locator(".cell", has_text="400 smaller").click()
+    page.locator(".cell", has_text="380 smaller").click()
+    zoomed, cells = address(page), page.locator(".cell").all_inner_texts()
+    assert zoomed.endswith("&zoom=net%2Fblock_%7B0-399%7D%2Fmix&skip=20")
+    page.reload()
+    assert (address(page), page.locator(".cell").all_inner_texts()) == (zoomed, cells)
+    assert step(page, -1) == zoomed.replace("skip=20", "skip=0")
+    assert step(page, -1) == zoomed.removesuffix("&skip=20")
+    assert page.inner_text("#crumbs").endswith("mix")
+    assert (step(page, -1), page.inner_text("#crumbs")) == ("", "")
+
+
+@pytest.mark.parametrize("search", ["", "&q=relu", "&q=nothing"])
+def test_a_finding_scrolls_to_its_cause_whatever_the_search(visit, search):
+    report = fragmented(90)
+    report.findings = [Finding("host-island", "It splits.", (), tuple(range(240)), (200,))]
+    page = visit(render(report), f"#finding=1{search}")
+    for _ in range(2):  # the second time by the link to where the page already is
+        assert begin([text for text in chosen(page, "source") if "cause" in text], "host %200")
+        assert any(text.startswith("host %133") for text in chosen(page, "program"))
+        page.locator("#source .list").evaluate("list => list.scrollTop = 0")
+        page.locator("#verdict a").click()
+
+
+def test_a_filter_keeps_the_choice(visit, doorbell):
+    page = visit(render(doorbell), "#op=14")
+    chip(page, "cmsis-nn").click()
+    page.fill("#search", "clip")
+    assert address(page) == "#op=14&q=clip&only=cmsis-nn"
+    assert begin(rows(page, "source"), "host %14", "cmsis-nn cmsis-nn.qnn_conv2d", "cmsis-nn %24")
+    assert details(page).startswith("%14")
 
 
 def test_enter_chooses_an_exact_id_or_operator_before_a_mention(page):

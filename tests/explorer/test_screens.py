@@ -2,10 +2,13 @@
 
 import pytest
 
-from opmap.render.html import render
-from tests.explorer.support import LANDSCAPE, PHONE, begin, chosen, profiled, rows, settle
+import opmap
+from opmap.render.html import render, render_diff
+from tests.explorer.support import LANDSCAPE, PHONE, begin, chosen, fragmented, profiled, rows, settle
 
 pytestmark = pytest.mark.browser
+
+SMALLEST = {"width": 320, "height": 568}
 
 _IS_CUT = """(element) => {
   for (; element !== document.body; element = element.parentElement)
@@ -44,6 +47,20 @@ def test_a_phone_on_its_side_has_room_for_the_listing_and_the_details(visit):
         page.set_viewport_size(viewport)
         settle(page)
         assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
+
+
+def test_nothing_scrolls_sideways_at_320_pixels(visit, doorbell):
+    long = fragmented(4, [f"{'encoder' * 12}/{'block' * 12}_{{}}/{name}" for name in "abc"])
+    long.timings = profiled().timings
+    page = visit(render(long), viewport=SMALLEST)
+    page.locator(".cell", has_text="block").click()
+    for each in (
+        page,
+        visit(render_diff(opmap.diff(fragmented(2), doorbell, force=True)), "#new=3", viewport=SMALLEST),
+    ):
+        settle(each)
+        for part in ("html", "#figures", "#details"):
+            assert each.locator(part).evaluate("part => part.scrollWidth - part.clientWidth") == 0, part
 
 
 def test_faded_labels_keep_their_contrast(visit, doorbell):

@@ -124,7 +124,7 @@ class Icicle {
   /** The zoom as an address gives it. */
   parameters() {
     const [{ path }, { skipped }] = [this.trail.findLast((cell) => cell.layer).layer, this.trail.at(-1)];
-    return [...(path ? [["zoom", path]] : []), ...(skipped ? [["skip", skipped]] : [])];
+    return [...(path ? [["zoom", path]] : []), ...(skipped === undefined ? [] : [["skip", skipped]])];
   }
 
   /** The reverse of `parameters`. It returns those that name no cell. */
@@ -134,7 +134,7 @@ class Icicle {
     const leadsThere = ({ layer }) => layer && `${path}/`.startsWith(`${layer.path}/`);
     for (let cell; path && (cell = trail.at(-1).cells.find(leadsThere)); ) trail.push(cell);
     if (path && trail.at(-1).layer.path !== path) lacking.push(["zoom", path]);
-    if (skip && nth(trail.at(-1).cells.slice(1), skip)) trail.push(smaller(trail.at(-1), Number(skip)));
+    if (skip && /^\d+$/.test(skip) && skip < trail.at(-1).cells.length) trail.push(smaller(trail.at(-1), Number(skip)));
     else if (skip) lacking.push(["skip", skip]);
     const before = address(this.parameters());
     this.trail = trail;

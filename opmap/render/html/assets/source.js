@@ -43,14 +43,15 @@ function sourcePane(choose) {
     }
     const { target, status, places, reason, index } = operator;
     const [name, own] = [nameOf(operator), kernelsAt(index)];
+    const isCause = state.choice?.finding?.causes.includes(index);
+    const badge = el(`span.badge.${isCause ? "bad" : ""}`, { title: printable(reason?.text ?? "") }, isCause ? "cause" : "why");
     return el(
       `div.line.t${target}.${status}.${isMember(operator) ? "member" : ""}.${isShown(index) ? "" : "faded"}`,
       gutter(target),
       code(operator.text),
       name && !operator.text.includes(name) && tail(name, "aside"),
       places.length > 1 && el("span.badge", count(places.length, "place")),
-      state.choice?.finding?.causes.includes(index) && el("span.badge.bad", "cause"),
-      reason && !data.oneReason && el("span.badge", { title: printable(reason.text) }, "why"),
+      (isCause || (reason && !data.oneReason)) && badge,
       data.costs && el("span.figure", own.length > 0 && withoutShare(costWords(own))),
     );
   }
