@@ -34,7 +34,7 @@ def texts_at(page, addresses, *selectors):
 
 
 def timed(case):
-    return opmap.report(*pair(case), profile=case / "profile.json.gz")
+    return opmap.report(*pair(case), profiles=[case / "profile.json.gz"])
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def terminal_rows(report, only):
 def test_layers_have_the_terminals_figures_with_or_without_constants(visit, corpus, case):
     folder = corpus / case
     logs = [*folder.glob("*.xml"), *folder.glob("*.csv"), *folder.glob("qnn_op_trace.json")]
-    report = timed(folder) if case.startswith("fusion") else opmap.report(*pair(folder), log=logs)
+    report = timed(folder) if case.startswith("fusion") else opmap.report(*pair(folder), logs=logs)
     page = visit(render(report), viewport={"width": 1900, "height": 900})
     main = report.target_of(max(report.operators, key=lambda operator: operator.macs or 0))
     for only, hide in (([], []), ([], ["constants"]), ([main], ["constants"])):

@@ -49,14 +49,14 @@ def test_a_phone_on_its_side_has_room_for_the_listing_and_the_details(visit):
         assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
 
 
-def test_nothing_scrolls_sideways_at_320_pixels(visit, doorbell):
+def test_nothing_scrolls_sideways_at_320_pixels(visit):
     long = fragmented(4, [f"{'encoder' * 12}/{'block' * 12}_{{}}/{name}" for name in "abc"])
     long.timings = profiled().timings
     page = visit(render(long), viewport=SMALLEST)
     page.locator(".cell", has_text="block").click()
     for each in (
         page,
-        visit(render_diff(opmap.diff(fragmented(2), doorbell, force=True)), "#new=3", viewport=SMALLEST),
+        visit(render_diff(opmap.diff(profiled(2), profiled(3))), "#new=3", viewport=SMALLEST),
     ):
         settle(each)
         for part in ("html", "#figures", "#details"):
