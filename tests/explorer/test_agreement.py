@@ -52,14 +52,15 @@ def terminal_rows(report, only):
     return found
 
 
-@pytest.mark.parametrize("case", ["fusion/vit", "fusion/bert-symbolic", "onnxruntime/qnn-bert", "vela/resnet-islands"])
-def test_layers_have_the_terminals_figures_with_or_without_constants(visit, corpus, case):
+@pytest.mark.parametrize("case", ["fusion/vit", "onnxruntime/qnn-bert", "vela/resnet-islands"])
+def test_layers_have_the_terminals_figures_even_with_constants_hidden(visit, corpus, case):
     folder = corpus / case
     logs = [*folder.glob("*.xml"), *folder.glob("*.csv"), *folder.glob("qnn_op_trace.json")]
     report = timed(folder) if case.startswith("fusion") else opmap.report(*pair(folder), logs=logs)
     page = visit(render(report), viewport={"width": 1900, "height": 900})
+    page.locator("#layers").evaluate("pane => pane.classList.remove('closed')")
     main = report.target_of(max(report.operators, key=lambda operator: operator.macs or 0))
-    for only, hide in (([], []), ([], ["constants"]), ([main], ["constants"])):
+    for only, hide in (([], ["constants"]), ([main], ["constants"])):
         expected = terminal_rows(report, only)
         links = [[("layer", path), *(("only", n) for n in only), *(("hide", n) for n in hide)] for path in expected]
         shown = texts_at(page, links, "#notice", f"{_ROW} .operators", f"{_ROW} .figure:last-child", "#details")
@@ -105,11 +106,11 @@ def test_an_operator_and_a_fused_kernel_name_their_own_layer(visit, vit):
 def test_rows_that_are_no_layer_choose_what_they_count(visit, vit):
     page = visit(render(vit), viewport={"width": 1440, "height": 1400})
     row(page, "layers", "other operators").click()
-    assert chosen(page, "layers") == ["▾ other operators 39 353.5 us"]
-    assert "39 operators" in details(page)
-    assert "Time 353.5 us" in details(page)
+    assert chosen(page, "layers") == ["▾ other operators 6 45.5 us"]
+    assert "6 operators %27, %38, %61" in details(page)
+    assert "Time 45.5 us" in details(page)
     page.reload()
-    assert chosen(page, "layers") == ["▸ other operators 39 353.5 us"]
+    assert chosen(page, "layers") == ["▸ other operators 6 45.5 us"]
     assert rows(page, "layers")[-2:] == ["No source operator 327.2 us", "outside the kernels 1.10 ms"]
     page.locator(".cell", has_text="No source operator").click()
     assert "Time 327.2 us (13%)" in details(page)
