@@ -45,6 +45,8 @@ class Goal:
             return new_rank < old_rank
         new_costs, old_costs = compiler_costs(new.report), compiler_costs(old.report)
         changes = [new_costs[name] - old_costs[name] for name in new_costs.keys() & old_costs.keys()]
+        if changes:  # without figures, nothing shows that fewer operators on the host cost less
+            changes.append(_host_count(new.report) - _host_count(old.report))
         return max(changes, default=0) <= 0 and any(changes)
 
 

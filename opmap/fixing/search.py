@@ -35,7 +35,8 @@ class Search:
         self.furthest = self.explore(self._start)
         trial = self._without_failed_cures(self.furthest)
         trial = self._pruned(self._best if self._goal.is_better(self._best, trial) else trial)
-        if not self._goal.is_better(trial, self._start):
+        trial = self._with_savings(trial if self._goal.is_better(trial, self._start) else self._start)
+        if trial is self._start:
             return self._start, None
         if (comparison := self._trials.compare(trial.draft)).verdict != "different":
             return trial, comparison
@@ -127,6 +128,16 @@ class Search:
         for steps in reversed(grouped(trial.draft.plan, lambda step: step.cause).values()):
             if trial.report and not (self._cures.issuperset(steps) or self._is_plain_gain(trial, steps)):
                 trial = self._without(trial, steps)
+        return trial
+
+    def _with_savings(self, trial: Trial) -> Trial:
+        """Try each speculative rewrite that the exploration left out, as it chose another for the same operator."""
+        judged = self.furthest.draft.proofs
+        steps = [step for step in self.moves.speculative(trial.draft) if step not in judged] if trial.report else []
+        for same in grouped(steps, lambda step: step.cause).values():
+            if not self.is_cut_short:
+                new = self._trials.build(trial.draft.plan.after(map(Move, same)))
+                trial = new if self._goal.is_better(new, trial) else trial
         return trial
 
     def _is_plain_gain(self, trial: Trial, steps: list[Step]) -> bool:

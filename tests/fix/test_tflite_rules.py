@@ -195,6 +195,7 @@ def test_a_constant_is_expanded_only_if_both_operands_broadcast(op, is_first, sh
     values = np.arange(np.prod(shape)).reshape(shape)
     net = model(arithmetic(op, values, result=(0.1, 0), is_first=is_first), shape=(1, 1, 1, 4))
     assert bool(rewrite(net, "expand-constant")[0]) == (len(shape) > 1)
+    assert bool(rewrite(net, "tile-operand")[0]) == (len(shape) > 1)
 
 
 pairs = st.tuples(st.integers(1, 9), st.integers(1, 9))

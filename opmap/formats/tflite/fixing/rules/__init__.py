@@ -10,6 +10,7 @@ RULES = (
     islands.one_cast,
     waste.one_quantize,
     waste.expanded_constant,
+    waste.tiled_operand,
     pools.two_pools,
     pools.padded_pool,
     pools.transposed_pool,

@@ -46,7 +46,7 @@ def integer_arg_max(model: Model, root: Operator) -> Iterator[Offer]:
         yield Offer(f"{root.op} of the quantised values", root.again([x, root.inputs[1]], root.output.like()))
 
 
-@rule("one-cast", "CAST")
+@rule("one-cast", "CAST", is_speculative=True)
 def one_cast(model: Model, root: Operator) -> Iterator[Offer]:
     """A cast that loses nothing makes no difference to the next."""
     x, y = _before_widening(root.inputs[0]), root.output

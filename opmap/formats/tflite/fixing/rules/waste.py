@@ -7,7 +7,7 @@ import numpy as np
 from opmap.formats.tflite.fixing.kinds import BINARY, ELEMENTWISE, has_activation
 from opmap.formats.tflite.fixing.model import Model
 from opmap.formats.tflite.fixing.rule import Offer, rule
-from opmap.formats.tflite.fixing.tensors import Operator, Tensor
+from opmap.formats.tflite.fixing.tensors import Operator, Tensor, integers, make, reshaped, resized
 
 _LONGEST_CHAIN = 4
 _LARGEST_CONSTANT = 2**22  # elements
@@ -40,6 +40,20 @@ def expanded_constant(model: Model, root: Operator) -> Iterator[Offer]:
     if len(root.variables) == 1 and all(each.size < y.size <= _LARGEST_CONSTANT for each in root.inputs):
         inputs = [x.like(values=np.broadcast_to(x.values, y.shape)) if x.is_constant else x for x in root.inputs]
         yield Offer("its constant stored at the result's size", root.again(inputs, y.like()))
+
+
+@rule("tile-operand", BINARY - {"PRELU"}, is_speculative=True)
+def tiled_operand(model: Model, root: Operator) -> Iterator[Offer]:
+    """The same without a larger constant: TILE copies the operand out, from the last axis on, in ever longer runs."""
+    y, source = root.output, max(root.variables, key=lambda each: each.size)
+    if all(each.size < y.size for each in root.inputs):
+        x = reshaped(source, (*[1] * (len(y.shape) - len(source.shape)), *source.shape))
+        for axis, size in reversed(list(enumerate(y.shape))):
+            if x.shape[axis] < size:
+                copies = integers(resized([1] * len(y.shape), axis, size))
+                x = make("TILE", [x, copies], x.like(resized(x.shape, axis, size)))
+        inputs = [x if each is source else each for each in root.inputs]
+        yield Offer("one operand tiled to the result's size", root.again(inputs, y.like()))
 
 
 def _chain(operator: Operator | None, ops: frozenset[str]) -> Iterator[Tensor]:
