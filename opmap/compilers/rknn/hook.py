@@ -4,13 +4,14 @@
 that switch alone. It listens to the Python half's logger, raises the native half's level, and hides the extra lines.
 """
 
+import atexit
 import ctypes
 import json
 import logging
 import os
 import re
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -30,7 +31,7 @@ SOURCE, SETTINGS, LOG = "source.onnx", "settings.json", "log"
 
 _LEVEL = "RKNN_LOG_LEVEL"  # overrules the level that the Python half asks for
 _HEADERS = ("W RKNN: ", "I RKNN: ", "D RKNN: ")  # of the lines that levels 1, 2 and 3 add
-_BUFFERED = "No lowering found for: "  # the one message that goes through C's buffer, which is flushed only at exit
+_BUFFERED = "No lowering found for: "  # the one message in a C stream of its own, which a pipe gets only at exit
 _NO_SETTINGS = (
     "self",
     "model",
@@ -43,6 +44,7 @@ _NO_SETTINGS = (
 
 # Watching a build replaces things that the whole process shares, such as standard output, so threads take turns.
 _turn = ProcessLock()
+_held: "list[bytes]" = []  # the `_BUFFERED` messages, until the toolkit would have printed them
 
 
 class _Conversion:
@@ -143,7 +145,7 @@ def logged(path: Path) -> "Iterator[None]":
 
 
 def _build_natively(build: "Callable[..., int]", log: "Any", model: str, config: "Any", *rest: "Any") -> int:
-    libc, copy, asked = ctypes.CDLL(None), Path(f"{log.name}.native"), os.environ.get(_LEVEL)
+    copy, asked = Path(f"{log.name}.native"), os.environ.get(_LEVEL)
     level = int(asked) if asked and asked.isdigit() else config.verbose_level
     verbose = max(level, len(_HEADERS))
     with ExitStack() as stack:
@@ -152,12 +154,19 @@ def _build_natively(build: "Callable[..., int]", log: "Any", model: str, config:
             os.environ[_LEVEL] = str(verbose)
         stack.enter_context(replaced(config, verbose_level=verbose))
         stack.enter_context(copied_output(STDOUT, copy, (*_HEADERS[level:], _BUFFERED)))
-        stack.callback(libc.fflush, ctypes.c_void_p.in_dll(libc, "stdout"))
+        stack.callback(ctypes.CDLL(None).fflush, None)
         status = build(model, config, *rest)
     text = copy.read_bytes()
     log.write(text.decode(errors="replace"))
-    for line in re.findall(f"{_BUFFERED}.*".encode(), text):  # back into the buffer, to appear when it would have
-        libc.puts(line)
+    _held.extend(re.findall(f"{_BUFFERED}.*\n".encode(), text))
     if os.isatty(STDOUT):
-        libc.fflush(ctypes.c_void_p.in_dll(libc, "stdout"))
+        _print_held()
     return status
+
+
+@atexit.register
+def _print_held() -> None:
+    with suppress(OSError, ValueError):  # the script may have closed its output
+        while _held:
+            sys.stdout.flush()
+            os.write(STDOUT, _held.pop(0))

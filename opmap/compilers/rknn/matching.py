@@ -15,6 +15,7 @@ from opmap.mapping import DEAD, FOLDED, Mapping, Match, Traits
 from opmap.reports.model import Estimate
 from opmap.wording import count
 
+_STORED_FLOATS = ("float16", "bfloat16", "int16", "int8", "uint8", "int4")
 _QUANTISES = "its scale and zero point went to the tensor"
 
 
@@ -34,6 +35,7 @@ def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
     if not is_trusted:
         agreement.check(mapping, log, replay, binding)
     _add_costs(mapping, graph, log)
+    _add_stored_types(mapping, graph)
     reasons.explain(mapping, graph, log.text)
     findings.note_insertions(mapping, graph)
     mapping.traits = Traits(can_probe=True, fix_sizes="--dimension {name}=N", findings=findings.find_insertions)
@@ -88,6 +90,20 @@ def _add_matches(mapping: Mapping, graph: LayerGraph, replay: Replay, binding: B
             mapping.matches[operator] = Match("inferred", note=DEAD)
         elif operator.op in QUANTISERS and operator in unbound:
             mapping.matches[operator] = Match("inferred", note=_QUANTISES)
+
+
+def _add_stored_types(mapping: Mapping, graph: LayerGraph) -> None:
+    """Floats are stored in 16 bits, or quantised. The table has the type of each layer's first operand."""
+    source, types = mapping.source, dict[Node, str]()
+    for operator, found in mapping.matches.items():
+        if found.counterparts and operator.operands and _is_float(first := operator.operands[0]):
+            types.setdefault(first, graph.layers[found.counterparts[0]].dtype.lower())
+            types.update(dict.fromkeys(source.results(operator), graph.layers[found.counterparts[-1]].dtype.lower()))
+    mapping.stored_as = {value: dtype for value, dtype in types.items() if _is_float(value) and dtype in _STORED_FLOATS}
+
+
+def _is_float(value: Node) -> bool:
+    return bool(value.type and value.type.dtype == "float32")
 
 
 def _add_costs(mapping: Mapping, graph: LayerGraph, log: Log) -> None:
