@@ -80,7 +80,8 @@ def _validate(model: Any, original: Operation, operation: Operation) -> list[tup
 
 def _model(operation: Operation) -> Any:
     """The model, without its outputs' types."""
-    context, graph = operation.context, helper.make_graph([], operation.op, [], [])
+    # RKNN-Toolkit2 fails on a graph that has the name of its node.
+    context, graph = operation.context, helper.make_graph([], f"{operation.op}_alone", [], [])
     opsets = dict(context.opsets)
 
     def convert(op: str, operand: Operand) -> None:
