@@ -81,7 +81,7 @@ class Describer:
     def left_failing(self, trial: Trial) -> Iterator[Left]:
         if origins := {each for anchor in self._trials.culprits(trial) for each in trial.draft.origins(anchor)}:
             nodes = self._sources(origins)
-            advice = " `opmap probe --save FOLDER` keeps a reproducer for the compiler's makers." * self._can_probe
+            advice = " `opmap probe --save FOLDER` keeps it as a reproducer." * self._can_probe
             reason = "the build fails on this subgraph"
             yield Left(_ops(nodes), self._ids(nodes), reason, self._attempts(origins) + advice)
 

@@ -21,6 +21,7 @@ from opmap.reports.model import Operator, Report
 from opmap.reports.proofs import Comparison, Proof
 from opmap.running.building import run_job
 from opmap.running.job import Job
+from opmap.wording import count
 
 Focus = frozenset[str]  # anchors of the source's operators
 
@@ -144,6 +145,7 @@ class Trials:
     def _apply(self, draft: Draft, steps: tuple[Step, ...]) -> Draft:
         if not (steps := tuple(step for step in steps if step.parents <= draft.proofs.keys())):
             return draft
+        self.progress.announce(f"Proving {count(len(steps), 'rewrite')}")
         try:
             path, anchors, results = self.editor.apply(draft.path, [step.rewrite for step in steps])
         except EditError as error:

@@ -19,6 +19,7 @@ class Operand(NamedTuple):
     shape: Sequence[int | str | None]
     bounds: tuple[float, float] | None = None
     takes_extremes: bool = True  # whether to try the largest floats, and infinity
+    takes_nan: bool = False  # for an operator that is there to find what is not finite
 
 
 class Case(NamedTuple):
@@ -94,6 +95,8 @@ def _edges(operand: Operand, usual: Any, random: Any) -> Iterator[tuple[str, Any
         yield "wide integers", np.asarray(random.integers(low, high, usual.shape, usual.dtype, endpoint=True))
     elif usual.dtype.kind == "f":
         yield "whole numbers and halves", drawn_from(np.arange(-6, 6.5, 0.5).tolist())
+        if operand.takes_nan:
+            yield "values that are not finite", drawn_from([np.nan, np.inf, -np.inf, 1])
         if operand.takes_extremes:
             largest = float(np.finfo(usual.dtype).max)
             yield "extreme floats", drawn_from([-largest, largest, -1e4, 1e4])

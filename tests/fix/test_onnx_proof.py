@@ -33,6 +33,7 @@ WRONG = {
         lambda site, x: site.op.Sqrt(site.op.Mul(x, x)),
     ),
     "zero by zero": (FLOATS.format("Sign(x)"), lambda site, x: site.op.Div(x, site.op.Abs(x))),
+    "no NaN": ("net (float[4,8] x) => (bool[4,8] y) { y = IsNaN(x) }", lambda site, x: site.op.Less(x, x)),
     "halves": (FLOATS.format("Round(x)"), lambda site, x: site.op.Floor(site.op.Add(x, 0.5))),
     "another shape": (FLOATS.format("Identity(x)"), lambda site, x: site.op.Transpose(x)),
     "wide integers": (INTEGERS.format("Abs(x)"), _in("int32", "Abs")),

@@ -22,7 +22,11 @@ _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # fields of ModelProto, GraphProto an
 
 
 def copy_as_draft(source: Path, draft: Path) -> ir.Model:
-    model = ir.load(source, format="protobuf")
+    proto = onnx.load(source, "protobuf", load_external_data=False)
+    if proto.graph.sparse_initializer or proto.training_info:
+        raise OpmapError("it has sparse weights or a graph for training, which would be lost")
+    model = ir.serde.deserialize_model(proto)
+    ir.external_data.set_base_dir(model.graph, source.parent)
     for value in _weights(model):
         if isinstance(tensor := value.const_value, ir.ExternalTensor):
             if not (file := Path(tensor.path)).is_file():
