@@ -547,6 +547,11 @@ def gemm(draw, _):
     return Model(body, a=Input([3, 3]), b=Input([3, 3]), c=Input(draw.choice([3], [3, 1], [])))
 
 
+@case("batched-matmul")
+def fully_connected(draw, _):
+    return Model("y = MatMul(x, w)", x=Input([*draw.shape(1, 3), 3]), w=draw.weights(3, 2))
+
+
 @case("einsum", "bij,bjk->bik", "...ij,jk", "ijk->ki", "i,j->ji", "bhwc,wkc->bhwk", "ij,jk,kl->li", "ij,ij->")
 def einsum(draw, equation):
     sizes = defaultdict(lambda: draw.number(1, 3))

@@ -104,4 +104,5 @@ RULES = (
     types.int32_indices,
     ranks.two_dimensional,
     linear.dense_kernel,
+    linear.batched_matmul,
 )

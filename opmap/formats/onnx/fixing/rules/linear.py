@@ -31,6 +31,14 @@ def matmul(site: Site, a: ir.Value, b: ir.Value, c: ir.Value | None = None) -> A
     return op.Add(product, c if beta == 1 else op.Mul(c, beta)) if c and beta else product
 
 
+@rule("batched-matmul", "the same with a batch of one matrix", "MatMul")
+def batched_matmul(site: Site, a: ir.Value, b: ir.Value) -> Any:
+    """A compiler takes a plain matrix for a fully connected layer, which it may fuse with its neighbours, and fail."""
+    require(site.rank(a) >= 2 and site.rank(b) == 2)
+    product = site.op.MatMul(a, site.op.Unsqueeze(b, axes=[0]))
+    return product if site.rank(a) > 2 else site.op.Squeeze(product, axes=[0])
+
+
 @rule("dense-kernel", "the same without dilation, and with zeros in its kernel", "Conv ConvTranspose")
 def dense_kernel(site: Site, x: ir.Value, weights: ir.Value, *_: Any) -> Any:
     """Equal for finite data."""
@@ -141,7 +149,7 @@ def fourier(site: Site, x: ir.Value, *_: Any) -> Any:
     others = [each for each in range(len(sizes) - 1) if each != axis]
     order, outer = [*others, axis, len(sizes) - 1], [sizes[each] for each in others]
     rows = op.reshape(op.transpose(x, order), [1, math.prod(outer), size * sizes[-1]])
-    product = op.MatMul(rows, basis.reshape(size * sizes[-1], -1).astype(site.dtype(x)))
+    product = op.MatMul(rows, basis.reshape(1, size * sizes[-1], -1).astype(site.dtype(x)))
     return op.transpose(op.reshape(product, [*outer, *basis.shape[2:]]), np.argsort(order).tolist())
 
 
