@@ -9,7 +9,7 @@ from opmap.compilers.protocols import ListingReader
 from opmap.diffing import builds
 from opmap.diffing.changes import Judge
 from opmap.diffing.correspondence import Correspondence, correspond, pair_operators
-from opmap.diffing.costs import compare_costs, contributions
+from opmap.diffing.costs import all_contributions, compare_costs
 from opmap.diffing.kinship import are_related
 from opmap.diffing.layers import LayerChanges
 from opmap.diffing.memory import memory_growth
@@ -125,7 +125,7 @@ def _files(opened: Sequence[tuple[Report, str]]) -> tuple[str | None, str | None
 
 
 def _by_layer(found: Correspondence, changes: list[Change], costs: list[Cost], most: int) -> list[LayerChange]:
-    parts = [part for cost in costs[:1] if cost.unit != "bytes" for part in contributions(found, cost, unchanged=True)]
+    parts = all_contributions(found, costs[0]) if costs and costs[0].unit != "bytes" else []
     return LayerChanges(found, changes, parts).rows(most)
 
 

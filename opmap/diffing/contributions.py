@@ -20,7 +20,7 @@ from opmap.reports.roles import roles
 from opmap.reports.times import working_members
 from opmap.wording import shorten
 
-CONVERSIONS = "conversions that are kernels of their own"
+CONVERSIONS = "conversions"
 
 _VIEWS = {"expanddims", "flatten", "reshape", "squeeze"}  # without cycles, these are free and not fused
 _PROLOGUES = {"pad", "padv2", "spacetobatchnd"}  # fused into their reader; other operators go into their producer

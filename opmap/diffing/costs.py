@@ -16,6 +16,7 @@ from opmap.reports.times import total_time
 from opmap.wording import duration, quantity, size
 
 TIME, CYCLES, ESTIMATED_TIME = "time", "cycles", "estimated time"
+_ROUNDING = 0.001  # of each contribution
 HOW_TO_GET = {
     "speed": "measured time comes from a profile (--profile), and cycles from a compiler that estimates them",
     "memory": "a report has the compiler's own, from `opmap compile`, `opmap run` or --log",
@@ -82,7 +83,7 @@ def compare_costs(found: Correspondence) -> list[Cost]:
             parts = at_peaks(name, old, new, found.pairs)
             cost = replace(cost, peak=peak_change(name, old, new, found.pairs) if cost.old != cost.new else None)
         elif name in (TIME, estimate):
-            parts = with_conversions_pooled(found, contributions(found, cost))
+            parts = with_conversions_pooled(found, _contributions(found, cost, unchanged=False))
         ranked = sorted((part for part in parts if part.growth), key=lambda p: (not p.is_compared, -abs(p.growth)))
         costs.append(replace(cost, operators=tuple(ranked), caveat=_caveat(found, name)))
     order = {TIME: 0, estimate: 1}
@@ -97,7 +98,17 @@ def _caveat(found: Correspondence, name: str) -> str | None:
     return "not counting the host" if name in (CYCLES, ESTIMATED_TIME) and crossings(found) else None
 
 
-def contributions(found: Correspondence, cost: Cost, unchanged: bool = False) -> Iterator[Contribution]:
+def all_contributions(found: Correspondence, cost: Cost) -> list[Contribution]:
+    """Changed or not, and with a last one for whatever they leave of the totals."""
+    parts = list(_contributions(found, cost, unchanged=True))
+    if cost.old is None or cost.new is None:
+        return parts
+    old, new = cost.old - sum(part.old or 0 for part in parts), cost.new - sum(part.new or 0 for part in parts)
+    is_rounding = abs(old) + abs(new) <= _ROUNDING * len(parts)
+    return parts if is_rounding else [*parts, Contribution("", round(old, 3), round(new, 3), (), ())]
+
+
+def _contributions(found: Correspondence, cost: Cost, unchanged: bool) -> Iterator[Contribution]:
     """The parts of a time or of the cycles. Those with equal figures may be left out, unless `unchanged`."""
     if cost.name == TIME:
         old, new = _alike(found)

@@ -1,6 +1,6 @@
 // A diff's page: the changes and what they cost, beside both builds in step.
 
-/** A `choice` has `parameters` for the address and its `pairs`; and a `part`, if it is a change in cost. */
+/** A `choice` has `parameters` for the address and its `pairs`; and a `part` if it is a cost, or a `stage`. */
 const state = { choice: null, shown: new Uint8Array(pairs.length) };
 const isAuxiliary = (pair) => pair.sides.every((side) => pair[side].auxiliary);
 const isShown = (pair) => state.shown[pair.place] === 1;
@@ -17,11 +17,13 @@ const costChoice = (part) => ({
   part,
   pair: part.pairs.length === 1 && part.pairs[0],
 });
+const stageChoice = (stage) => ({ parameters: { layer: stage.path }, pairs: new Set(stage.pairs), stage });
 
 const growth = growthPane(choose);
+const byLayer = stagesPane(choose);
 const changes = new List($("changes"), {
   draw: drawChange,
-  height: () => 2 * LINE_HEIGHT + 6,
+  height: (pair) => changeHeight(originOf(pair)),
   choose: (pair) => choose(pairChoice(pair), changes),
   empty: data.changes.length ? "No change passes the search and filters." : "No operator changed.",
 });
@@ -45,16 +47,18 @@ function choose(chosen, origin) {
   const needsListing = isHidden(state.choice) || isHidden(chosen);
   state.choice = chosen || null;
   if (needsListing) listPairs();
-  showDetails(
-    page,
-    ...(!chosen ? [null] : chosen.pair ? describePair(chosen.pair) : describeContribution(chosen.part)),
-  );
+  showDetails(page, ...(chosen ? describeChoice(chosen) : [null]));
   showState(origin);
+}
+
+function describeChoice({ pair, part, stage }) {
+  return pair ? describePair(pair) : part ? describeContribution(part) : describeStage(stage);
 }
 
 function showState(origin) {
   const chosenPart = state.choice?.part;
   growth.mark((part) => (chosenPart ? part === chosenPart : part.pairs?.some(isChosen)), growth !== origin);
+  byLayer.mark((stage) => stage === state.choice?.stage, byLayer !== origin);
   for (const list of [changes, both]) list.mark(isChosen, list !== origin);
   for (const strip of strips)
     strip.show(
@@ -69,7 +73,8 @@ function listPairs() {
   const listsChoice = isHidden(state.choice);
   const listed = pairs.filter((pair) => isShown(pair) || (listsChoice && isChosen(pair)));
   both.setItems(listed);
-  changes.setItems(listed.filter((pair) => pair.change).sort((a, b) => b.change.regression - a.change.regression));
+  const rank = ({ change }) => (change.regression ? 0 : change.label === change.kind ? 1 : 2);
+  changes.setItems(listed.filter((pair) => pair.change).sort((a, b) => rank(a) - rank(b)));
   for (const list of [changes, both]) list.cursor = list.items.findIndex(isChosen);
 }
 
@@ -84,7 +89,8 @@ function refilter() {
   showMatches(matches, pairs.length);
   listPairs();
   growth.refilter();
-  for (const list of [growth, changes, both]) list.element.scrollTop = 0;
+  byLayer.refilter();
+  for (const list of [growth, byLayer, changes, both]) list.element.scrollTop = 0;
   if (changes.items.length) both.centre(both.items.findIndex((pair) => pair.change));
   showState();
 }
@@ -96,17 +102,24 @@ function seekChange(step) {
   if (pairs[place]) choose(pairChoice(pairs[place]));
 }
 
-/** Where only costs changed, they take the place of the empty list of changes. */
+/** Two lists that have something to show are open at first. Layers are one of them, if they were asked for. */
 function arrangePanes() {
   $("growth").hidden = contributions.length === 0;
-  if (contributions.length === 0 || data.changes.length > 0) return;
-  $("changes").classList.replace("current", "closed");
-  $("growth").classList.add("current");
+  $("stages").hidden = !stages.some(({ name }) => !name.startsWith("("));
+  const lists = ["changes", "growth", "stages"];
+  const useful = lists.filter((id) => (id === "changes" ? data.changes.length > 0 : !$(id).hidden));
+  const wantsLayers = data.isByLayer || parametersIn(location.hash).has("layer");
+  const open = [...new Set([...useful.filter((id) => id === "stages" && wantsLayers), ...useful])].slice(0, 2);
+  for (const id of open.length > 0 ? lists : []) {
+    $(id).classList.toggle("closed", !open.includes(id));
+    $(id).classList.toggle("current", id === open[0]);
+  }
 }
 
 const page = {
   get list() {
-    return [changes, growth, both].find((list) => list.items.length && list.element.checkVisibility()) ?? both;
+    const lists = [changes, growth, byLayer, both];
+    return lists.find((list) => list.items.length && list.element.checkVisibility()) ?? both;
   },
   tags: countTags(
     pairs.map((pair) => pair.tags),
@@ -131,7 +144,10 @@ const page = {
   open(kind, name) {
     const part = kind === "cost" && nth(contributions, name);
     const pair = SIDES.includes(kind) && builds[kind].operatorNamed(name)?.pair;
-    choose(part ? costChoice(part) : pair && pairChoice(pair));
+    const stage = kind === "layer" && stages.find(({ path }) => path === name);
+    for (let outer = stage?.parent; outer; outer = outer.parent) outer.open = true;
+    if (stage) byLayer.refilter();
+    choose(part ? costChoice(part) : stage ? stageChoice(stage) : pair && pairChoice(pair));
     return state.choice !== null;
   },
 };

@@ -1,7 +1,7 @@
 // What got slower and faster: for each cost, the operators behind its change, the largest change first.
 
 const contributions = data.costs.flatMap((cost) => {
-  const largest = Math.abs(cost.parts[0].growth);
+  const largest = Math.abs(cost.parts[0].growth); // those that one build did not count come last
   return cost.parts.map((part) => {
     const held = new Set(SIDES.flatMap((side) => part[side].map((index) => builds[side].operators[index].pair)));
     return Object.assign(part, { cost, share: Math.abs(part.growth) / largest, pairs: [...held] });
@@ -12,11 +12,11 @@ contributions.forEach((part, place) => {
   for (const pair of part.pairs) {
     (pair.contributions ??= []).push(part);
     // An operator that one build has no figure for, as on the host, is not known to be slower or faster.
-    if (part.cost.isSpeed && part.isCompared) pair.tags.push(part.growth > 0 ? "slower" : "faster");
+    if (part.cost.isSpeed && part.change) pair.tags.push(part.growth > 0 ? "slower" : "faster");
   }
 });
 
-const trend = ({ growth, isCompared }) => (!isCompared ? "dim" : growth > 0 ? "grew" : "shrank");
+const trend = ({ growth, change }) => (!change ? "dim" : growth > 0 ? "grew" : "shrank");
 const costFact = (part) => [
   part.cost.title,
   [
@@ -27,31 +27,31 @@ const costFact = (part) => [
   ],
 ];
 
+/** `share` is of the largest change. */
+function divergingBar(item, share) {
+  const bar = el("span");
+  bar.style.width = `${50 * share}%`;
+  return el(`span.diverging.${trend(item)}.${item.growth > 0 ? "right" : "left"}`, bar);
+}
+
 function growthPane(choose) {
   function draw(item) {
-    if (item.parts) return el("div.line.function", item.title);
-    const bar = el("span");
-    bar.style.width = `${50 * item.share}%`;
-    const last = item.pairs.at(-1);
-    const layer = item.pairs.length === 1 && (last.new ?? last.old);
+    if (item.parts) return el("div.line.function", el("span.code", el("b", { title: item.title }, item.title)));
     return el(
       "div.line.change",
       el(
         "div",
-        el("span.code", el("b", found(item.name)), " ", layer && found(layer.short_name ?? layer.name ?? "")),
+        el("span.code", el("b", { title: item.name }, found(item.name))),
         el(`b.growth.${trend(item)}`, item.change),
       ),
-      el(
-        "div",
-        el("span.difference.dim", item.figures),
-        el(`span.diverging.${trend(item)}.${item.growth > 0 ? "right" : "left"}`, bar),
-      ),
+      originLine(item.layer),
+      el("div", el("span.difference.dim", item.figures), item.change && divergingBar(item, item.share)),
     );
   }
 
   const list = new List($("growth"), {
     draw,
-    height: (item) => (item.parts ? LINE_HEIGHT : 2 * LINE_HEIGHT + 6),
+    height: (item) => (item.parts ? LINE_HEIGHT : changeHeight(item.layer)),
     choosable: (item) => !item.parts,
     choose: (part) => choose(costChoice(part), list),
     empty: "No change in cost passes the search and filters.",
@@ -73,5 +73,6 @@ function describeContribution(part) {
       [count(indices.length, "operator"), indices.length > 0 && expandable(indices, 24, (index) => build.link(index))],
     ]);
   };
-  return [el("b", part.name), [facts("Cost", [costFact(part)]), column("old", "Old"), column("new", "New")]];
+  const cost = facts("Cost", [costFact(part), ["Layer", part.layer]]);
+  return [el("b", part.name), [cost, column("old", "Old"), column("new", "New")]];
 }

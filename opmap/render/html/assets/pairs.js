@@ -2,7 +2,17 @@
 
 const builds = { old: new Build(data.old, "old"), new: new Build(data.new, "new") };
 const SIDES = ["old", "new"];
-const SIGNS = { added: "+", deleted: "\u2212", moved: "\u2192", reordered: "\u2195", regrouped: "\u2248", edited: "~" };
+const SIGNS = {
+  added: "+",
+  deleted: "\u2212",
+  moved: "\u2192",
+  quantised: "\u2193",
+  dequantised: "\u2191",
+  rewritten: "\u21bb",
+  reordered: "\u2195",
+  regrouped: "\u2248",
+  edited: "~",
+};
 
 const changeOf = new Map(data.changes.map((change) => [`${change.old} ${change.new}`, change]));
 const pairs = data.pairs.map(([before, after], place) => {
@@ -13,7 +23,7 @@ const pairs = data.pairs.map(([before, after], place) => {
   // A target stands for where an operator is in the new build, and `from TARGET` for one that it has left.
   const [was, now] = SIDES.map((side) => (pair[side] ? builds[side].tagsOf(pair[side]) : []));
   const left = was.filter((tag) => targetNumbers.has(tag) && !now.includes(tag)).map((target) => `from ${target}`);
-  const kinds = change ? [change.kind, ...(change.regression ? ["regression"] : [])] : [];
+  const kinds = change ? [change.label, ...(change.regression ? ["regression"] : [])] : [];
   return Object.assign(pair, { sides, kinds, tags: [...now, ...left, ...kinds] });
 });
 data.regressed.forEach((indices, place) => {
@@ -33,8 +43,8 @@ function compositeOf(pair, side) {
   return [...new Set(names)].join(" and ") || "no composite";
 }
 const editText = (edit) => SIDES.map((side) => edit[side] ?? "default").join(" \u2192 ");
-const kindBadge = ({ kind, regression }) => [
-  el("span.kind", `${SIGNS[kind]} ${kind}`),
+const kindBadge = ({ kind, label, regression }) => [
+  el("span.kind", `${SIGNS[kind]} ${label}`),
   regression && el("span.badge.bad", "regression"),
 ];
 
@@ -44,23 +54,32 @@ function difference(pair) {
   const tags = pair.sides.map((side) => targetTag(data.targets[pair[side].target]));
   if (kind === "moved") return listed(tags, 2, (tag) => tag, " \u2192 ");
   if (kind === "regrouped") return SIDES.map((side) => compositeOf(pair, side)).join(" \u2192 ");
-  if (kind === "edited" && edits.length) return edits.map((edit) => `${edit.attribute}: ${editText(edit)}`).join("; ");
+  if (pair.sides.length === 2 && edits.length) return edits.map((edit) => `${edit.attribute}: ${editText(edit)}`).join("; ");
   return tags.at(-1);
 }
 
-function drawChange(pair) {
+const bothOf = (pair, field) => [...new Set(pair.sides.map((side) => pair[side][field]))].join(" \u2192 ");
+
+function originOf(pair) {
   const operator = pair.new ?? pair.old;
-  const ids = [...new Set(pair.sides.map((side) => pair[side].id))].join(" \u2192 ");
-  const why = pair.change.kind !== "edited" && pair.new?.reason;
-  const origin = [operator.function && `in ${operator.function}`, operator.short_name ?? operator.name]
+  return [operator.function && `in ${operator.function}`, operator.short_name ?? operator.name]
     .filter(Boolean)
     .join(": ");
-  const title = el("span.code", el("i", found(ids)), " ", el("b", found(operator.op)), " ", found(origin));
+}
+
+/** A name has a line of its own, and loses its start if that is too short. */
+const originLine = (name) => name && el("div", { title: name }, tail(name, "origin"));
+const changeHeight = (name) => 2 * LINE_HEIGHT + (name ? 25 : 6);
+
+function drawChange(pair) {
+  const why = pair.change.kind !== "edited" && pair.new?.reason;
+  const title = el("span.code", el("i", found(bothOf(pair, "id"))), " ", el("b", found(bothOf(pair, "op"))));
   const reason = why && el("span.dim", `   ${REASONS[why.kind]}: `, found(why.text));
   return el(
     "div.line.change",
-    el("div", title, kindBadge(pair.change)),
-    el("div", el("span.difference", difference(pair), reason)),
+    el("div", title),
+    originLine(originOf(pair)),
+    el("div", el("span.difference", difference(pair), reason), kindBadge(pair.change)),
   );
 }
 
@@ -80,7 +99,6 @@ function drawPair(pair) {
 /** A title, and the columns below it. */
 function describePair(pair) {
   const { change } = pair;
-  const operator = pair.new ?? pair.old;
   const column = (side, title) => {
     const [build, own] = [builds[side], pair[side]];
     if (!own) return false;
@@ -95,7 +113,7 @@ function describePair(pair) {
   };
   const edits = (change?.edits ?? []).map((edit) => [el("code", edit.attribute), el("code", editText(edit))]);
   return [
-    el("span", el("b", operator.op), " ", change ? kindBadge(change) : el("span.dim", "unchanged")),
+    el("span", el("b", bothOf(pair, "op")), " ", change ? kindBadge(change) : el("span.dim", "unchanged")),
     [
       facts("Attributes", edits),
       facts("Cost", (pair.contributions ?? []).map(costFact)),
