@@ -125,7 +125,7 @@ class Judge:
             named = name_operators([self._new.operators[at] for at in indices], _MOST_RUNS, qualified)
             found[f"{count(len(indices), 'operator')} {way}: {named}"] = tuple(indices)
         old, new = _regions(self._old, set()), _regions(self._new, self._unlisted)
-        old += self._uncounted_regions(changes) if self._old.build is None else Counter()
+        old += self._uncounted_regions(changes) if self._old.build is None and new.total() > old.total() else Counter()
         if new.total() > old.total():  # regions that a target gains at another's cost, or on first use, split nothing
             for target in new:
                 if 0 < old[target] < new[target]:

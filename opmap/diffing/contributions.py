@@ -5,6 +5,7 @@ one that it was fused into, and all the parts of a rewritten operator.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import networkx as nx
@@ -39,11 +40,18 @@ def _groups(found: Correspondence, links: Iterable[Iterable[Pair]]) -> Iterator[
     joined: nx.utils.UnionFind[Pair] = nx.utils.UnionFind()
     for linked in (*links, *found.owners.items()):
         joined.union(*linked)
-    linked_pairs = set(joined)
-    yield from grouped(found.pairs, lambda pair: joined[pair] if pair in linked_pairs else pair).values()
+    leaders = {pair: joined[pair] for pair in list(joined)}
+    groups = grouped((pair for pair in found.pairs if pair in leaders), leaders.__getitem__) if leaders else {}
+    for pair in found.pairs:
+        if pair not in leaders:
+            yield [pair]
+        elif group := groups.pop(leaders[pair], None):
+            yield group
 
 
 def _indices(group: list[Pair], side: int) -> tuple[int, ...]:
+    if len(group) == 1:
+        return () if (index := group[0][side]) is None else (index,)
     return tuple(sorted([index for pair in group if (index := pair[side]) is not None]))
 
 
@@ -69,9 +77,11 @@ def is_all_on_host(report: Report) -> bool:
 
 def _title(members: list[Operator], qualified: bool) -> str:
     """`CONV_2D %3 with TANH %4`."""
+    if len(members) == 1:
+        return name_operator(members[0], qualified)
     first, *others = sorted(members, key=lambda each: (-(each.macs or 0), -(each.cycles or 0)))
     named = [name_operator(each, False) for each in others] if len(others) <= _MOST_NAMED else [f"{len(others):,} more"]
-    return name_operator(first, qualified) + (f" with {' and '.join(named)}" if others else "")
+    return name_operator(first, qualified) + f" with {' and '.join(named)}"
 
 
 def _fused_in_one(found: Correspondence, fusions: list["_Fusions"]) -> Iterator[tuple[Pair, Pair]]:
@@ -80,7 +90,7 @@ def _fused_in_one(found: Correspondence, fusions: list["_Fusions"]) -> Iterator[
     for pair in found.pairs:
         first, second = found.operators(pair)
         if first and second and bool(first.cycles) != bool(second.cycles):
-            side = int(bool(first.cycles))
+            side = 1 if first.cycles else 0
             if (absorber := fusions[side].absorber(pair[side] or 0)) is not None:
                 pair_of = pair_of or [{each[at]: each for each in found.pairs} for at in (0, 1)]
                 yield pair, pair_of[side][absorber]
@@ -91,8 +101,14 @@ class _Fusions:
 
     def __init__(self, report: Report) -> None:
         self._operators, self._tensors = report.operators, report.tensors
-        self._by_id = {(each.function, each.id): index for index, each in enumerate(report.operators) if each.cycles}
-        self._reader = {at: index for index, each in enumerate(report.operators) for at in each.inputs}
+
+    @cached_property
+    def _by_id(self) -> dict[tuple[str, str], int]:
+        return {(each.function, each.id): index for index, each in enumerate(self._operators) if each.cycles}
+
+    @cached_property
+    def _reader(self) -> dict[int, int]:
+        return {at: index for index, each in enumerate(self._operators) for at in each.inputs}
 
     def absorber(self, index: int) -> int | None:
         """The operator that the report names, or else the nearest neighbour that has cycles."""
@@ -200,7 +216,7 @@ def with_conversions_pooled(found: Correspondence, parts: Iterable[Contribution]
     """The conversions that came or went with a change of quantisation, as one part."""
     pooled = []
     for part in parts:
-        if found.conversions and not (part.before and part.after) and part.is_compared and _converts(found, part):
+        if part.is_compared and _converts(found, part):
             pooled.append(part)
         else:
             yield part

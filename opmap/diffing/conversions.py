@@ -64,9 +64,9 @@ def _numbered(
     outline: Outline, around: Neighbours, clue: Callable[[Hashable, Hashable], Hashable]
 ) -> dict[Hashable, int]:
     """Each conversion that has the clue, under its type, the clue and its number among equals."""
-    seen, found = Counter[Hashable](), {}
+    seen, found = Counter[Hashable](), dict[Hashable, int]()
     for index, neighbours in around.items():
         if given := clue(*neighbours):
             seen[key := (outline.report.operators[index].op, given)] += 1
             found[key, seen[key]] = index
-    return {**found}
+    return found

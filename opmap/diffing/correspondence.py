@@ -41,6 +41,8 @@ def _fingerprint(report: Report) -> tuple[int, bytes]:
 
 def _outlines(first: Report, second: Report) -> list[Outline]:
     reports, numbers = (first, second), ValueNumbers()
+    if _types_in_order(first) == _types_in_order(second):  # the usual case: neither was quantised or rewritten
+        return [Outline(report, numbers, set(), {}, {}) for report in reports]
     parts = rewritten_parts(first, second), rewritten_parts(second, first)
     names = {report.operators[last].name for report, own in zip(reports, parts, strict=True) for last in own.values()}
     found = []
@@ -56,6 +58,10 @@ def _outlines(first: Report, second: Report) -> list[Outline]:
                     aliases[index] = f"<{operator.name}>"
         found.append(Outline(report, numbers, converting, own, aliases))
     return found
+
+
+def _types_in_order(report: Report) -> object:
+    return [operator.op for operator in report.operators], [tensor.dtype for tensor in report.tensors]
 
 
 def _pair_replaced(pairing: Pairing) -> None:
@@ -184,10 +190,9 @@ def _find_quantised(found: Correspondence, pairing: Pairing, partners: dict[int,
 
 
 def _types(report: Report) -> set[str | None]:
-    """Those of its tensors and of its operators."""
-    return {tensor.dtype for tensor in report.tensors} | {
-        op.op for op in report.operators if float_form(op.op) != op.op
-    }
+    """Those of its tensors, and its operators' integer forms."""
+    ops = {operator.op for operator in report.operators}
+    return {tensor.dtype for tensor in report.tensors} | {op for op in ops if float_form(op) != op}
 
 
 def _find_owners(found: Correspondence, pairing: Pairing) -> None:

@@ -83,7 +83,8 @@ def compare_costs(found: Correspondence) -> list[Cost]:
             parts = at_peaks(name, old, new, found.pairs)
             cost = replace(cost, peak=peak_change(name, old, new, found.pairs) if cost.old != cost.new else None)
         elif name in (TIME, estimate):
-            parts = with_conversions_pooled(found, _contributions(found, cost, unchanged=False))
+            parts = _contributions(found, cost, unchanged=False)
+            parts = with_conversions_pooled(found, parts) if found.conversions else parts
         ranked = sorted((part for part in parts if part.growth), key=lambda p: (not p.is_compared, -abs(p.growth)))
         costs.append(replace(cost, operators=tuple(ranked), caveat=_caveat(found, name)))
     order = {TIME: 0, estimate: 1}
