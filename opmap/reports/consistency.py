@@ -66,8 +66,10 @@ def _impossible_numbers(report: Report) -> Iterator[str]:
         "timings": [n for timing in report.timings for n in (timing.microseconds, timing.ticks) if n],
         "inference_time": [report.inference_time or 0],
         "memory": list(report.memory.values()),
-        "allocations": [step.bytes for each in report.allocations.values() for step in each.steps]
-        + [part.bytes for each in report.allocations.values() for part in each.parts],
+        "allocations": [
+            *[step.bytes for each in report.allocations.values() for step in each.steps],
+            *[part.bytes for each in report.allocations.values() for part in each.parts],
+        ],
         "traffic": list(report.traffic.values()),
         "weights": [report.weights.original, report.weights.encoded] if report.weights else [],
         "estimate": [report.estimate.cycles, report.estimate.microseconds or 0] if report.estimate else [],
