@@ -23,6 +23,7 @@ NEEDS = {
     "webgpu": "onnxruntime-ep-webgpu",
     "old_webgpu": "onnxruntime-webgpu",
     "executorch": "executorch",
+    "rknn": "rknn-toolkit2",
     "xla": "torch-xla",
     "browser": "playwright",
     "firefox": "playwright",

@@ -128,6 +128,14 @@ def litert_records():
         yield side_file(profile, MODEL, kind="profiles")
 
 
+def rknn_records():
+    from tests.rknn.support import eval_perf, log, model
+
+    for old in (False, True):
+        yield side_file(log(old), model())
+        yield side_file(eval_perf(old), model(), kind="profiles")
+
+
 def reports():
     from tests.litert.test_profiles import MIXED, MODEL, phone
 
@@ -151,6 +159,7 @@ READERS = {
     "vela-records": vela_records,
     "onnx-records": onnx_records,
     "litert-records": litert_records,
+    "rknn-records": rknn_records,
     "edgetpu-log": edge_tpu_log,
     "tvmc-listing": tvmc_listing,
     "report": reports,

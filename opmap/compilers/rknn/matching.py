@@ -6,7 +6,7 @@ from opmap.compilers.rknn import agreement, findings, reasons
 from opmap.compilers.rknn.binding import Binding
 from opmap.compilers.rknn.layers import LayerGraph, layer_graph
 from opmap.compilers.rknn.log import Log
-from opmap.compilers.rknn.naming import QUANTISERS
+from opmap.compilers.rknn.naming import LAYOUT, QUANTISERS
 from opmap.compilers.rknn.replay import Replay, lead
 from opmap.compilers.rknn.table import INPUT, OUTPUT
 from opmap.graph import Graph, Node
@@ -16,6 +16,7 @@ from opmap.reports.model import Estimate
 from opmap.wording import count
 
 _STORED_FLOATS = ("float16", "bfloat16", "int16", "int8", "uint8", "int4")
+_LIGHT = LAYOUT | {"Add", "Mul"}
 _QUANTISES = "its scale and zero point went to the tensor"
 
 
@@ -81,6 +82,8 @@ def _add_matches(mapping: Mapping, graph: LayerGraph, replay: Replay, binding: B
             targets = {placement.target for placement in found.placements}
             if len(targets) > 1 and operator in replay.shared:
                 continue
+            # A norm on the CPU leaves only its scale and bias to the NPU.
+            found.mostly_host = len(targets) > 1 and all(node.op in _LIGHT for node in nodes if node.placement.region)
             if [node.op for node in nodes] != [operator.op] and found.placements[0].group is None:
                 found.note = f"runs as {', '.join(dict.fromkeys(node.op for node in nodes))}"
             mapping.matches[operator] = found

@@ -11,7 +11,7 @@ from opmap.wording import count
 
 def place(source: Graph, files: list[Input]) -> Mapping:
     """Of several builds, the last one that fits the model best counts."""
-    files = list({given.name: given for given in files if log.recognises(given)}.values())
+    files = list({given.text: given for given in files if log.recognises(given)}.values())  # it may be both kinds
     builds = log.read_logs(files) or [
         log.Log(given, table.layers) for given in files for table in profile.timed_tables(given)[:1]
     ]
