@@ -6,6 +6,7 @@ import gzip
 import os
 import subprocess
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -83,6 +84,26 @@ def vela(folder, options):
         compare(f"compile {model.stem}, against Vela and a report", ours, Cost(plain.seconds + report.seconds, 0), 1.1)
 
 
+def rknn(folder, options):
+    if not find_spec("rknn"):
+        print("RKNN-Toolkit2: left out, as it is not installed")
+        return
+    from tests.onnx.models import transformer
+    from tests.rknn.support import SCRIPT
+
+    os.chdir(folder)
+    Path("model.onnx").write_bytes(transformer(layers=12, sizes=(1, 16), width=32))
+    script = python("-c", SCRIPT, "quiet", "rk3588")
+    plain, watched, compiled = measure(
+        script,
+        opmap("run", "--report", "run.json", "--", *script),
+        opmap("compile", "model.onnx", "--target", "rk3588", "--report", "compile.json"),
+    )
+    os.chdir(ROOT)
+    compare("run on a transformer, against the script alone", watched, plain, 1.2)
+    compare("compile a transformer, against the script", compiled, plain, 1.2)
+
+
 def tvmc(folder, options):
     if not options.relay_python:
         print("tvmc's own report: left out; name a Python with hhb-tvm in --relay-python")
@@ -95,7 +116,7 @@ def tvmc(folder, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, large, scaling, metadata, vela, tvmc)}
+    parts = {part.__name__: part for part in (small, large, scaling, metadata, vela, rknn, tvmc)}
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--formats", nargs="+", default=["relay", "relax", "tflite"], help="for scaling")

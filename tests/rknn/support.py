@@ -28,6 +28,17 @@ TOO_WIDE = (
     "Transpose will fallback to CPU, because input shape has exceeded the max limit, height(16) * width(16) = 256"
 )
 RULE = "-" * 60
+SCRIPT = """
+import sys
+from rknn.api import RKNN
+toolkit = RKNN(verbose=sys.argv[1] == "verbose")
+toolkit.config(target_platform=sys.argv[2])
+toolkit.load_onnx("model.onnx")
+print("building")
+toolkit.build(do_quantization=False)
+toolkit.export_rknn("model.rknn")
+print("done")
+"""
 
 
 def model(activation="Relu", kernel=3, channels=8, between=None, after=None):

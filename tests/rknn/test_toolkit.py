@@ -9,27 +9,13 @@ import pytest
 
 import opmap
 from tests.onnx.models import Model, transformer
-from tests.rknn.support import convolution, finished, layers_of, model, places
+from tests.rknn.support import SCRIPT, convolution, finished, layers_of, model, places
 
 pytestmark = pytest.mark.rknn
-
-SCRIPT = """
-import sys
-from rknn.api import RKNN
-toolkit = RKNN(verbose=sys.argv[1] == "verbose")
-toolkit.config(target_platform="rk3566")
-toolkit.load_onnx("model.onnx")
-print("building")
-toolkit.build(do_quantization=False)
-toolkit.export_rknn("model.rknn")
-print("done")
-"""
 
 
 @pytest.fixture(autouse=True)
 def _in_a_folder_with_the_model(tmp_path, monkeypatch):
-    import rknn.api  # noqa: F401  (so that each child process need not import PyTorch anew)
-
     monkeypatch.chdir(tmp_path)
     Path("model.onnx").write_bytes(model())
 
@@ -38,7 +24,7 @@ def verbose_build(source, target):
     """The report from a log, as a user's own script saves it. Its graphs, `check*.onnx`, stay in the folder."""
     Path("model.onnx").write_bytes(source)
     with Path("build.log").open("w") as log:
-        command = [sys.executable, "-c", SCRIPT.replace("rk3566", target), "verbose"]
+        command = [sys.executable, "-c", SCRIPT, "verbose", target]
         subprocess.run(command, stdout=log, stderr=log, check=True)
     return opmap.report("model.onnx", logs=["build.log"])
 
@@ -170,7 +156,7 @@ def steady(output):
 
 @pytest.mark.parametrize("mode", ["quiet", "verbose"])
 def test_run_changes_nothing_that_a_script_prints_or_leaves(cli, tmp_path, mode):
-    command, folders = [sys.executable, "-c", SCRIPT, mode], [tmp_path / "plain", tmp_path / "watched"]
+    command, folders = [sys.executable, "-c", SCRIPT, mode, "rk3566"], [tmp_path / "plain", tmp_path / "watched"]
     for folder in folders:
         folder.mkdir()
         (folder / "model.onnx").write_bytes(model())
