@@ -9,7 +9,7 @@ from opmap.analysis.partitions import greedy
 from opmap.analysis.problems import work
 from opmap.analysis.units import guess_macs
 from opmap.graph import Graph, Node
-from opmap.graph.analyses import producer
+from opmap.graph.analyses import post_order, producer
 from opmap.graph.vocabulary import total
 from opmap.reports.model import CutTensors, Finding, Gain
 from opmap.wording import cite, count, percent, quantity, shorten, size
@@ -34,7 +34,7 @@ def find_cut_finding(flow: Flow, source: Graph, findings: Sequence[Finding]) -> 
     stages = Counter[int]()
     for at, stage in greedy(flow, flow.targets, target).items():
         stages[stage] += work(flow, at)
-    if max(stages.values(), default=0) < _HOPELESS_SHARE * stages.total():
+    if max(stages.values(), default=0) <= _HOPELESS_SHARE * stages.total():
         return None
     placed = dict(zip(source.operators, report.operators, strict=True))
     macs = [guess_macs(source, node, each) if each.status != "removed" else 0 for node, each in placed.items()]
@@ -63,7 +63,7 @@ def find_cut_finding(flow: Flow, source: Graph, findings: Sequence[Finding]) -> 
         f"Cut the model, so that {target} runs one region with {'about ' * (not is_exact)}"
         f"{percent(cut.macs, sum(macs))} of the MACs, from {_listed(source, cut.entering)} to "
         f"{_listed(source, cut.leaving)}{f' ({size(across)} across)' * (across is not None)}. "
-        f"{_host_parts(flow, cut, returned)} This settles {count(len(settled), 'finding')}"
+        f"{_host_parts(flow, cut, returned, index)} This settles {count(len(settled), 'finding')}"
         f"{f', on {_first(kinds, _MOST_KINDS)}' * bool(kinds)}. Estimated gain: 1 region instead of {len(regions):,}"
         f"{f', {size(gain.bytes)} less moved' * ((gain.bytes or 0) > 0)}. `opmap fix --cut` writes the parts."
     )
@@ -73,8 +73,13 @@ def find_cut_finding(flow: Flow, source: Graph, findings: Sequence[Finding]) -> 
     return finding, settled
 
 
-def _host_parts(flow: Flow, cut: Cut, returned: list[int]) -> str:
-    parts = [(len(part), where) for part, where in ((cut.before, "before"), (cut.after, "after")) if part]
+def _host_parts(flow: Flow, cut: Cut, returned: list[int], index: dict[Node, int]) -> str:
+    copied = {index[node] for node in cut.copied if flow.reads[index[node]]}
+
+    def with_copies(part: list[Node]) -> int:
+        return len(post_order([index[node] for node in part], lambda at: [*copied.intersection(flow.producers[at])]))
+
+    parts = [(with_copies(part), where) for part, where in ((cut.before, "before"), (cut.after, "after")) if part]
     sentence = "The host runs " + " and ".join(f"{count(number, 'operator')} {where} it" for number, where in parts)
     if not returned:
         return f"{sentence}."
