@@ -84,6 +84,11 @@ def size_arithmetic(draw, _):
     return Model("s = Shape<start=-1>(x) c = Cast<to=1>(s) r = Sqrt(c) y = Div(x, r)", x=Input(draw.shape()))
 
 
+@case("fold-empty")
+def empty_slice(draw, _):
+    return Model("e = Slice(x, a, b) y = Concat<axis=0>(x, e)", x=Input(draw.shape()), a=[4], b=[2**63 - 1])
+
+
 @case("fold-eye")
 def eye(draw, _):
     return Model(f"y = EyeLike<k={draw.number(-2, 2)}>(x)", x=Input(draw.shape(2, 2)))

@@ -40,9 +40,12 @@ def propose(draft: Path, wanted: Collection[str], sizes: Sizes) -> list[Rewrite]
 def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> tuple[Anchors, list[Applied]]:
     facts = Facts(draft, sizes)
     nodes = {_anchor(node): node for node in facts.graph}
-    results = [_apply(facts, _RULES[each.rule], nodes.get(each.anchor)) for each in rewrites]
+    # In the graph's order, so that a rewrite can read past the Reshape with which an earlier one ends.
+    positions = {anchor: at for at, anchor in enumerate(nodes)}
+    ordered = sorted(enumerate(rewrites), key=lambda pair: positions.get(pair[1].anchor, 0))
+    results = {at: _apply(facts, _RULES[each.rule], nodes.get(each.anchor)) for at, each in ordered}
     storage.save_draft(facts.model, new)
-    return _anchors(facts.model), results
+    return _anchors(facts.model), [results[at] for at in sorted(results)]
 
 
 def _apply(facts: Facts, rule: Rule, node: ir.Node | None) -> Applied:

@@ -20,6 +20,7 @@ from opmap.formats.onnx.fixing.rules import (
 RULES = (
     # Fewer operators
     constants.fold,
+    constants.fold_empty,
     constants.fold_eye,
     constants.dequantise_table,
     constants.dequantise_blocks,

@@ -20,6 +20,13 @@ def fold(site: Site, *inputs: ir.Value | None) -> Any:
     return [site.constant(each) if each.name else None for each in site.node.outputs]
 
 
+@rule("fold-empty", "a constant, as it has no elements", "*")
+def fold_empty(site: Site, *_: Any) -> Any:
+    shape = site.facts.static_shape(site.result) or ()
+    require(site.name != "Constant" and 0 in shape and isinstance(site.result.type, ir.TensorType))
+    return np.zeros(shape, site.dtype(site.result))
+
+
 @rule("fold-eye", "a constant", "EyeLike")
 def fold_eye(site: Site, x: ir.Value) -> Any:
     rows, columns = site.sizes(x)
