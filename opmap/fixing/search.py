@@ -131,12 +131,14 @@ class Search:
         return trial
 
     def _with_savings(self, trial: Trial) -> Trial:
-        """Try each speculative rewrite that the exploration left out, as it chose another for the same operator."""
-        judged = self.furthest.draft.proofs
-        steps = [step for step in self.moves.speculative(trial.draft) if step not in judged] if trial.report else []
+        """Try each speculative rewrite that the exploration left out, in place of the one that it chose, if any."""
+        offered = [step for each in (self._start, trial) if each.report for step in self.moves.speculative(each.draft)]
+        steps = [step for step in dict.fromkeys(offered) if step not in self.furthest.draft.proofs]
         for same in grouped(steps, lambda step: step.cause).values():
-            if not self.is_cut_short:
-                new = self._trials.build(trial.draft.plan.after(map(Move, same)))
+            anchors = {anchor for step in same for anchor in step.rewrite.operators}
+            rivals = [step for step in trial.draft.plan if not anchors.isdisjoint(step.rewrite.operators)]
+            if not self.is_cut_short and all(step.rewrite.is_speculative for step in rivals):
+                new = self._trials.build(trial.draft.plan.without(rivals).after(map(Move, same)))
                 trial = new if self._goal.is_better(new, trial) else trial
         return trial
 

@@ -225,6 +225,13 @@ def test_a_maximum_is_taken_in_steps_but_an_average_is_not(op, result):
     assert rewrite(net, "transposed-pool")[0] == ["TRANSPOSE", op, "TRANSPOSE"]
 
 
+def test_a_pool_that_changes_the_scale_stays():
+    net = model(lambda net, x: net.pool("AVERAGE_POOL_2D", x, 4, 4, SAME), (1, 18, 18, 2))
+    assert rewrite(net, "two-pools")[0]
+    net.graph.tensors[-1].quantization.scale = [0.1]
+    assert rewrite(net, "two-pools") == (None, [])
+
+
 shapes = st.lists(st.integers(2, 5), min_size=2, max_size=4)
 
 

@@ -30,10 +30,10 @@ class Rule:
     is_for_memory: bool = False
 
     def replacements(self, model: Model, root: Operator) -> Iterator["Replacement"]:
-        if root.op in self.ops and (root.variables or root.op == "DENSIFY") and _has_plain_tensors(root):
+        if root.op in self.ops and (root.variables or root.op == "DENSIFY") and _is_plain(root):
             for offer in self.offers(model, root):
                 found = Replacement(root, offer)
-                if all(map(_has_plain_tensors, found.old)) and (found.new or _can_bypass(model, root, offer.result)):
+                if all(map(_is_plain, found.old)) and (found.new or _can_bypass(model, root, offer.result)):
                     yield found
 
 
@@ -58,7 +58,10 @@ def _new_operands(tensor: Tensor) -> list[Tensor] | None:
     return tensor.producer.variables if tensor.producer and tensor.producer.anchor is None else None
 
 
-def _has_plain_tensors(operator: Operator) -> bool:
+def _is_plain(operator: Operator) -> bool:
+    """A pool must keep its operand's scale: LiteRT ignores another one, to which an NPU would convert."""
+    if operator.op.endswith("POOL_2D") and not operator.output.has_type_of(operator.inputs[0]):
+        return False
     inputs = [] if operator.op == "DENSIFY" else operator.inputs
     return len(operator.outputs) == 1 and all(each and is_plain(each) for each in (*inputs, operator.output))
 

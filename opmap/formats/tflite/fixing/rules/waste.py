@@ -11,6 +11,7 @@ from opmap.formats.tflite.fixing.tensors import Operator, Tensor, integers, make
 
 _LONGEST_CHAIN = 4
 _LARGEST_CONSTANT = 2**22  # elements
+_MOST_COPIES = 256  # each is a command, and a compiler's figures for memory leave commands out
 _NEUTRAL = {"ADD": -0.0, "SUB": 0.0, "MUL": 1.0, "DIV": 1.0}  # adding +0.0 would change -0.0
 
 
@@ -44,16 +45,24 @@ def expanded_constant(model: Model, root: Operator) -> Iterator[Offer]:
 
 @rule("tile-operand", BINARY - {"PRELU"}, is_speculative=True)
 def tiled_operand(model: Model, root: Operator) -> Iterator[Offer]:
-    """The same without a larger constant: TILE copies the operand out, from the last axis on, in ever longer runs."""
+    """The same without a larger constant: TILE copies an operand out, from the last axis on, in ever longer runs.
+
+    A constant is copied as it is. That puts it into working memory, where reading it again and again costs less.
+    """
     y, source = root.output, max(root.variables, key=lambda each: each.size)
-    if all(each.size < y.size for each in root.inputs):
-        x = reshaped(source, (*[1] * (len(y.shape) - len(source.shape)), *source.shape))
-        for axis, size in reversed(list(enumerate(y.shape))):
-            if x.shape[axis] < size:
-                copies = integers(resized([1] * len(y.shape), axis, size))
-                x = make("TILE", [x, copies], x.like(resized(x.shape, axis, size)))
-        inputs = [x if each is source else each for each in root.inputs]
+    shape = (*[1] * (len(y.shape) - len(source.shape)), *source.shape)
+    axes = [axis for axis, size in enumerate(shape) if size < y.shape[axis]]
+    if all(each.size < y.size for each in root.inputs) and sum(y.shape[axis] for axis in axes) <= _MOST_COPIES:
+        x = reshaped(source, shape)
+        for axis in reversed(axes):
+            x = _tiled(x, axis, y.shape[axis])
+        inputs = [x if each is source else _tiled(each, 0, 1) if each.is_constant else each for each in root.inputs]
         yield Offer("one operand tiled to the result's size", root.again(inputs, y.like()))
+
+
+def _tiled(x: Tensor, axis: int, copies: int) -> Tensor:
+    result = x.like(resized(x.shape, axis, copies * x.shape[axis]))
+    return make("TILE", [x, integers(resized([1] * len(x.shape), axis, copies))], result)
 
 
 def _chain(operator: Operator | None, ops: frozenset[str]) -> Iterator[Tensor]:
