@@ -6,7 +6,7 @@ from msgspec.structs import replace
 import opmap
 from opmap.graph import Placement
 from opmap.render.html import render_diff
-from opmap.reports.model import Build
+from opmap.reports.model import Build, Estimate
 from tests.explorer.support import (
     MARKUP,
     PHONE,
@@ -152,3 +152,89 @@ def test_both_builds_are_named_with_what_got_slower_and_faster(visit):
     assert begin(chosen(page, "both"), "ethos-u %3:", "ethos-u %4:")
     chip(page, "faster").click()
     assert begin(rows(page, "both"), "host %2:", "ethos-u %3:", "ethos-u %4:")  # the filter keeps the choice
+
+
+def two_chips():
+    """Every operator takes half as many cycles again, at twice the clock; one takes five times as many."""
+    builds = []
+    for megahertz, cycles in ((500, [1000] * 12), (1000, [1500] * 3 + [5000] + [1500] * 8)):
+        report = replace(profiled(), timings=[], runs=None)
+        for operator, figure in zip(report.operators, cycles, strict=True):
+            operator.cycles = figure if operator.status == "offloaded" else None
+        total = sum(operator.cycles or 0 for operator in report.operators)
+        builds.append(replace(report, estimate=Estimate(total, total / megahertz)))
+    return builds
+
+
+def as_in_terminal(text):
+    return " ".join(text.replace("→", "->").replace("\N{MINUS SIGN}", "-").split())
+
+
+def test_two_chips_are_ranked_and_coloured_by_time(visit):
+    page = visit(render_diff(opmap.diff(*two_chips())))
+    assert "clock: 500 MHz → 1,000 MHz" in page.inner_text("#title")
+    assert page.locator("#totals dd").evaluate_all("all => all.map((each) => each.className)") == ["shrank", "same"]
+    assert (chip(page, "slower").inner_text(), chip(page, "faster").inner_text()) == ("slower1", "faster7")
+
+
+def test_the_figures_are_the_terminals(visit):
+    page = visit(render_diff(opmap.diff(*two_chips(), by="layer")), viewport={"width": 1440, "height": 2000})
+    plain, by_layer = (
+        [" ".join(line.split()) for line in str(opmap.diff(*two_chips(), by=by)).splitlines()] for by in (None, "layer")
+    )
+    assert as_in_terminal(page.inner_text("h1")) == plain[0]
+    layers = [as_in_terminal(text.lstrip("▾▸")) for text in rows(page, "stages")]
+    table = by_layer[by_layer.index("Layer Change Estimated time On the host") + 1 :]
+    assert len(table) > 10
+    assert begin(table, *layers)
+    for text in rows(page, "growth", ".change")[:6]:
+        op, number, change, unit, layer, *figures = as_in_terminal(text).split()
+        assert " ".join([change, unit, *figures, op, number, "#", layer]) in plain
+
+
+def test_a_layer_opens_closes_and_is_in_the_address(visit):
+    page = visit(render_diff(opmap.diff(*two_chips())), "#layer=net/block_1/mix")
+    assert begin(chosen(page, "both"), "ethos-u %3:", "ethos-u %4:")
+    assert "4.0 us → 6.5 us +2.5 us" in details(page)
+    row(page, "stages", "block_0").click()
+    assert address(page) == "#layer=net%2Fblock_0"
+    for key, is_open in (("ArrowLeft", "false"), ("ArrowRight", "true")):
+        page.keyboard.press(key)
+        assert row(page, "stages", "block_0").get_attribute("aria-expanded") == is_open
+
+
+def test_a_fused_kernel_names_its_layer_and_a_long_name_keeps_its_end(visit):
+    old, new = profiled(), profiled()
+    new.timings[0].microseconds = 90
+    for operator in (*old.operators, *new.operators):
+        operator.name = f"{'model/' * 20}{operator.name}"
+    new.operators[2].attrs = {"axis": "1"}
+    page = visit(render_diff(opmap.diff(old, new)))
+    assert "net/block_0/mix 30.0 us → 90.0 us" in rows(page, "growth", ".change")[0]
+    for pane in ("changes", "growth"):
+        name = page.locator(f"#{pane} .tail bdi").first
+        text, box = name.bounding_box(), page.locator(f"#{pane}").bounding_box()
+        assert text["x"] < box["x"] < text["x"] + text["width"] <= box["x"] + box["width"]
+
+
+def test_builds_from_dumps_are_named_by_their_files(visit, earlier, doorbell, tmp_path):
+    for name, report in (("main", earlier), ("branch", doorbell)):
+        (tmp_path / name).mkdir()
+        opmap.save(report, tmp_path / name / "model.json")
+    page = visit(render_diff(opmap.diff(tmp_path / "main/model.json", tmp_path / "branch/model.json")))
+    assert page.locator("#title p").all_inner_texts() == ["Old main/model.json", "New branch/model.json"]
+
+
+def test_a_target_of_the_old_build_alone_links_to_what_left_it(visit, earlier, doorbell):
+    page = visit(render_diff(opmap.diff(doorbell, earlier)))
+    page.locator("#figures a", has_text="cmsis-nn").click()
+    assert len(rows(page, "changes")) == 4
+
+
+def test_an_unknown_filter_gives_a_notice_and_a_narrow_page_fits(visit):
+    page = visit(render_diff(opmap.diff(*two_chips())), "#only=gpu", viewport={"width": 320, "height": 640})
+    assert page.inner_text("#notice") == "This page has no only=gpu."
+    for view in ("Cost", "Layers", "Both builds"):
+        page.get_by_role("button", name=view).click()
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert rows(page, "both")

@@ -1,0 +1,40 @@
+"""Diffs of real Vela builds: one model on two chips, and a model against the result of `opmap fix`."""
+
+import pytest
+
+import opmap
+from opmap.render.diff_summary import headline
+from tests.support import EXAMPLES
+
+pytestmark = pytest.mark.vela
+
+
+@pytest.mark.filterwarnings("ignore:Vela assumed")
+def test_two_chips_are_compared_by_time(corpus):
+    model = corpus / "models/vww_96_int8.tflite"
+    old, new = (opmap.compile(model, target) for target in ("ethos-u55-128", "ethos-u85-256"))
+    found = opmap.diff(old, new, max_slowdown=0, by="layer")
+    time, cycles, *_ = found.costs
+    assert headline(found).startswith("31 operators: none changed; estimated time ")
+    assert "differs: clock: 500 MHz -> 1,000 MHz" in str(found)
+    assert (cycles.operators, cycles.caveat, found.regressions) == ((), "at different clocks", [])
+    for part in time.operators:
+        (before,), (after,) = part.before, part.after
+        assert (part.growth > 0) == (new.operators[after].cycles / 1000 > old.operators[before].cycles / 500)
+    assert sum(layer.new - layer.old for layer in found.layers if not layer.depth) == pytest.approx(
+        time.new - time.old, abs=0.05
+    )
+    (breach,) = opmap.diff(new, old, max_slowdown=5).breaches
+    assert breach.startswith("estimated time grew")
+
+
+@pytest.mark.filterwarnings("ignore:Vela assumed")
+def test_the_result_of_fix_passes_the_gates_and_its_undoing_fails(tmp_path):
+    fixed = opmap.fix(EXAMPLES / "gesture.tflite", "ethos-u55-128", output=tmp_path / "fixed.tflite")
+    found = opmap.diff(fixed.before, fixed.after, max_slowdown=0)
+    assert headline(found).startswith("12 -> 11 operators: 2 moved, 2 conversions deleted; cycles")
+    assert headline(found).endswith("not counting the host")
+    assert found.regressions == []
+    assert [part.old for part in found.costs[0].operators if "MAX_POOL_2D" in part.name] == [None]
+    undone = opmap.diff(fixed.after, fixed.before)
+    assert {each.op for each in undone.changes if each.regression} == {"DEQUANTIZE", "ELU", "QUANTIZE", "MAX_POOL_2D"}

@@ -1,0 +1,127 @@
+"""A model against its copies from ONNX Runtime's quantiser, and against the results of `opmap fix`."""
+
+import re
+import warnings
+
+import pytest
+
+import opmap
+from opmap.diffing.quantisation import conversions
+from opmap.render.diff_summary import headline
+from tests.onnx.models import Model, random_model, transformer
+from tests.onnx.runtime import optimise
+
+pytestmark = pytest.mark.onnxruntime
+
+QNN = ["soc_model=60", "htp_arch=73"]
+WAYS = ["dynamic", "QDQ", "QOperator"]
+
+
+def quantised(model, way, folder):
+    import numpy as np
+    import onnx
+    from onnxruntime import quantization
+
+    class Samples(quantization.CalibrationDataReader):
+        def __init__(self):
+            types = {each.name: each.type.tensor_type for each in onnx.load_from_string(model).graph.input}
+            random = np.random.default_rng(0).random
+            dtypes = {name: onnx.helper.tensor_dtype_to_np_dtype(each.elem_type) for name, each in types.items()}
+            shapes = {name: [size.dim_value or 2 for size in each.shape.dim] for name, each in types.items()}
+            self.left = [{name: (2 * random(shapes[name])).astype(dtypes[name]) for name in types}]
+
+        def get_next(self):
+            return self.left.pop() if self.left else None
+
+    source, copy, unsigned = folder / "float.onnx", folder / "copy.onnx", quantization.QuantType.QUInt8
+    source.write_bytes(model)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if way == "dynamic":
+            quantization.quantize_dynamic(source, copy, weight_type=unsigned)
+        else:
+            form = quantization.QuantFormat[way]
+            quantization.quantize_static(source, copy, Samples(), quant_format=form, activation_type=unsigned)
+    return copy.read_bytes()
+
+
+def on_cpu(model, folder):
+    return opmap.report(model, optimise(model, folder / "optimised.onnx"))
+
+
+def wrong_pairs(found, old, new):
+    """By the names in `old` and `new`, which the quantiser continues."""
+    converting = conversions(old)
+    pairs = [pair for pair in found.pairs if None not in pair and pair[0] not in converting]
+    names = [(old.operators[first].name, new.operators[second].name) for first, second in pairs]
+    return [(first, second) for first, second in names if first != re.sub("(_MatMul)?_quant$", "", second)]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("seed", [None, 0, 1])
+def test_each_operator_pairs_with_its_quantised_form(seed, way, tmp_path):
+    model = transformer() if seed is None else random_model(seed)
+    old, new = on_cpu(model, tmp_path), on_cpu(quantised(model, way, tmp_path), tmp_path)
+    found = opmap.diff(old, new)
+    assert wrong_pairs(found, old, new) == []
+    assert found.regressions == []
+    assert "added" not in {change.counted_as for change in found.changes}
+    paired = {first for first, second in found.pairs if second is not None}
+    assert {index for index, operator in enumerate(old.operators) if operator.macs != 0} <= paired
+    assert re.search(r"\d+ quantised.* \d+ conversions added", headline(found))
+    assert set(opmap.diff(new, old).pairs) == {pair[::-1] for pair in found.pairs}
+
+
+def test_the_quantised_copy_of_another_model_is_unrelated(tmp_path):
+    other = on_cpu(quantised(transformer(), "QDQ", tmp_path), tmp_path)
+    with pytest.raises(opmap.OpmapError, match="unrelated models"):
+        opmap.diff(on_cpu(random_model(0), tmp_path), other)
+
+
+def test_transformers_of_one_width_are_unrelated(corpus):
+    cases = [corpus / "fusion" / case for case in ("vit", "bert-symbolic")]
+    with pytest.raises(opmap.OpmapError, match="unrelated models"):
+        opmap.diff(*(opmap.report(case / "source.onnx", case / "partitioned.onnx") for case in cases))
+
+
+def test_an_operator_added_while_quantising_is_still_a_regression(tmp_path):
+    def network(*extra):
+        model = Model()
+        x = model.add("Conv", model.input(), model.weight(8, 8, 1, 1))
+        for op in extra:
+            x = model.add(op, x)
+        return model.bytes(model.add("Conv", x, model.weight(4, 8, 3, 3)))
+
+    found = opmap.diff(on_cpu(network(), tmp_path), on_cpu(quantised(network("Erf"), "QDQ", tmp_path), tmp_path))
+    assert [change.op for change in found.changes if change.regression] == ["Erf"]
+
+
+def test_on_qnn_a_quantised_copy_regresses_only_where_operators_fall_and_its_fix_does_not(corpus, tmp_path):
+    old = opmap.compile(corpus / "unfixed/roberta-float.onnx", "qnn", options=QNN)
+    fixed = opmap.fix(corpus / "unfixed/roberta-dynamic-int8.onnx", "qnn", options=QNN, output=tmp_path / "f.onnx")
+    found = opmap.diff(old, fixed.before)
+    assert [change.op for change in found.changes if change.regression] == ["Gather"] * 3
+    assert headline(found).endswith("12 quantised, 47 conversions added")
+    assert headline(opmap.diff(fixed.before, fixed.after)).endswith("operators: 3 moved, 3 conversions deleted")
+    assert opmap.diff(old, fixed.after).regressions == []
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_an_operator_that_fix_wrote_out_is_one_rewritten_operator(named, tmp_path):
+    import onnx
+
+    from opmap.formats.onnx.fixing.rules import RULES
+    from tests.fix.support import rewrite
+
+    model = Model(named)
+    x = model.add("Mish", model.add("Conv", model.input(), model.weight(8, 8, 1, 1)))
+    source = onnx.shape_inference.infer_shapes(onnx.load_from_string(model.bytes(model.add("Tanh", x))))
+    fixed, _ = rewrite(source, next(rule for rule in RULES if rule.name == "expand"))
+    found = opmap.diff(*(on_cpu(each.SerializeToString(), tmp_path) for each in (source, fixed)))
+    assert headline(found) == "3 -> 5 operators: 1 rewritten"
+    assert [(change.old_op, change.op) for change in found.changes] == [
+        (None, "Softplus"),
+        (None, "Tanh"),
+        ("Mish", "Mul"),
+    ]
+    assert found.regressions == []
