@@ -25,6 +25,8 @@ from tests.support import EXAMPLES, pair
 
 pytestmark = pytest.mark.browser
 
+TALL = {"width": 1440, "height": 2000}
+
 
 @pytest.fixture(scope="module")
 def earlier():
@@ -40,7 +42,7 @@ def test_the_command_writes_a_page_with_regressions_first(visit, cli, tmp_path):
     for version in ("v1", "v2"):
         cli("report", *pair(EXAMPLES / f"doorbell-{version}"), "-o", f"{version}.json")
     cli("diff", "v1.json", "v2.json", "-o", "diff.html")
-    page = visit((tmp_path / "diff.html").read_text(encoding="utf-8"))
+    page = visit((tmp_path / "diff.html").read_text(encoding="utf-8"), viewport=TALL)
     assert page.inner_text("h1") == "25 → 32 operators: 7 added, 4 moved"
     assert "1 → 3" in page.inner_text("#figures")
     assert "moved from ethos-u to cmsis-nn" in page.inner_text("#verdict")
@@ -149,9 +151,9 @@ def test_both_builds_are_named_with_what_got_slower_and_faster(visit):
     assert slower.endswith("+60.0 us 30.0 us → 90.0 us")
     assert faster.endswith("\N{MINUS SIGN}6.0 us 10.0 us → 4.0 us")
     page.keyboard.press("ArrowDown")
-    assert begin(chosen(page, "both"), "ethos-u %3:", "ethos-u %4:")
+    assert begin(chosen(page, "both"), "ethos-u %3", "ethos-u %4")
     chip(page, "faster").click()
-    assert begin(rows(page, "both"), "host %2:", "ethos-u %3:", "ethos-u %4:")  # the filter keeps the choice
+    assert begin(rows(page, "both"), "host %2", "ethos-u %3", "ethos-u %4")  # the filter keeps the choice
 
 
 def two_chips():
@@ -178,7 +180,7 @@ def test_two_chips_are_ranked_and_coloured_by_time(visit):
 
 
 def test_the_figures_are_the_terminals(visit):
-    page = visit(render_diff(opmap.diff(*two_chips(), by="layer")), viewport={"width": 1440, "height": 2000})
+    page = visit(render_diff(opmap.diff(*two_chips(), by="layer")), viewport=TALL)
     plain, by_layer = (
         [" ".join(line.split()) for line in str(opmap.diff(*two_chips(), by=by)).splitlines()] for by in (None, "layer")
     )
@@ -188,13 +190,13 @@ def test_the_figures_are_the_terminals(visit):
     assert len(table) > 10
     assert begin(table, *layers)
     for text in rows(page, "growth", ".change")[:6]:
-        op, number, change, unit, layer, *figures = as_in_terminal(text).split()
+        op, number, layer, change, unit, *figures = as_in_terminal(text).split()
         assert " ".join([change, unit, *figures, op, number, "#", layer]) in plain
 
 
 def test_a_layer_opens_closes_and_is_in_the_address(visit):
     page = visit(render_diff(opmap.diff(*two_chips())), "#layer=net/block_1/mix")
-    assert begin(chosen(page, "both"), "ethos-u %3:", "ethos-u %4:")
+    assert begin(chosen(page, "both"), "ethos-u %3", "ethos-u %4")
     assert "4.0 us → 6.5 us +2.5 us" in details(page)
     row(page, "stages", "block_0").click()
     assert address(page) == "#layer=net%2Fblock_0"
@@ -210,7 +212,7 @@ def test_a_fused_kernel_names_its_layer_and_a_long_name_keeps_its_end(visit):
         operator.name = f"{'model/' * 20}{operator.name}"
     new.operators[2].attrs = {"axis": "1"}
     page = visit(render_diff(opmap.diff(old, new)))
-    assert "net/block_0/mix 30.0 us → 90.0 us" in rows(page, "growth", ".change")[0]
+    assert "net/block_0/mix +60.0 us 30.0 us → 90.0 us" in rows(page, "growth", ".change")[0]
     for pane in ("changes", "growth"):
         name = page.locator(f"#{pane} .tail bdi").first
         text, box = name.bounding_box(), page.locator(f"#{pane}").bounding_box()

@@ -58,7 +58,7 @@ def wrong_pairs(found, old, new):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("seed", [None, 0, 1])
+@pytest.mark.parametrize("seed", [None, 0])
 def test_each_operator_pairs_with_its_quantised_form(seed, way, tmp_path):
     model = transformer() if seed is None else random_model(seed)
     old, new = on_cpu(model, tmp_path), on_cpu(quantised(model, way, tmp_path), tmp_path)

@@ -39,13 +39,14 @@ function growthPane(choose) {
     if (item.parts) return el("div.line.function", el("span.code", el("b", { title: item.title }, item.title)));
     return el(
       "div.line.change",
+      el("div", el("span.code", el("b", { title: item.name }, found(item.name)))),
+      originLine(item.layer),
       el(
         "div",
-        el("span.code", el("b", { title: item.name }, found(item.name))),
-        el(`b.growth.${trend(item)}`, item.change),
+        item.change && el(`b.growth.leading.${trend(item)}`, item.change),
+        el("span.difference.dim", item.figures),
+        item.change && divergingBar(item, item.share),
       ),
-      originLine(item.layer),
-      el("div", el("span.difference.dim", item.figures), item.change && divergingBar(item, item.share)),
     );
   }
 
