@@ -252,6 +252,12 @@ def test_a_mean_or_sum_is_rewritten_only_if_every_sum_rounds_alike(net):
     assert proofs[0].values > 256
 
 
+def test_a_mean_keeps_the_kernel_that_rounds_as_before():
+    """One MEAN along the width would do, but LiteRT has a kernel of its own for height and width."""
+    found, (proof,) = rewrite(model(lambda n, x: n.reduce("MEAN", x, [1, 2], True), (3, 7, 7, 8)), "reshaped-reduction")
+    assert (found.count("MEAN"), proof.values) == (3, 49 * 255 + 1)
+
+
 @pytest.mark.parametrize(
     ("rule", "nets"),
     [

@@ -86,12 +86,19 @@ def test_what_saves_one_npu_cycles_is_not_kept_for_one_that_broadcasts_both_oper
     assert fix(net.finish(y), target="ethos-u85-256").output is None
 
 
-def test_a_detector_fits_by_slices_and_an_option(fix, cli):
+def test_a_detector_fits_with_the_options_that_are_named(fix, cli, tmp_path):
     result = fix(detector(96, 2), "--max-memory", "sram=90KiB")
-    assert not result.breaches
     assert result.after.memory["sram"] <= 90 * 1024 < result.before.memory["sram"] / 2
-    rebuilt = cli("compile", result.output, "--target", "ethos-u55-128", "--format", "json", "--", *result.options)
-    assert json.loads(rebuilt.stdout)["memory"] == result.after.memory
+    cli("compile", result.output, "--target", "ethos-u55-128", "--report", "again.json", "--", *result.options)
+    assert json.loads((tmp_path / "again.json").read_bytes())["memory"] == result.after.memory
+
+
+def test_an_option_alone_may_keep_the_budget(fix):
+    net = Net()
+    y = net.conv(net.conv(net.conv(net.input((1, 32, 32, 4), Q), 32, 3), 32, 3), 4, 3)
+    result = fix(net.finish(y), "--max-memory", "sram=40KiB")
+    assert (result.rewrites, result.options[:1]) in [([], ["--arena-cache-size"]), ([], ["--optimise"])]
+    assert result.after.memory["sram"] <= 40 * 1024
 
 
 def test_a_budget_out_of_reach_costs_no_speed(cli, tmp_path):
