@@ -3,14 +3,13 @@
 from collections.abc import Container, Iterable, Iterator
 from itertools import zip_longest
 
-from opmap.fixing.judging import Goal, is_on_host, with_unknown_sizes
+from opmap.fixing.judging import Goal, has_static_sizes, is_on_host, with_unknown_sizes
 from opmap.fixing.plans import Step
 from opmap.fixing.results import Left, Rewritten
 from opmap.fixing.trials import Trial, Trials
 from opmap.formats.editing import NO_MATCH
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import grouped
-from opmap.reports.model import Operator
 from opmap.reports.naming import in_function
 from opmap.reports.proofs import Proof
 from opmap.wording import cite, shorten
@@ -63,7 +62,8 @@ class Describer:
         """Only the causes, as the other host operators follow them."""
         assert trial.report
         causes, others = ([each for each in same if is_on_host(each)] for same in goal.problems(trial.report))
-        unsized = {id(trial.report.operators[index]) for index in with_unknown_sizes(trial.report)}
+        held = (trial.report.operators[index] for index in with_unknown_sizes(trial.report))
+        unsized = {id(each) for each in held if not has_static_sizes(trial.report, each)}
         for same in grouped(causes or others, lambda each: (each.op, each.reason and each.reason.refusal)).values():
             anchors = [anchor for anchor in map(trial.draft.anchor, same) if anchor]
             origins = {each for anchor in anchors for each in trial.draft.origins(anchor)}
@@ -75,7 +75,7 @@ class Describer:
             if nodes and _ops(nodes) != [first.op]:
                 reason = f"{first.op}, a part of it: {reason}"
             attempts = self._attempts(origins, trial.draft.proofs) if anchors else _UNREACHABLE
-            advice = f"{attempts} {self._advice(first, nodes, id(first) in unsized)}".strip()
+            advice = f"{attempts} {self._advice(nodes, id(first) in unsized)}".strip()
             yield Left(_ops(nodes) or [first.op], [*self._ids(nodes), *inner], reason, advice)
 
     def left_failing(self, trial: Trial) -> Iterator[Left]:
@@ -94,8 +94,8 @@ class Describer:
         sentences += [f"Not proven: {rule} ({shorten(proof.failure or '', 120)})." for rule, proof in refuted.items()]
         return " ".join(sentences) or "No exact rewrite is known."
 
-    def _advice(self, operator: Operator, nodes: list[Node], is_unsized: bool) -> str:
-        if is_unsized or (operator.reason and operator.reason.refusal == "sizes"):
+    def _advice(self, nodes: list[Node], is_unsized: bool) -> str:
+        if is_unsized:
             if self._has_open_sizes:
                 return "Export the model with static sizes, or give them to the compiler."
             return "A size depends on the data here: pad it to a fixed one, or leave this to the host with --cut."

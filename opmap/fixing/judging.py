@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from opmap.analysis.flow import is_static
 from opmap.fixing.trials import Trial
 from opmap.reports.model import Operator, Report
 
@@ -55,8 +56,18 @@ def is_on_host(operator: Operator) -> bool:
 
 
 def with_unknown_sizes(report: Report) -> set[int]:
-    """The indices of the operators that unknown sizes keep on the host."""
-    return {at for each in report.findings if "dynamic-shape" in (each.code, *each.also) for at in each.indices}
+    """The indices of the operators that unknown sizes keep on the host. Folding may settle any that opmap knows."""
+    return {
+        index
+        for finding in report.findings
+        if "dynamic-shape" in (finding.code, *finding.also)
+        and not all(has_static_sizes(report, report.operators[at]) for at in finding.indices)
+        for index in finding.indices
+    }
+
+
+def has_static_sizes(report: Report, operator: Operator) -> bool:
+    return all(is_static(report.tensors[at]) for at in (*operator.inputs, *operator.outputs))
 
 
 def host_work(trial: Trial) -> Counter[str]:
@@ -70,17 +81,19 @@ def host_work(trial: Trial) -> Counter[str]:
 
 
 def _splitting(report: Report) -> list[Operator]:
-    """Offloaded operators that have regions of their own, though the host has none of their neighbours.
+    """Offloaded operators that have regions of their own, though those border on no host operator.
 
     ONNX Runtime makes such a region of an operator that it expands only after the provider has taken the rest.
     """
     operators = report.operators
     alone = [each.causes for each in report.findings if each.code in ("tiny-region", "split-operator")]
-    if not alone:
+    if not alone or len(report.regions) < 2:
         return []
     edges = [(at, p) for at, each in enumerate(operators) for t in each.inputs for p in report.tensors[t].producers]
     by_host = {index for edge in edges if any(is_on_host(operators[end]) for end in edge) for index in edge}
-    return [operators[at] for same in alone for at in same if at not in by_host and not is_on_host(operators[at])]
+    cut_off = {each.region for index in by_host for each in operators[index].placements}
+    found = (operators[at] for same in alone for at in same if not is_on_host(operators[at]))
+    return [operator for operator in found if any(each.region not in cut_off for each in operator.placements)]
 
 
 def _is_behind(operator: Operator) -> bool:

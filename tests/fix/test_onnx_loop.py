@@ -93,6 +93,15 @@ def test_what_already_offloads_is_left_alone(tmp_path):
     assert str(result).startswith("Nothing to fix")
 
 
+def test_a_small_region_between_two_refused_operators_is_left_alone():
+    import onnx
+
+    text = """<ir_version: 10, opset_import: ["": 20]>
+    net (float[4,32] x) => (float[4,32] y) { a = Sinh(x) b = Tanh(a) c = Elu(b) d = Tanh(c) e = Sinh(d) y = Relu(e) }"""
+    onnx.save(onnx.parser.parse_model(text), "net.onnx")
+    assert [each.ops for each in fix("net.onnx").rewrites] == [["Sinh"]]
+
+
 def test_the_builds_grow_with_the_causes_and_not_with_their_copies(tmp_path):
     few, many = [fix(chain(tmp_path / f"{copies}.onnx", *["Sinh", "Cosh"] * copies)) for copies in (1, 12)]
     assert few.builds == many.builds <= 3 and not on_host(many.after)
@@ -111,6 +120,12 @@ def test_an_operator_in_a_function_is_reached_through_all_its_calls(tmp_path):
     result = fix("net.onnx")
     assert (on_host(result.after), len(result.after.regions)) == ([], 1)
     assert "Fine" in [node.op_type for node in onnx.load(result.output).graph.node]
+
+
+def test_symbolic_sizes_cost_no_build_and_are_named(tmp_path):
+    result = fix(chain(tmp_path / "net.onnx", "Softmax", "Elu", rows="batch"))
+    assert (result.output, result.builds) == (None, 1)
+    assert "Export the model with static sizes" in str(result) and "--dimension batch=N" in str(result)
 
 
 def test_a_build_for_the_cpu_has_nothing_to_fix(tmp_path):
