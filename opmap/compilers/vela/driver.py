@@ -1,6 +1,7 @@
 """`opmap compile` for Ethos-U: one run of Vela's own command line, watched by the hook."""
 
 import argparse
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,8 +24,16 @@ def build(job: Job) -> None:
     if chosen.output_format != "tflite":  # Vela 3 has no such option
         fixed += ["--output-format", chosen.output_format]
     # The model goes last, after `--`, where its name cannot be taken for an option.
-    if status := vela.main([*options, *fixed, "--", job.model]):
+    if status := vela.main([*options, *fixed, "--", _with_extension(job)]):
         sys.exit(status)
+
+
+def _with_extension(job: Job) -> str:
+    """Vela 4 knows a model by its file's extension, which one that came as bytes or through a pipe lacks."""
+    model = Path(job.model)
+    if model.suffix in (".tflite", ".tosa"):
+        return job.model
+    return str(shutil.copyfile(model, job.folder / f"{model.stem}.tflite"))
 
 
 def take_own_options(job: Job) -> tuple[argparse.Namespace, list[str]]:
