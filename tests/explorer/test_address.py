@@ -110,6 +110,15 @@ def test_a_filter_keeps_the_choice(visit, doorbell):
     assert details(page).startswith("%14")
 
 
+def test_a_large_choice_does_not_bury_the_matches(visit):
+    report = profiled(40)
+    report.operators[-1].name = "head/sin"
+    page = visit(render(report), "#layer=net")
+    page.fill("#search", "head")
+    assert len(chosen(page, "source")) == 8
+    assert rows(page, "source")[-1].startswith("host %119")
+
+
 def test_enter_chooses_an_exact_id_or_operator_before_a_mention(page):
     for words, wanted in (("%14", 14), ("erf", 14), ("21", 21), ("%2", 2), ("QNN.ADD", 20), ("softmax", "return")):
         page.fill("#search", words)

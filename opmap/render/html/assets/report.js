@@ -1,6 +1,6 @@
 // A report's page: a choice made anywhere is shown everywhere.
 
-const [LONG_LISTING, SHORT_PROGRAM, FEW_KEPT] = [100, 3, 10];
+const [LONG_LISTING, SHORT_PROGRAM, FEW_KEPT] = [100, 3, 8];
 
 const [source, program, flow, tree] = [sourcePane, programPane, flowPane, layersPane].map((pane) => pane(choose));
 const panes = [source, program, flow, tree, picture(choose), memoryChart(choose)];
@@ -13,10 +13,14 @@ function choose(chosen, origin) {
   showState((pane) => pane !== origin);
 }
 
-/** A choice is listed if the filter would hide all of it, and a finding always is, since its cause must show. */
+/**
+ * A choice is listed if the filter would hide all of it, and a finding always is, since its cause must show.
+ * A new filter keeps only the start of any other choice, as a large layer would bury the matches.
+ */
 function keepChoice(hasNewFilter) {
   const { choice: chosen, kept } = state;
   state.kept = chosen && filter.isOn() && (chosen.finding || !anyShown(chosen.indices)) ? chosen.members : null;
+  if (hasNewFilter && state.kept && !chosen.finding) state.kept = new Set(chosen.indices.slice(0, FEW_KEPT));
   if (hasNewFilter || state.kept !== kept) for (const pane of [source, tree]) pane.relist();
 }
 
@@ -36,11 +40,8 @@ function refilter() {
   showMatches(matches, operators.length);
   tree.openToMatches();
   keepChoice(true);
-  // A large choice that is only kept would bury the matches.
-  const isLarge = state.kept?.size > FEW_KEPT;
   source.element.scrollTop = 0;
-  if (isLarge) source.centre(source.items.findIndex(({ operator }) => operator && isShown(operator.index)));
-  showState((pane) => pane === source && !isLarge);
+  showState((pane) => pane === source);
 }
 
 function seekLeftBehind(step) {
