@@ -65,7 +65,8 @@ def _on_every_value(replacement: Replacement) -> Proof:
     shape = rows, max((each.size for each in constants.values()), default=1)
     if prod(shape) > _LARGEST_TABLE:
         return Proof(failure="its operands have too many values to try them all")
-    ranges = [np.arange(np.iinfo(each.dtype).min, np.iinfo(each.dtype).max + 1, dtype=each.dtype) for each in sources]
+    limits = [np.iinfo(each.dtype) for each in sources]
+    ranges: list[Any] = [np.arange(each.min, each.max + 1, dtype=each.dtype) for each in limits]
     values = [np.repeat(each.reshape(-1, 1), shape[1], axis=1) for each in np.meshgrid(*ranges)]
     small = {each: _closed(each, shape) for each in sources} | constants
     for operator in operators:

@@ -22,7 +22,7 @@ class Sums:
         self._x, self._y, self._axes = operator.inputs[0], operator.output, reduced_axes(operator)
         self._terms = prod(self._x.shape[axis] for axis in self._axes)
         self._limits = np.iinfo(self._x.dtype)
-        self.count = self._terms * (self._limits.max - self._limits.min) + 1
+        self.count: int = self._terms * (self._limits.max - self._limits.min) + 1
         self._levels = np.arange(np.iinfo(self._y.dtype).min + 1, np.iinfo(self._y.dtype).max + 1)
 
     @property
@@ -32,7 +32,8 @@ class Sums:
 
     def beside_steps(self, runner: Runner) -> Any:
         """For each value of the result, the least sum that reaches it and the sum before, found by bisection."""
-        low, high = np.zeros_like(self._levels, np.int64), np.full(len(self._levels), self.count - 1, np.int64)
+        low: Any = np.zeros_like(self._levels, np.int64)
+        high = low + self.count - 1
         while (low < high).any():
             middle = (low + high) // 2
             results = np.concatenate([runner.run(each)[0].ravel() for each in self.inputs(middle)])
