@@ -24,7 +24,7 @@ from opmap.graph.vocabulary import total
 from opmap.reports.model import Report
 from opmap.reports.naming import name_operator
 from opmap.reports.proofs import Comparison, Proof
-from opmap.wording import shorten
+from opmap.wording import percent, quantity, shorten
 
 _T = TypeVar("_T")
 _MOST_BUILDS = 4  # alone, a part may lose an operator that the compiler took in the whole model
@@ -113,7 +113,7 @@ class Cutter:
         if comparison.verdict == "different":
             raise UncutError(f"its parts do not compute what it does{_aside(comparison.proof.failure)}")
         parts = [self._describe(trial, found, role, part) for role, part in written.items()]
-        return Parts(trial, folder, parts, report, comparison, notes)
+        return Parts(trial, folder, parts, report, comparison, [*_price(trial, found), *notes])
 
     def _find(self, trial: Trial, refused: Collection[int] = ()) -> _Found:
         if not trial.report:
@@ -159,6 +159,14 @@ class Cutter:
         if isinstance(result, UncutError):
             raise result
         return cast(_T, result)
+
+
+def _price(trial: Trial, found: _Found) -> Iterator[str]:
+    """A fallback amid the work takes all that follows it to the host."""
+    assert trial.report
+    offloaded = sum(each.macs or 0 for each in trial.report.operators if each.status == "offloaded")
+    if (lost := offloaded - found.macs) > 0:
+        yield f"The cut returns {quantity(lost)} MACs to the host, {percent(lost, offloaded)} of those offloaded."
 
 
 def _aside(failure: str | None) -> str:

@@ -149,6 +149,14 @@ def test_a_fallback_amid_the_work_is_rewritten_and_one_in_the_hosts_part_is_not(
 
 
 @pytest.mark.onnxruntime
+def test_a_cut_through_the_work_gives_its_price(tmp_path):
+    body = """a = MatMul(x, w) b = MatMul(a, v) d = Det(b) axes = Constant<value_ints = [1, 2]>()
+        e = Unsqueeze(d, axes) f = Add(b, e) y = MatMul(f, w)"""
+    result = cut_onnx(save_onnx(tmp_path / "model.onnx", body, "float[2, 16, 16] y"))
+    assert "returns 8,192 MACs to the host, 33% of those offloaded" in result.notes[0]
+
+
+@pytest.mark.onnxruntime
 def test_a_quantised_operator_keeps_its_conversions(tmp_path):
     body = """s = Constant<value = float {0.02}>() z = Constant<value = uint8 {128}>()
         q = QuantizeLinear(x, s, z) f = DequantizeLinear(q, s, z) a = Add(f, f)
