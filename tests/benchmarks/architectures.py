@@ -22,14 +22,21 @@ TRANSFORMERS = {
     "bloom": (TOKENS, {"vocab_size": 128, "hidden_size": 32, "n_layer": 1, "n_head": 2, "use_cache": False}),
     "convnextv2": (IMAGE, {**STAGES, "num_stages": 2}),
     "deberta-v2": (TOKENS, {**TEXT, "relative_attention": True, "pos_att_type": ["c2p", "p2c"], "position_buckets": 8}),
+    "fnet": ({"input_ids": TOKENS["input_ids"]}, TEXT),
     "gemma2": (TOKENS, DECODER),
     "gptj": (TOKENS, {"vocab_size": 128, "n_embd": 32, "n_layer": 1, "n_head": 2, "rotary_dim": 8, "use_cache": False}),
+    "hiera": (
+        {"pixel_values": torch.zeros(1, 3, 64, 64)},
+        {"image_size": [64, 64], "embed_dim": 8, "depths": [1] * 4, "num_heads": [1] * 4},
+    ),
+    "longformer": (TOKENS, {**TEXT, "attention_window": 4}),
     "mamba": ({"input_ids": TOKENS["input_ids"][:, :4]}, {**TEXT, "state_size": 4, "use_cache": False}),
     "modernbert": (TOKENS, {**TEXT, "num_hidden_layers": 2, "local_attention": 8}),
     "mpnet": (TOKENS, TEXT),
     "qwen3": (TOKENS, DECODER),
     "swinv2": (IMAGE, WINDOWS),
     "wavlm": ({"input_values": torch.zeros(1, 400)}, {**SMALL, **AUDIO}),
+    "xlnet": (TOKENS, {"vocab_size": 128, "d_model": 32, "n_layer": 1, "n_head": 2, "d_inner": 32}),
     "yolos": (IMAGE, {**SMALL, "image_size": [48, 48], "patch_size": 8, "num_detection_tokens": 4}),
 }
 

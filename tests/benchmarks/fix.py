@@ -1,7 +1,8 @@
 """`opmap fix` beside onnxsim and onnxslim on QNN: `python -m tests.benchmarks.fix [MODEL...]`.
 
 A model is cured if it builds as one region with nothing on the host. The models are by default the corpus's;
-`tests.benchmarks.architectures` exports more. Those that need no cure are left out. Times are whole-process CPU time.
+`tests.benchmarks.architectures` exports more. Those that need no cure, or do not load on the CPU, are left out.
+Times are whole-process CPU time.
 """
 
 import resource
@@ -32,9 +33,9 @@ def seconds(command):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def outcome(model):
+def outcome(model, target="qnn"):
     try:
-        report = api.compile(model, "qnn", options=OPTIONS)
+        report = api.compile(model, target, options=OPTIONS if target == "qnn" else [])
     except api.OpmapError:
         return "fails"
     host = sum(operator.status == "host" for operator in report.operators)
@@ -44,7 +45,7 @@ def outcome(model):
 def main(*models):
     cured, ratios = Counter(), {name: [] for name in TOOLS}
     for model in map(Path, models or [CORPUS / "unfixed" / f"{name}.onnx" for name in CURABLE]):
-        if (before := outcome(model)) == "cured":
+        if (before := outcome(model)) == "cured" or (before == "fails" and outcome(model, "cpu") == "fails"):
             continue
         once, cells = seconds(opmap("compile", model, "--target", "qnn", "--", *OPTIONS)), [before]
         for name, command in TOOLS.items():

@@ -237,3 +237,18 @@ TRAPS = {
 def test_the_condition_refuses_a_trap_without_help_from_the_proof(names, model):
     for name in names.split():
         assert rewrite(to_proto(model), rules()[name])[1] == [], name
+
+
+def test_operators_that_share_tensors_of_six_axes_are_rewritten_together(tmp_path):
+    import onnx
+
+    import opmap
+
+    body = """r = Reshape(x, heads) t = Transpose<perm=[3, 0, 4, 2, 1, 5]>(r) a, b, c = Split<num_outputs=3>(t)
+        q = Squeeze(a, first) k = Squeeze(b, first) v = Squeeze(c, first) s = Mul(q, k) y = Add(s, v)"""
+    onnx.save(to_proto(Model(body, x=Input([1, 32, 48]), heads=[1, 8, 4, 3, 2, 8], first=[0])), tmp_path / "m.onnx")
+    result = opmap.fix(
+        tmp_path / "m.onnx", "qnn", output=tmp_path / "new.onnx", options=["soc_model=60", "htp_arch=73"]
+    )
+    assert [each.rule for each in result.rewrites] == ["fewer-axes"]
+    assert (len(result.after.regions), result.left, result.comparison.verdict) == (1, [], "equal")

@@ -56,7 +56,7 @@ class Builder:
         shape = self._facts.static_shape
         while shape(value) != tuple(sizes):
             node = value.producer()
-            if node is None or operator_name(node) not in RESHAPES or shape(node.inputs[0]) is None:
+            if node is None or operator_name(node) not in (*RESHAPES, "Identity") or shape(node.inputs[0]) is None:
                 return self.Reshape(value, list(sizes))
             value = node.inputs[0]
         return value

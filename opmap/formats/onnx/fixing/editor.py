@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from opmap.formats.editing import NO_MATCH, Anchors, Applied, Rewrite, Sizes
-from opmap.formats.onnx.fixing import applying, proof, storage
+from opmap.formats.onnx.fixing import applying, islands, proof, storage
 from opmap.formats.onnx.fixing.comparison import compare
 from opmap.formats.onnx.fixing.facts import Facts
 from opmap.formats.onnx.fixing.rule import Rule
@@ -34,7 +34,11 @@ def propose(draft: Path, wanted: Collection[str], sizes: Sizes) -> list[Rewrite]
     facts = Facts(draft, sizes)
     firsts = {call: calls[0] for calls in _calls(facts.model).values() if _anchor(calls[0]) in wanted for call in calls}
     nodes = {node for node in facts.graph if _anchor(node) in wanted or node in firsts}
-    return [_describe(each, firsts.get(each.site.node)) for each in applying.find(facts, RULES, nodes)]
+    groups = [tuple(map(_anchor, island)) for island in islands.find(facts, nodes)]
+    return [
+        *(Rewrite(islands.NAME, islands.SUMMARY, group[-1], group, "") for group in groups),
+        *(_describe(each, firsts.get(each.site.node)) for each in applying.find(facts, RULES, nodes)),
+    ]
 
 
 def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> tuple[Anchors, list[Applied]]:
@@ -43,7 +47,12 @@ def apply(draft: Path, rewrites: Sequence[Rewrite], new: Path, sizes: Sizes) -> 
     # In the graph's order, so that a rewrite can read past the Reshape with which an earlier one ends.
     positions = {anchor: at for at, anchor in enumerate(nodes)}
     ordered = sorted(enumerate(rewrites), key=lambda pair: positions.get(pair[1].anchor, 0))
-    results = {at: _apply(facts, _RULES[each.rule], nodes.get(each.anchor)) for at, each in ordered}
+    results = {
+        at: _lower(facts, [nodes.get(anchor) for anchor in each.operators])
+        if each.rule == islands.NAME
+        else _apply(facts, _RULES[each.rule], nodes.get(each.anchor))
+        for at, each in ordered
+    }
     storage.save_draft(facts.model, new)
     return _anchors(facts.model), [results[at] for at in sorted(results)]
 
@@ -53,6 +62,16 @@ def _apply(facts: Facts, rule: Rule, node: ir.Node | None) -> Applied:
         return Applied(NO_MATCH)
     found = proof.prove(application, _PROOFS)
     return Applied(found, () if found.failure else tuple(map(_anchor, applying.apply(application))))
+
+
+def _lower(facts: Facts, island: list[ir.Node | None]) -> Applied:
+    """Apply to each node the first rule that is proven for it. The proof that is returned is the weakest of them."""
+    attempts = (_apply(facts, rule, node) for node in island for rule in islands.LOWERING)
+    if not (done := [each for each in attempts if not each.proof.failure]):
+        return Applied(NO_MATCH)
+    proofs = [each.proof for each in done]
+    weakest = Proof(min(p.inputs for p in proofs), max(p.error for p in proofs), max(p.tolerance for p in proofs))
+    return Applied(weakest, tuple(anchor for each in done for anchor in each.made))
 
 
 def _describe(application: applying.Application, first_call: ir.Node | None) -> Rewrite:
