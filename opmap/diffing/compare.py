@@ -8,8 +8,9 @@ from opmap import compilers
 from opmap.compilers.protocols import ListingReader
 from opmap.diffing import builds
 from opmap.diffing.changes import Judge
-from opmap.diffing.correspondence import Correspondence, correspond, pair_operators
+from opmap.diffing.correspondence import Correspondence
 from opmap.diffing.costs import all_contributions, compare_costs
+from opmap.diffing.counterparts import correspond, pair_operators
 from opmap.diffing.kinship import are_related
 from opmap.diffing.layers import LayerChanges
 from opmap.diffing.memory import memory_growth
