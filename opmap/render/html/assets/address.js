@@ -13,7 +13,8 @@ const isInline = location.protocol === "about:";
 
 const address = (parameters) => `#${new URLSearchParams(parameters)}`;
 const parametersIn = (hash) => new URLSearchParams(hash.slice(1));
-const choiceIn = (hash) => [...parametersIn(hash)].filter(([key]) => !settings.some(({ names }) => names.includes(key)));
+const isSetting = (key) => settings.some(({ names }) => names.includes(key));
+const choiceIn = (hash) => [...parametersIn(hash)].filter(([key]) => !isSetting(key));
 const withSettings = (choice, kept = settings) => address([...choice, ...kept.flatMap((each) => each.parameters())]);
 
 /** An address counts from 1. */

@@ -82,6 +82,7 @@ function describeSeveral(chosen) {
     members.filter((operator) => operator.reason),
     (operator) => operator.reason.text,
   );
+  const held = chosen.kernels ? { within: chosen.kernels, shared: [] } : kernelsAmong(chosen.indices);
   const why = (alike) => [
     operatorLinks(
       alike.map(({ index }) => index),
@@ -107,7 +108,7 @@ function describeSeveral(chosen) {
       ]),
       facts("Why", [...reasons.values()].slice(0, 50).map(why)),
       facts("Cost", [
-        ...kernelFacts(chosen.kernels ? { within: chosen.kernels, shared: [] } : kernelsAmong(chosen.indices), chosen.layer),
+        ...kernelFacts(held, chosen.layer),
         ...build.costFacts({ macs: total(members.map((operator) => operator.macs)) }),
         ["Cycles", COST !== "Cycles" && region?.cycles && estimate(digits(region.cycles), "the compiler's")],
         ["Calls", region?.calls > 1 && digits(region.calls)],
@@ -128,7 +129,8 @@ function titleOf({ kind, region, composite, finding, line, layer, owner, kernels
   if (kind === "region") return titled("Region", build.label(region));
   if (kind === "group") return titled("Composite", composite ?? "fused");
   if (some.length > 1) return titled(`${count(some.length, "kernel")}:`, some[0].pool.kind);
-  return titled(COST === "Time" && data.targets[some[0].target] !== "unattributed" ? "Kernel" : "", build.label(some[0].name));
+  const isKernel = COST === "Time" && data.targets[some[0].target] !== "unattributed";
+  return titled(isKernel ? "Kernel" : "", build.label(some[0].name));
 }
 
 function withoutOperators({ line }) {

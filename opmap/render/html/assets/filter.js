@@ -28,7 +28,7 @@ const filter = {
     ...(filter.hides ? [["hide", "constants"]] : []),
   ],
 
-  /** The reverse of `parameters`. A name that the page lacks is left out and returned, since it would hide everything. */
+  /** The reverse of `parameters`. A name that the page lacks is returned and not applied. */
   read(parameters) {
     const before = address(filter.parameters());
     $("search").value = parameters.get("q") ?? "";

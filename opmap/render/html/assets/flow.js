@@ -36,13 +36,14 @@ function flowPane(choose) {
     }
     const macs = total(indices.map((index) => operators[index].macs));
     const { within } = kernelsAmong(indices);
+    const cost = within.length > 0 && withoutShare(costWords(within)) + CYCLES_UNIT;
     return el(
       "div.box",
       { title: printable(block.region ?? target) },
       el("span", el("b", target), " ", el("code", block.ids)),
       el("span.toggle", `${count(indices.length, "op")} ${kind === "open" ? "\u25be" : "\u25b8"}`),
       block.region ? tail(build.label(block.region), "dim") : el("span.dim", listed(kinds(indices), 4, String)),
-      el("span.dim", within.length > 0 ? withoutShare(costWords(within)) + CYCLES_UNIT : macs !== 0 && `${quantity(macs)} MACs`),
+      el("span.dim", cost || (macs !== 0 && `${quantity(macs)} MACs`)),
     );
   }
 

@@ -134,7 +134,8 @@ function layersPane(choose) {
   /** The row of a layer, which may be out of sight. */
   function rowOf(layer) {
     if (layer === rootLayer) return root;
-    const rows = rowsIn(rowOf(layer.parent)).flatMap((row) => (row.isRepeats && layer.isInstance ? rowsIn(row) : [row]));
+    const unfolded = (row) => (row.isRepeats && layer.isInstance ? rowsIn(row) : [row]);
+    const rows = rowsIn(rowOf(layer.parent)).flatMap(unfolded);
     return rows.find((row) => row.layer === layer);
   }
 

@@ -44,7 +44,8 @@ function sourcePane(choose) {
     const { target, status, places, reason, index } = operator;
     const [name, own] = [nameOf(operator), kernelsAt(index)];
     const isCause = state.choice?.finding?.causes.includes(index);
-    const badge = el(`span.badge.${isCause ? "bad" : ""}`, { title: printable(reason?.text ?? "") }, isCause ? "cause" : "why");
+    const title = printable(reason?.text ?? "");
+    const badge = isCause ? el("span.badge.bad", { title }, "cause") : el("span.badge", { title }, "why");
     return el(
       `div.line.t${target}.${status}.${isMember(operator) ? "member" : ""}.${isShown(index) ? "" : "faded"}`,
       gutter(target),
