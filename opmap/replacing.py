@@ -19,7 +19,7 @@ from opmap.outputs import is_stream, unwritable, write_file
 
 _HEAD_BYTES = 2**13
 _REPORT_KEYS = re.compile(  # as opmap writes them, or sorted
-    r'"schema_version":\s*\d+,\s*"(?:revision|format)"|\A\{\s*"build":.*"call_sites":', re.DOTALL
+    r'"schema_version":\s*\d+,\s*"(?:revision|format)"|\A\{\s*"(?:allocations|build)":.*"call_sites":', re.DOTALL
 )
 # How opmap's other results begin. tests/product/test_replacing.py has every command replace each of its formats.
 _RESULT = re.compile(

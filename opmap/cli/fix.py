@@ -35,7 +35,7 @@ def fix(
         str, typer.Option("--format", metavar="text|json|markdown", help="How to print the result.")
     ] = "text",
 ) -> None:
-    """Rewrite a model so that it offloads, and prove that it computes the same."""
+    """Rewrite a model so that it offloads and computes the same."""
     choose_format(chosen, None, ("text", "json", "markdown"))
     status = StatusLine(in_logs=True)
     try:

@@ -37,7 +37,7 @@ def probe(
         typer.Option(metavar="SECONDS", min=1, help="For one trial; by default 20, plus twice the whole model's time."),
     ] = None,
 ) -> None:
-    """Ask the compiler what change would offload a refused operator, or why a build fails."""
+    """Ask the compiler what it would accept, or why a build fails."""
     choose_format(chosen, None, ("text", "json"))
     status = StatusLine(in_logs=True)
     try:

@@ -19,7 +19,8 @@ FUNCTIONS = {
     "diff": "old new * prefer max_slowdown max_memory_growth force by",
     "load": "path",
     "report": "source partitioned * logs profiles tick_rate host_target source_module partitioned_module",
-    "save": "report path",
+    "save": "result path",
+    "fix": "model target * options output cut max_memory",
     "to_networkx": "report",
     "track": "",
 }
