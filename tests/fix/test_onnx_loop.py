@@ -189,3 +189,9 @@ def test_the_known_cures_are_found(corpus, name):
 
 def test_a_gather_that_reverses_is_no_reshape(corpus):
     assert "reshape" not in [each.rule for each in fix(corpus / "unfixed/trap-reversed-mask.onnx").rewrites]
+
+
+def test_a_failure_that_no_rewrite_cures_is_explained(corpus, tmp_path):
+    result = fix(corpus / "unfixed/roberta-infinite-scale.onnx")
+    assert (result.output, result.after, contents(tmp_path)) == (None, None, {})
+    assert result.left[0].ops == ["Where", "QuantizeLinear"] and "at %41 is infinite" in str(result)

@@ -34,3 +34,16 @@ def test_a_boolean_mask_is_not_only_left_out(faults):
 def test_an_infinite_scale_is_named(corpus):
     with pytest.raises(BuildError), pytest.warns(UserWarning, match="Where_output_0' at %41 is infinite"):
         opmap.compile(corpus / "unfixed/roberta-infinite-scale.onnx", "qnn", options=QNN_OPTIONS)
+
+
+def test_a_scale_of_zero_is_named(tmp_path):
+    import numpy as np
+
+    from opmap.formats.scales import unusable_scales
+    from opmap.inputs import open_input
+    from tests.probe.test_onnx import write
+
+    text = "net (float[4] x) => (uint8[4] y) { a = Relu(x) y = QuantizeLinear(a, s) }"
+    path = write(tmp_path, text, s=np.zeros((), "float32"))
+    (sentence,) = unusable_scales(open_input(path), str(path))
+    assert sentence.startswith("The quantisation scale of 'a' at %1 is zero.")
