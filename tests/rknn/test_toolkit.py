@@ -29,6 +29,13 @@ def verbose_build(source, target):
     return opmap.report("model.onnx", logs=["build.log"])
 
 
+def write_dataset():
+    import numpy as np
+
+    np.save("x.npy", np.random.default_rng(0).random((1, 8, 16, 16), "float32"))
+    Path("dataset.txt").write_text("x.npy")
+
+
 def targets(report):
     return {each.op: {place.target for place in each.placements} for each in report.operators}
 
@@ -49,13 +56,10 @@ def test_compile_writes_only_the_model_and_reports_each_layer():
 
 
 def test_quantisation_and_the_platform_show_in_a_diff():
-    import numpy as np
-
     net = Model()
     x = net.add("Conv", net.input("x", [1, 8, 16, 16]), net.weight(8, 8, 3, 3), **convolution(3))
     source = finished(net, net.add("Softmax", x, axis=1))
-    np.save("x.npy", np.random.default_rng(0).random((1, 8, 16, 16), "float32"))
-    Path("dataset.txt").write_text("x.npy")
+    write_dataset()
     old = opmap.compile(source, "rk3588")
     new = opmap.compile(source, "rk3566", options=["dataset=dataset.txt", "optimization_level=2"])
     assert (targets(old)["Softmax"], targets(new)["Softmax"]) == ({"rknpu"}, {"host"})
@@ -171,6 +175,31 @@ def test_run_changes_nothing_that_a_script_prints_or_leaves(cli, tmp_path, mode)
     assert "for CumSum %5" in next(each.message for each in found.findings if each.code == "inserted-on-host")
     if mode == "verbose":
         assert opmap.report("model.onnx", logs=[plain.stderr, plain.stdout]).operators == found.operators
+
+
+SEVERAL_WAYS = """
+from rknn.api import RKNN
+first, second, dynamic = RKNN(), RKNN(), RKNN()
+first.config(target_platform="rk3588")
+first.load_onnx("model.onnx")
+first.hybrid_quantization_step1("dataset.txt")
+second.hybrid_quantization_step2("model.model", "model.data", "model.quantization.cfg")
+dynamic.config(target_platform="rk3588", dynamic_input=[[[1, 8, 16, 16]], [[1, 8, 32, 16]]])
+dynamic.load_onnx("model.onnx")
+dynamic.build(do_quantization=False)
+"""
+
+
+def test_run_follows_hybrid_quantisation_and_several_shapes(cli):
+    net = Model()
+    x = net.add("Conv", net.input("x", [1, 8, 16, 16]), net.weight(8, 8, 3, 3), **convolution(3))
+    Path("model.onnx").write_bytes(finished(net, net.add("Sin", net.add("Mul", x, net.add("Sigmoid", x)))))
+    write_dataset()
+    cli("run", "--report", "reports/", "--", sys.executable, "-c", SEVERAL_WAYS)
+    reports = {"dynamic_input" in each.build.options: each for each in map(opmap.load, Path("reports").glob("*.json"))}
+    for found in (reports[False], reports[True]):
+        assert [layers_of(found, each) for each in found.operators] == [*[["ConvExSwish"]] * 3, ["Sin"]]
+    assert "This is number 2, for [1, 8, 16, 16]" in reports[True].notes[-1]
 
 
 def test_probe_builds_an_operator_alone():

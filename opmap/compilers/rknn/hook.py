@@ -58,6 +58,7 @@ class _Conversion:
 
 def install(api: "Any", captures: "Captures") -> None:
     conversions: WeakKeyDictionary[Any, _Conversion] = WeakKeyDictionary()
+    prepared: dict[str, _Conversion] = {}  # by the stem of the files that the first step of a hybrid quantisation wrote
 
     def conversion_of(call: "partial[Any]") -> _Conversion:
         conversion = conversions.setdefault(call.args[0], _Conversion())
@@ -81,10 +82,13 @@ def install(api: "Any", captures: "Captures") -> None:
             status = call()
         with captures.guard():
             conversion.rewrites = log.read_bytes()
+            prepared[Path(conversion.model or "").stem] = conversion
         return status
 
     def finish(call: "partial[Any]") -> "Any":
-        conversion = conversions.setdefault(call.args[0], _Conversion())
+        conversion = _Conversion()
+        with captures.guard():
+            conversion = prepared.get(Path(arguments(call)["model_input"]).stem, conversion)
         return _build(call, conversion, captures, conversion.rewrites)
 
     wrap(api.RKNN, "config", configure)
@@ -137,14 +141,16 @@ def logged(path: Path) -> "Iterator[None]":
     with _turn.held(), path.open("w", encoding="utf-8", errors="replace") as log:
         handler = logging.StreamHandler(log)
         logger.addHandler(handler)
+        builds = {name: partial(_build_natively, getattr(compiler, name), log) for name in ("build", "build_dynshape")}
         try:
-            with replaced(compiler, build=staticmethod(partial(_build_natively, compiler.build, log))):
+            with replaced(compiler, **{name: staticmethod(build) for name, build in builds.items()}):
                 yield
         finally:
             logger.removeHandler(handler)
 
 
-def _build_natively(build: "Callable[..., int]", log: "Any", model: str, config: "Any", *rest: "Any") -> int:
+def _build_natively(build: "Callable[..., int]", log: "Any", *given: "Any") -> int:
+    config = next(argument for argument in given if hasattr(argument, "verbose_level"))
     copy, asked = Path(f"{log.name}.native"), os.environ.get(_LEVEL)
     level = int(asked) if asked and asked.isdigit() else config.verbose_level
     verbose = max(level, len(_HEADERS))
@@ -155,7 +161,7 @@ def _build_natively(build: "Callable[..., int]", log: "Any", model: str, config:
         stack.enter_context(replaced(config, verbose_level=verbose))
         stack.enter_context(copied_output(STDOUT, copy, (*_HEADERS[level:], _BUFFERED)))
         stack.callback(ctypes.CDLL(None).fflush, None)
-        status = build(model, config, *rest)
+        status = build(*given)
     text = copy.read_bytes()
     log.write(text.decode(errors="replace"))
     _held.extend(re.findall(f"{_BUFFERED}.*\n".encode(), text))

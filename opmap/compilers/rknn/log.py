@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from opmap.compilers.rknn.table import HEADER, Layer, read_tables
+from opmap.compilers.rknn.table import HEADER, INPUT, Layer, first_shape, read_tables
 from opmap.inputs import Input
 
 FOLDING = "fold_constant"
@@ -36,7 +36,7 @@ class TensorUse(NamedTuple):
     shape: tuple[int, ...]
 
 
-@dataclass
+@dataclass(eq=False)
 class Log:
     """One build."""
 
@@ -48,6 +48,10 @@ class Log:
     tensors: list[TensorUse] = field(default_factory=list)
     memory: dict[str, int] = field(default_factory=dict)
     is_whole_model: bool = False  # whether the log shows that `load_onnx` chose no other inputs or outputs
+
+    @property
+    def input_shapes(self) -> list[tuple[int, ...] | None]:
+        return [first_shape(layer.writes) for layer in self.layers if layer.kind == INPUT]
 
 
 def recognises(given: Input) -> bool:
@@ -67,6 +71,12 @@ def read_logs(files: list[Input]) -> list[Log]:
     return logs
 
 
+def which_build(build: Log, builds: list[Log]) -> str:
+    """The note for a report on one of several."""
+    shapes = ", ".join(str(list(shape or ())) for shape in build.input_shapes)
+    return f"The log has {len(builds)} builds of this model. This is number {builds.index(build) + 1}, for {shapes}."
+
+
 def _python_halves(given: Input) -> list[list[Rewrite]]:
     starts = [found.start() for found in _START.finditer(given.text)]
     return [_read_rewrites(given, *span) for span in zip(starts, [*starts[1:], len(given.text)], strict=False)]
@@ -81,6 +91,8 @@ def _read_file(given: Input) -> list[Log]:
         log = Log(given, table.layers, text[previous if start is None else start : end])
         log.version = found[1] if (found := _VERSION.search(text, previous, table.start)) else None
         log.rewrites = None if start is None else _read_rewrites(given, start, table.start)
+        if logs and start is None and not log.version:  # a further shape of `dynamic_input`
+            log.version, log.rewrites = logs[-1].version, logs[-1].rewrites
         log.is_whole_model = bool(_LOADING.search(text, previous, table.start)) and _CROPPING not in text
         log.tensors = [_tensor_use(row) for row in _TENSOR.finditer(text, table.end, end)]
         for pool, size, unit in _MEMORY.findall(text, table.end, end):

@@ -37,7 +37,7 @@ def match(source: Graph, log: Log, is_trusted: bool = False) -> Mapping:
         agreement.check(mapping, log, replay, binding)
     _add_costs(mapping, graph, log)
     _add_stored_types(mapping, graph)
-    reasons.explain(mapping, graph, log.text)
+    reasons.explain(mapping, graph, log)
     findings.note_insertions(mapping, graph)
     mapping.traits = Traits(can_probe=True, fix_sizes="--dimension {name}=N", findings=findings.find_insertions)
     mapping.record.build.compiler = " ".join(filter(None, ("RKNN-Toolkit2", log.version)))

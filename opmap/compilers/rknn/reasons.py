@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from opmap.compilers.rknn.layers import LayerGraph
+from opmap.compilers.rknn.log import Log
 from opmap.compilers.rknn.table import Layer, first_shape
 from opmap.graph import Node
 from opmap.graph.analyses import grouped
@@ -23,14 +24,14 @@ _WORDING: Wording = {
 _CALLED = {"ConvTranspose": "deconv", "exSoftmax13": "softmax", "exNorm": "layernorm", "MaxPool": "pool"}
 
 
-def explain(mapping: Mapping, graph: LayerGraph, text: str) -> None:
+def explain(mapping: Mapping, graph: LayerGraph, log: Log) -> None:
     """Give each reason to its layer's operators, and to the layer's node as its `refusal`."""
     on_cpu = {node: layer for node, layer in graph.layers.items() if layer.device == "CPU"}
     by_name = {layer.name: node for node, layer in on_cpu.items()}
-    for found in _NO_LOWERING.finditer(text):
+    for found in _NO_LOWERING.finditer(log.file.text):  # those of all builds are printed at exit
         if node := by_name.get(found[1]):
             node.refusal = found[0].replace(f": {found[1]},", "", 1).replace("for node type =", "for")
-    passes = list(_messages_by_pass(text))
+    passes = list(_messages_by_pass(log.text))
     for op, nodes in grouped([node for node in on_cpu if not node.refusal], lambda node: on_cpu[node].op).items():
         word = re.compile(rf"\b(?:ex)?(?:{op.removeprefix('ex')}|{_CALLED.get(op, op)})\b", re.I)
         for messages in passes:

@@ -6,7 +6,6 @@ from opmap.errors import NoPlacementsError, OtherBuildError
 from opmap.graph import Graph
 from opmap.inputs import Input
 from opmap.mapping import Mapping
-from opmap.wording import count
 
 
 def place(source: Graph, files: list[Input]) -> Mapping:
@@ -20,15 +19,15 @@ def place(source: Graph, files: list[Input]) -> Mapping:
             f"{files[0].name}: has no table of layers. Build with RKNN(verbose=True), and save both output streams, "
             "as in `python convert.py > build.log 2>&1`: `verbose_file` lacks the table, and so does a failed build"
         )
-    fitting, errors = list[Mapping](), list[OtherBuildError]()
+    fitting, errors = dict[log.Log, Mapping](), list[OtherBuildError]()
     for build in reversed(builds):
         try:
-            fitting.append(match(source, build))
+            fitting[build] = match(source, build)
         except OtherBuildError as error:
             errors.append(error)
     if not fitting:
         raise errors[0]
-    best = min(fitting, key=lambda mapping: (len(mapping.mismatches), -len(mapping.matches)))
+    best = min(fitting, key=lambda build: (len(fitting[build].mismatches), -len(fitting[build].matches)))
     if len(fitting) > 1:
-        best.record.notes.append(f"The log has {count(len(fitting), 'build')} of this model. This is the last.")
-    return best
+        fitting[best].record.notes.append(log.which_build(best, [*reversed(fitting)]))
+    return fitting[best]
