@@ -18,8 +18,15 @@ from opmap.mapping import DEAD, FOLDED
 _NATIVE_FUSION = "native fusion"  # the name in a trail of what the native half does without a line in the log
 _ELEMENTWISE = re.compile(r"(Add|Sub|Mul|Div|Max|Min)?(.*)")
 _RENAMED = re.compile(r"(#\d+|_2[a-z]\w*?|_tile\d+)+")  # the suffixes of a node that has replaced another
+_SHORT = {"averagepool": "avgpool", "batchnormalization": "bn", "convtranspose": "deconv", "sdpattention": "sdpa"}
 # The toolkit swaps an elementwise operator with these to bring it next to the one that absorbs it.
 _PASSABLE = LAYOUT | QUANTISERS | name_set("Concat Expand Gather Slice Split")
+
+
+def _in_rules(kind: str) -> str:
+    """A kind of operator or layer as the names of rules have it, without the number of a rule's variant."""
+    word = re.sub(r"^ex(?!p)|\d+$", "", kind.lower())
+    return _SHORT.get(word, word)
 
 
 class Binding:
@@ -68,15 +75,15 @@ class Binding:
 
     def _absorb(self, part: Part, rule: str) -> None:
         """Find the neighbour that took a node in. The rule names its kind, as `fuse_bn_into_conv` does."""
-        words = [word.removeprefix("ex") for word in rule.split("_")[1:]]
-        own = {member.op.lower() for member in part.members}
+        words = list(map(_in_rules, rule.split("_")[1:]))
+        own = {_in_rules(member.op) for member in part.members}
         kinds = {word for word in words if word not in own or "two" in words}
 
         def takers(operator: Node) -> list[Part]:
             return [
                 holder
                 for holder in self._holders[operator]
-                if kinds & {operator.op.lower(), self._kinds.get(holder, "").lower().removeprefix("ex")}
+                if kinds & {_in_rules(operator.op), _in_rules(self._kinds.get(holder, ""))}
                 or ("conv" in kinds and self._kinds.get(holder, "").startswith("Conv"))
             ]
 
