@@ -308,6 +308,11 @@ def variadic(draw, op):
     return Model(f"y = {op}({draw.choice('a, b, c', 'a', 'b, a, b, c')})", a=Input([2, 3]), b=Input([3]), c=Input([1]))
 
 
+@case("relu", "Max", "Min")
+def against_zero(draw, op):
+    return Model(f"y = {op}(x, zero)", x=Input([8], bounds=ANY), zero=np.zeros(draw.choice([], [1]), np.float32))
+
+
 @case("clip")
 def clip(draw, _):
     x, (low, high) = Input([8], bounds=ANY), np.float32(draw.numbers(2, -2, 2))

@@ -82,7 +82,7 @@ class Ranges:
             return pick(low for low, _ in operands), pick(high for _, high in operands)
         if name == "Clip":
             floor, ceiling, *_ = *operands[1:], None, None
-            floor, ceiling = floor or (low, low), ceiling or (math.inf, math.inf)
+            floor, ceiling = floor or (low, low), ceiling or (2**64, 2**64)
             return min(max(low, floor[0]), ceiling[0]), min(max(high, floor[1]), ceiling[1])
         if name in ("Div", "Mod") and operands[1] and operands[1][0] > 0:
             return (min(low, 0), max(high, 0)) if name == "Div" else (-operands[1][1], operands[1][1])

@@ -55,6 +55,7 @@ RULES = (
     elementwise.identity,
     elementwise.power,
     elementwise.pairwise,
+    elementwise.relu,
     elementwise.clip,
     elementwise.remainder,
     normalisation.layer_norm,

@@ -28,9 +28,9 @@ def multi_head(site: Site, query: ir.Value, key: Any = None, value: Any = None, 
 
 @rule("self-attention", "three MatMuls and a Softmax", "com.microsoft.Attention")
 def self_attention(site: Site, x: ir.Value, weights: ir.Value, *others: ir.Value | None) -> Any:
-    bias, padding, past, scores_bias, *_ = (*others, *[None] * 4)
+    bias, padding, past, scores_bias, *_ = [*others] + [None] * 4
     require(not past and not site.argument("do_rotary"))
-    ends = np.cumsum([0, *site.argument("qkv_hidden_sizes", [site.size(weights, 1) // 3] * 3)]).tolist()
+    ends: Any = np.cumsum([0, *site.argument("qkv_hidden_sizes", [site.size(weights, 1) // 3] * 3)]).tolist()
     parts = [site.op.MatMul(x, site.op.slice(weights, 1, columns)) for columns in map(range, ends, ends[1:])]
     return _attend(site, parts, bias, padding, scores_bias)
 

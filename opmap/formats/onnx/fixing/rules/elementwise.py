@@ -197,6 +197,12 @@ def pairwise(site: Site, *inputs: ir.Value) -> Any:
     return site.op.Div(total, len(inputs)) if site.name == "Mean" and len(inputs) > 1 else total
 
 
+@rule("relu", "a Relu", "Max Min")
+def relu(site: Site, x: ir.Value, *others: ir.Value) -> Any:
+    require(len(others) == 1 and _is(site, others[0], 0, x) and not site.constant(others[0]).any())
+    return site.op.Relu(x) if site.name == "Max" else site.op.Mul(site.op.Relu(site.op.Mul(x, -1)), -1)
+
+
 @rule("clip", "a Max and a Min", "Clip")
 def clip(site: Site, x: ir.Value, low: Any = None, high: Any = None) -> Any:
     """A bound that is left out is the type's limit, so that infinity is clipped too."""

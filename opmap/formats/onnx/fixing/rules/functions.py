@@ -31,7 +31,7 @@ def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value |
         values.setdefault(weight, site.op.constant(site.constant(weight)))
     for node in body:
         arguments = {name: _resolved(site, body, each) for name, each in node.attributes.items()}
-        operands = [values.get(each) for each in node.inputs]
+        operands: list[Any] = [values.get(each) for each in node.inputs]
         if node.op_type == "CastLike":
             made = site.op.cast(operands[0], site.dtype(operands[1]))
         elif (node.op_type == "Cast" and arguments["to"].value == operands[0].dtype) or node.op_type == "Identity":

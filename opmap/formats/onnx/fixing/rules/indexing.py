@@ -27,7 +27,7 @@ def flat_index(site: Site, x: ir.Value, indices: ir.Value) -> Any:
     if site.name == "GatherND":
         batches, depth = site.argument("batch_dims", 0), shape[-1]
         axes, leading = list(range(batches, batches + depth)), sizes[: batches + depth]
-        starts = np.repeat(np.arange(math.prod(sizes[:batches])), math.prod(shape[batches:-1]))
+        starts: Any = np.repeat(np.arange(math.prod(sizes[:batches])), math.prod(shape[batches:-1]))
         starts *= math.prod(leading[batches:])
     else:
         axes, leading = [site.argument("axis") % len(sizes)], sizes

@@ -32,7 +32,7 @@ def _origins(site: Site, *sources: int) -> Any:
     require(all(site.facts.is_constant(each) for at, each in enumerate(inputs) if each and at not in sources))
     counts = [math.prod(site.sizes(inputs[at])) for at in sources]
     require(sum(counts) < _MOST_TRACED and math.prod(site.facts.static_shape(site.result) or ()) < _MOST_TRACED)
-    numbers = np.split(np.arange(1, sum(counts) + 1, dtype=np.float32), np.cumsum(counts))  # 0 is for padding
+    numbers: Any = np.split(np.arange(1, sum(counts) + 1, dtype=np.float32), np.cumsum(counts))  # 0 is for padding
     for at, part in zip(sources, numbers, strict=False):
         inputs[at] = part.reshape(site.sizes(inputs[at]))
     origins = evaluated(site, site.again(*inputs, constant_value=None, value=None)[0]).astype(np.int32) - 1
@@ -67,7 +67,7 @@ def slices(site: Site, x: ir.Value, *_: Any) -> Any:
         grid = origins.reshape([*sizes[:axis], -1, *sizes[axis + 1 :]])
     require(grid.ndim == len(sizes) > 0)
     lines = [np.moveaxis(grid, axis, 0).reshape(size, -1)[:, 0] for axis, size in enumerate(grid.shape)]
-    picks = [np.unravel_index(line, sizes)[axis] for axis, line in enumerate(lines)]
+    picks: Any = [np.unravel_index(line, sizes)[axis] for axis, line in enumerate(lines)]
     require(np.array_equal(np.ravel_multi_index(np.ix_(*picks), sizes), grid))
     for axis, positions in enumerate(picks):
         x = _take(site, x, axis, positions.tolist())
@@ -169,6 +169,6 @@ def merge_reshapes(site: Site, x: ir.Value, *_: Any) -> Any:
 
 @rule("triangle", "a Where with a constant mask", "Trilu")
 def triangle(site: Site, x: ir.Value, *_: Any) -> Any:
-    ones = np.ones((site.size(x, -2), site.size(x, -1)), bool)
+    ones: Any = np.ones((site.size(x, -2), site.size(x, -1)), bool)
     mask = (np.triu if site.argument("upper") else np.tril)(ones, np.asarray(site.argument("k", 0)).item())
     return site.op.And(x, mask) if site.dtype(x).kind == "b" else site.op.Where(mask, x, 0)

@@ -1,6 +1,7 @@
 """Norms, Softmax and reductions, in their simplest form or in simpler operators."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -39,7 +40,7 @@ def layer_norm(site: Site, x: ir.Value, scale: ir.Value, bias: ir.Value | None =
 )
 def skip_norm(site: Site, x: ir.Value, skip: ir.Value, scale: ir.Value, *others: ir.Value | None) -> Any:
     is_centred = site.node.op_type == "SkipLayerNormalization"
-    shift, bias, *_ = (*[None] * (not is_centred), *others, None, None)
+    shift, bias, *_ = [None] * (not is_centred) + [*others, None, None]
     total = _affine(site, site.op.Add(x, skip), None, bias)
     result = _standardised(site, total, [-1], is_centred, site.argument("epsilon", 1e-12))[0]
     return [_affine(site, site.op.cast(result, site.dtype(x)), scale, shift), None, None, total]
@@ -156,7 +157,7 @@ def reduce_sum(site: Site, x: ir.Value, *_: Any) -> Any:
         shift = op.Where(op.Less(op.Abs(largest), math.inf), largest, 0)
         return op.Add(op.Log(total(op.Exp(op.Sub(x, shift)))), shift if keeps else op.Squeeze(shift, axes=axes))
 
-    forms = {
+    forms: dict[str, Callable[[], Any]] = {
         "L1": lambda: total(op.Abs(x)),
         "L2": lambda: op.Sqrt(total(op.Mul(x, x))),
         "LogSum": lambda: op.Log(total(x)),

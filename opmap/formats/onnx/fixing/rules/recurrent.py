@@ -14,13 +14,12 @@ _ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid",
 
 
 @rule("unroll", "its steps, written out", *_ACTIVATIONS)
-def unroll(site: Site, x: ir.Value, *operands: ir.Value | None) -> Any:
+def unroll(site: Site, x: ir.Value, weights: ir.Value, recurrent: ir.Value, *others: ir.Value | None) -> Any:
     """For sequences of full length, without peepholes, and with activations that have no parameters."""
     op, (steps, batch, _), direction = site.op, site.sizes(x), site.argument("direction")
-    weights, recurrent, bias, lengths, hidden, cell, peepholes, *_ = (*operands, *[None] * 5)
+    bias, lengths, hidden, cell, peepholes, *_ = [*others] + [None] * 5
     require(steps <= _MOST_STEPS and not (peepholes or site.argument("layout") or site.argument("input_forget")))
     require(lengths is None or (site.constant(lengths) == steps).all())
-    assert weights and recurrent
     (count, gates, size), usual = site.sizes(recurrent), _ACTIVATIONS[site.name]
     names = site.argument("activations") if "activations" in site.node.attributes else usual * count
     require({*names} <= {"Relu", "Sigmoid", "Tanh"})

@@ -88,7 +88,7 @@ def pool_indices(site: Site, x: ir.Value) -> Any:
     op, sizes, wanted = site.op, site.sizes(x), site.sizes(site.result)
     require(len(site.node.outputs) == 2 and not site.argument("storage_order") and math.prod(sizes) < 2**31)
     require(math.prod([*wanted[2:], *site.argument("kernel_shape")]) <= MOST_INDICES)
-    table = np.zeros([1, 1], np.int32)  # for each window, the positions of its elements in their channel
+    table: Any = np.zeros([1, 1], np.int32)  # for each window, the positions of its elements in their channel
     for size, count, (kernel, stride, dilation, before, _) in zip(
         sizes[2:], wanted[2:], _windows(site, x), strict=True
     ):
