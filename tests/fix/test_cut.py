@@ -153,7 +153,7 @@ def test_a_cut_through_the_work_gives_its_price(tmp_path):
     body = """a = MatMul(x, w) b = MatMul(a, v) d = Det(b) axes = Constant<value_ints = [1, 2]>()
         e = Unsqueeze(d, axes) f = Add(b, e) y = MatMul(f, w)"""
     result = cut_onnx(save_onnx(tmp_path / "model.onnx", body, "float[2, 16, 16] y"))
-    assert "returns 8,192 MACs to the host, 33% of those offloaded" in result.notes[0]
+    assert "returns 8.2k MACs to the host, 33% of those offloaded" in result.notes[0]
 
 
 @pytest.mark.onnxruntime
