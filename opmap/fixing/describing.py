@@ -2,8 +2,9 @@
 
 from collections.abc import Container, Iterable, Iterator
 from itertools import zip_longest
+from math import inf
 
-from opmap.fixing.judging import Goal, has_static_sizes, is_on_host, with_unknown_sizes
+from opmap.fixing.judging import Goal, compiler_costs, has_static_sizes, is_on_host, with_unknown_sizes
 from opmap.fixing.plans import Step
 from opmap.fixing.results import Left, Rewritten
 from opmap.fixing.trials import Trial, Trials
@@ -12,7 +13,7 @@ from opmap.graph import Graph, Node
 from opmap.graph.analyses import grouped
 from opmap.reports.naming import in_function
 from opmap.reports.proofs import Proof
-from opmap.wording import cite, shorten
+from opmap.wording import cite, percent, ranges, shorten, size
 
 _LONGEST_REASON = 240
 _UNREACHABLE = "No rewrite was tried, as it is in a subgraph, or has no name to find it by in the model."
@@ -77,6 +78,21 @@ class Describer:
             attempts = self._attempts(origins, trial.draft.proofs) if anchors else _UNREACHABLE
             advice = f"{attempts} {self._advice(nodes, id(first) in unsized)}".strip()
             yield Left(_ops(nodes) or [first.op], [*self._ids(nodes), *inner], reason, advice)
+
+    def declined(self, found: Iterable[tuple[list[Step], Trial, Trial]], best: Trial) -> Iterator[str]:
+        """The rewrites that save cycles but were taken back for their memory, unless another took their place."""
+        rewritten = frozenset().union(*best.draft.sources.values())
+        for steps, faster, kept in found:
+            origins = faster.draft.all_origins(anchor for step in steps for anchor in step.rewrite.operators)
+            if not (faster.report and kept.report and rewritten.isdisjoint(origins)):
+                continue
+            new, old, nodes = compiler_costs(faster.report), compiler_costs(kept.report), self._sources(origins)
+            grown = [f"{size(new[name] - old[name])} more {name}" for name in new if new[name] > old.get(name, inf)]
+            if grown and (saved := old.get("cycles", 0) - new.get("cycles", inf)) > 0:
+                yield (
+                    f"Not kept: {steps[0].rewrite.rule} at {', '.join(_ops(nodes))} {ranges(self._ids(nodes), 4)} would"
+                    f" save {percent(saved, old['cycles'])} of the cycles, but need {' and '.join(grown)}."
+                )
 
     def left_failing(self, trial: Trial) -> Iterator[Left]:
         if origins := {each for anchor in self._trials.culprits(trial) for each in trial.draft.origins(anchor)}:

@@ -12,6 +12,10 @@ _NOTABLE_SHARE = 0.01  # of a model's MACs: to take so many off the host is wort
 class Goal:
     """The search asks only this what to work on and what to keep."""
 
+    def __init__(self, original: Report | None = None) -> None:
+        """A faster build may take back memory that other rewrites freed, up to what the `original` needs."""
+        self._allowed = original.memory if original else {}
+
     def problems(self, report: Report) -> list[list[Operator]]:
         """The operators to rewrite: first the causes, and then those that may only follow a cause to the host."""
         followers = {index for finding in report.findings for index in finding.indices}
@@ -44,11 +48,16 @@ class Goal:
             return False
         if new_rank != old_rank:
             return new_rank < old_rank
-        new_costs, old_costs = compiler_costs(new.report), compiler_costs(old.report)
-        changes = [new_costs[name] - old_costs[name] for name in new_costs.keys() & old_costs.keys()]
-        if changes:  # without figures, nothing shows that fewer operators on the host cost less
-            changes.append(_host_count(new.report) - _host_count(old.report))
-        return max(changes, default=0) <= 0 and any(changes)
+        return self._saves(new.report, old.report)
+
+    def _saves(self, new: Report, old: Report) -> bool:
+        """Without the compiler's figures, nothing shows that fewer operators on the host cost less."""
+        new_costs, old_costs = compiler_costs(new), compiler_costs(old)
+        changes = {name: new_costs[name] - old_costs[name] for name in new_costs.keys() & old_costs.keys()}
+        grown = [name for name, change in changes.items() if change > 0]
+        if changes.get("cycles", 0) < 0:
+            return all(new_costs[pool] <= self._allowed.get(pool, 0) for pool in grown)
+        return bool(changes) and not grown and (any(changes.values()) or _host_count(new) < _host_count(old))
 
 
 def is_on_host(operator: Operator) -> bool:

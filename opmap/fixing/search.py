@@ -26,6 +26,7 @@ class Search:
         self._trials, self._goal, self._start = trials, goal, start
         self.moves = Moves(trials, goal)
         self.furthest = start  # the last trial of the exploration
+        self.declined: list[tuple[list[Step], Trial, Trial]] = []  # speculative steps, the build with and without
         self._best = start
         self._cures: set[Step] = set()  # those that a failing subgraph was shown to need
         self._suspects: Focus = frozenset()  # the operators that have been a problem in any build
@@ -127,7 +128,9 @@ class Search:
         """Take back each cause's steps in turn, the latest first, unless their gain is plain without a build."""
         for steps in reversed(grouped(trial.draft.plan, lambda step: step.cause).values()):
             if trial.report and not (self._cures.issuperset(steps) or self._is_plain_gain(trial, steps)):
-                trial = self._without(trial, steps)
+                before, trial = trial, self._without(trial, steps)
+                if trial is not before and steps[0].rewrite.is_speculative:
+                    self.declined.append((steps, before, trial))
         return trial
 
     def _with_savings(self, trial: Trial) -> Trial:
@@ -139,7 +142,8 @@ class Search:
             rivals = [step for step in trial.draft.plan if not anchors.isdisjoint(step.rewrite.operators)]
             if not self.is_cut_short and all(step.rewrite.is_speculative for step in rivals):
                 new = self._trials.build(trial.draft.plan.without(rivals).after(map(Move, same)))
-                trial = new if self._goal.is_better(new, trial) else trial
+                goal = Goal() if rivals else self._goal  # a rival gives way only if it is better in no figure
+                trial = new if goal.is_better(new, trial) else trial
         return trial
 
     def _is_plain_gain(self, trial: Trial, steps: list[Step]) -> bool:

@@ -98,7 +98,8 @@ def _output(given: Path | None, default_name: str, inputs: list[str]) -> Path:
 
 def _search(source: Graph, trials: Trials, budget: Budget, cutter: Cutter | None) -> tuple[Fixed, Trial, Path | None]:
     """The result, the best build, and the folder of its parts if it was cut."""
-    start, goal = trials.start(), Goal()
+    start = trials.start()
+    goal = Goal(start.report)
     result = Fixed(compiler=trials.builder.title, target=trials.job.target, before=start.report)
     if start.failure:
         result.failure = shorten(str(start.failure).splitlines()[0], _LONGEST_FAILURE)
@@ -121,6 +122,7 @@ def _search(source: Graph, trials: Trials, budget: Budget, cutter: Cutter | None
         symbols = {name for inputs in source.inputs.values() for each in inputs for name in each.symbols}
         result.sizes = {name: size for name, size in trials.editor.sizes.items() if name in symbols}
         result.left = [] if parts else list(describer.left_on_host(best, goal))
+        result.notes += describer.declined(search.declined, best)
         result.notes += _advice(result.after, best is start and not parts, bool(cutter))
     else:
         result.left = list(describer.left_failing(search.furthest if search.furthest.failure else start))

@@ -1,6 +1,7 @@
 """`opmap fix` with the real Vela: what it gains, what it refuses to pay, and what the fixed file keeps."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -84,6 +85,26 @@ def test_what_saves_one_npu_cycles_is_not_kept_for_one_that_broadcasts_both_oper
     net = Net()
     y = net.op("SUB", [net.constant(np.ones((24, 24, 1)), Q), net.input((1, 1, 17), Q)])
     assert fix(net.finish(y), target="ethos-u85-256").output is None
+
+
+def with_zeros(net, has_island):
+    """Without the SUB, Vela needs a little more SRAM for the operators around it."""
+    x = net.input((1, 24, 24, 8), Q)
+    for _ in range(3):
+        x = net.op("SUB", [net.conv(x, 8), net.constant([0] * 8, (1, 0))])
+        x = net.op("TANH", [x], (1 / 128, 0))
+    return net.finish(net.quantize(net.op("ELU", [net.dequantize(x)]), x.q) if has_island else x)
+
+
+def test_a_saving_that_makes_the_model_larger_is_named_but_not_kept(fix):
+    result = fix(with_zeros(Net(), has_island=False))
+    assert result.output is None
+    assert re.fullmatch(r"Not kept: no-effect at SUB %1, %4, %7 would save \d+% .* more sram\.", *result.notes)
+
+
+def test_a_saving_may_use_the_memory_that_another_rewrite_freed(fix):
+    result = fix(with_zeros(Net(), has_island=True))
+    assert (sorted(rules(result)), "sram" in result.price) == (["integer-operator", "no-effect"], False)
 
 
 def test_a_detector_fits_with_the_options_that_are_named(fix, cli, tmp_path):
