@@ -5,7 +5,7 @@ sum if they agree on both sides of each step of one of them. Random inputs seldo
 """
 
 from collections.abc import Iterator
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,12 @@ class Sums:
         self._terms = prod(self._x.shape[axis] for axis in self._axes)
         self._limits = np.iinfo(self._x.dtype)
         self.count: int = self._terms * (self._limits.max - self._limits.min) + 1
-        self._levels = np.arange(np.iinfo(self._y.dtype).min + 1, np.iinfo(self._y.dtype).max + 1)
+        self._levels: Any = np.arange(np.iinfo(self._y.dtype).min + 1, np.iinfo(self._y.dtype).max + 1)
 
     @property
     def work(self) -> int:
         """How many elements of input the search for the steps runs."""
-        return -(-len(self._levels) // self._y.size) * self._x.size * self.count.bit_length()
+        return ceil(len(self._levels) / self._y.size) * self._x.size * self.count.bit_length()
 
     def beside_steps(self, runner: Runner) -> Any:
         """For each value of the result, the least sum that reaches it and the sum before, found by bisection."""
