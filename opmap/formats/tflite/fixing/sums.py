@@ -12,14 +12,15 @@ import numpy as np
 
 from opmap.formats.tflite.fixing.execution import Runner
 from opmap.formats.tflite.fixing.kinds import reduced_axes
-from opmap.formats.tflite.fixing.tensors import Operator
+from opmap.formats.tflite.fixing.tensors import Operator, Tensor
 
 
 class Sums:
     """The sums of one operator, counted from the lowest."""
 
     def __init__(self, operator: Operator) -> None:
-        self._x, self._y, self._axes = operator.inputs[0], operator.output, reduced_axes(operator)
+        self._x: Tensor = operator.inputs[0]
+        self._y, self._axes = operator.output, reduced_axes(operator)
         self._terms = prod(self._x.shape[axis] for axis in self._axes)
         self._limits = np.iinfo(self._x.dtype)
         self.count: int = self._terms * (self._limits.max - self._limits.min) + 1
