@@ -1,7 +1,7 @@
 """Two reports in, a Diff out."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from math import inf
 
 from opmap import compilers
@@ -56,7 +56,7 @@ def diff(
     before, after, judge = found.old, found.new, Judge(found, prefer)
     changes = list(filter(None, map(judge.change, found.pairs)))
     targets, costs = _targets(before, after), compare_costs(found)
-    by_layer = partial(_by_layer, found, changes, costs)
+    by_layer = _ByLayer(found, changes, costs)
     breaches = dict(slowdowns(found, costs, max_slowdown)) if max_slowdown is not None else {}
     if max_memory_growth is not None:
         breaches.update(memory_growth(before, after, costs, max_memory_growth))
@@ -125,9 +125,18 @@ def _files(opened: Sequence[tuple[Report, str]]) -> tuple[str | None, str | None
     return first, second
 
 
-def _by_layer(found: Correspondence, changes: list[Change], costs: list[Cost], most: int) -> list[LayerChange]:
-    parts = all_contributions(found, costs[0]) if costs and costs[0].unit != "bytes" else []
-    return LayerChanges(found, changes, parts).rows(most)
+@dataclass
+class _ByLayer:
+    """Works out the layers only when they are asked for. Unlike a closure, it leaves equal diffs equal."""
+
+    found: Correspondence
+    changes: list[Change]
+    costs: list[Cost]
+
+    def __call__(self, most: int) -> list[LayerChange]:
+        is_timed = self.costs and self.costs[0].unit != "bytes"
+        parts = all_contributions(self.found, self.costs[0]) if is_timed else []
+        return LayerChanges(self.found, self.changes, parts).rows(most)
 
 
 def _targets(before: Report, after: Report) -> list[TargetChange]:

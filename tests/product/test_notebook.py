@@ -21,7 +21,8 @@ def results(tmp_path):
         (tmp_path / name).mkdir()
         opmap.save(report, tmp_path / name / "m.json")
     folders = opmap.diff(tmp_path / "old", tmp_path / "new")
-    return {"report new/m.json": new, "diff old/m.json new/m.json": opmap.diff(old, new), "diff old new": folders}
+    files = opmap.diff(tmp_path / "old/m.json", tmp_path / "new/m.json")
+    return {"report new/m.json": new, "diff old/m.json new/m.json": files, "diff old new": folders}
 
 
 def test_print_gives_the_commands_text(cli, results):
