@@ -38,7 +38,8 @@ def _fingerprint(report: Report) -> tuple[int, bytes]:
 
 def _outlines(first: Report, second: Report) -> list[Outline]:
     reports, numbers = (first, second), ValueNumbers()
-    if _types_in_order(first) == _types_in_order(second):  # the usual case: neither was quantised or rewritten
+    is_typed = all(any(tensor.dtype for tensor in report.tensors) for report in reports)  # a listing is not
+    if not is_typed or _types_in_order(first) == _types_in_order(second):  # no sign of a quantiser or of a rewrite
         return [Outline(report, numbers, set(), {}, {}) for report in reports]
     parts = rewritten_parts(first, second), rewritten_parts(second, first)
     names = {report.operators[last].name for report, own in zip(reports, parts, strict=True) for last in own.values()}
