@@ -1,4 +1,8 @@
-"""The search for the smallest changes with which a compiler accepts an operator. It knows no format or compiler."""
+"""The search for the smallest changes with which a compiler accepts an operator. It knows no format or compiler.
+
+Changes are tried singly and, if none is accepted, in pairs. An accepted number is then raised by bisection. A variant
+counts only if it is valid and computes something, which the format checks by running it on the CPU.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -9,9 +9,9 @@ import pytest
 
 import opmap
 from opmap.capture.contents import Contents
+from opmap.capture.onnx_weights import find_weights
 from opmap.capture.streams import STDERR, held_output
 from opmap.compilers.onnxruntime.observing.logs import default_entries_below
-from opmap.capture.onnx_weights import find_weights
 from tests.onnx.models import Model
 from tests.truth import places, reasons
 

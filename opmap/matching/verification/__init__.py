@@ -1,7 +1,8 @@
 """Checking a match after it is made, so that a model which was edited and not rebuilt does not pass in silence.
 
 Matching tolerates any difference between two graphs. Here each must be the work of a known rewrite. A rewrite leaves
-unpaired operators behind, and is taken to have run on the whole model if it left any, anywhere.
+unpaired operators behind, and is taken to have run on the whole model if it left any, anywhere. A vendor's
+operator is accepted in place of another if it is named after that one, or replaces that kind repeatedly.
 """
 
 from opmap.mapping import Mapping
