@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
+_thread = threading.local()
+
 
 def wrap(owner: "Any", name: str, around: "Callable[[partial[Any]], Any]", also_in: str = "") -> None:
     """Have each call of a function or method go to `around`, as a `partial` that makes the original call.
@@ -21,12 +23,21 @@ def wrap(owner: "Any", name: str, around: "Callable[[partial[Any]], Any]", also_
 
     @wraps(plain)
     def wrapper(*positional: "Any", **named: "Any") -> "Any":
-        return around(partial(plain, *positional, **named))
+        call = partial(plain, *positional, **named)
+        return call() if getattr(_thread, "is_unwatched", False) else around(call)
 
     setattr(owner, name, wrapper)
     for title, module in list(sys.modules.items()) if also_in else ():
         if title.startswith(also_in + ".") and vars(module).get(name) is plain:
             setattr(module, name, wrapper)
+
+
+@contextmanager
+def unwatched() -> "Iterator[None]":
+    """This thread's calls skip all hooks: where one compiler uses another, that is no build of the user's."""
+    _thread.is_unwatched = getattr(_thread, "is_unwatched", False)
+    with replaced(_thread, is_unwatched=True):
+        yield
 
 
 def arguments(call: "partial[Any]") -> "dict[str, Any]":

@@ -17,7 +17,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ...capture.onnx_weights import find_weights
-from ...capture.patching import ProcessLock, arguments, replaced, wrap
+from ...capture.patching import ProcessLock, arguments, replaced, unwatched, wrap
 from ...capture.streams import STDOUT, copied_output
 
 TYPE_CHECKING = False
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SOURCE, SETTINGS, LOG = "source.onnx", "settings.json", "log"
 
+_BUILDS = ("build", "build_dynshape")  # the entries to the native half
 _LEVEL = "RKNN_LOG_LEVEL"  # overrules the level that the Python half asks for
 _HEADERS = ("W RKNN: ", "I RKNN: ", "D RKNN: ")  # of the lines that levels 1, 2 and 3 add
 _BUFFERED = "No lowering found for: "  # the one message in a C stream of its own, which a pipe gets only at exit
@@ -141,9 +142,9 @@ def logged(path: Path) -> "Iterator[None]":
     with _turn.held(), path.open("w", encoding="utf-8", errors="replace") as log:
         handler = logging.StreamHandler(log)
         logger.addHandler(handler)
-        builds = {name: partial(_build_natively, getattr(compiler, name), log) for name in ("build", "build_dynshape")}
+        builds = {name: staticmethod(partial(_build_natively, getattr(compiler, name), log)) for name in _BUILDS}
         try:
-            with replaced(compiler, **{name: staticmethod(build) for name, build in builds.items()}):
+            with replaced(compiler, **builds), unwatched():  # the toolkit folds constants with ONNX Runtime
                 yield
         finally:
             logger.removeHandler(handler)
