@@ -8,7 +8,7 @@ from opmap.budgets.placement import breach
 from opmap.diffing.costs import CYCLES, ESTIMATED_TIME, HOW_TO_GET, TIME, basis, costs_of, spell
 from opmap.diffing.memory import host_weights, weights_pool
 from opmap.diffing.model import Unit
-from opmap.diffing.speed import SLOW_HOST, HostWork, host_work
+from opmap.diffing.speed import SLOW_HOST, HostWork, host_work, unestimated_work
 from opmap.errors import OpmapError
 from opmap.reports.labels import region_labels
 from opmap.reports.model import UNATTRIBUTED, Operator, Report
@@ -47,6 +47,9 @@ def cycles(report: Report, most: int) -> Iterator[str]:
         work = HostWork(report, {index: report.operators[index].macs for index in host_work(report).operations})
         if work.unknown or used + work.known > most:
             yield _no_room_for_host(f"--max-cycles {most}", work, spell(most - used, "cycles") + " cycles")
+        elif (rest := unestimated_work(report)).unknown or used + work.known + rest.known > most:
+            spare = spell(most - used - work.known, "cycles") + " cycles"
+            yield _no_room_for_host(f"--max-cycles {most}", rest, spare, is_offloaded=True)
 
 
 def time(report: Report, milliseconds: float) -> Iterator[str]:
@@ -80,12 +83,13 @@ def _untimed(report: Report) -> list[Operator]:
     ]
 
 
-def _no_room_for_host(budget: str, work: HostWork, spare: str) -> str:
+def _no_room_for_host(budget: str, work: HostWork, spare: str, is_offloaded: bool = False) -> str:
     amount = "work of unknown size" if work.unknown else f"{quantity(work.known)} operations"
     largest = work.unknown or sorted(work.operations, key=lambda index: -(work.operations[index] or 0))
+    owner, remedy = ("accelerator", "") if is_offloaded else ("host", "offload them, or ")
     return breach(
-        f"{budget}: the compiler's estimate leaves out the host's {amount}, which may not fit in the {spare} that "
-        "remain; offload them, or use --max-time on a report with a --profile",
+        f"{budget}: the compiler's estimate leaves out the {owner}'s {amount}, which may not fit in the {spare} that "
+        f"remain; {remedy}use --max-time on a report with a --profile",
         [work.name([index]) for index in largest[:_COSTLIEST]],
     )
 

@@ -63,6 +63,19 @@ def host_work(report: Report) -> HostWork:
     return HostWork(report, operations)
 
 
+def unestimated_work(report: Report) -> HostWork:
+    """The offloaded operators that a partial estimate leaves out. Each operation is assumed to take a cycle."""
+    operators = report.operators if report.estimate and report.estimate.is_partial else []
+    estimated = {placement.group for each in operators if each.cycles for placement in each.placements} - {None}
+    operations = {
+        index: _operations(report, operator)
+        for index, operator in enumerate(operators)
+        if operator.status == "offloaded" and not operator.cycles
+        if estimated.isdisjoint(placement.group for placement in operator.placements)
+    }
+    return HostWork(report, operations)
+
+
 def _operations(report: Report, operator: Operator) -> int | None:
     """The largest of an operator's MACs, the elements that it reads, and those that it writes times its window."""
     inputs, outputs = ([report.tensors[at] for at in side] for side in (operator.inputs, operator.outputs))
@@ -93,20 +106,27 @@ def slowdowns(found: Correspondence, costs: list[Cost], most: float) -> Iterator
         for figure in figures.values():
             yield from growth_beyond(figure, most) if figure is cost or not other_clock(old, new) else ()
     host_was, host_now = (one_cycle * side.cycles(SLOW_HOST) for side in (before, after))
-    if host_now > host_was and 100 * (now + host_now - was - host_was) > most * (was + host_was):
-        partners = {second: first for first, second in pairs if first is not None}
-        grown = [
-            index
-            for index, operations in after.operations.items()
-            if (operations or 0) > (before.operations.get(partners.get(index, -1)) or -1)
-        ]
-        change = f"{quantity(before.known)} -> {quantity(after.known)} operations"
-        yield f"the host's work, which cycles leave out, grew: {change}, in {after.name(grown)}", tuple(grown)
-    if unweighed := _new_unknown_work(before, after):
-        yield (
-            f"the host has new work of unknown size, so only --profile can show its time: {after.name(unweighed)}",
-            (*unweighed,),
-        )
+    growth, allowed = now + host_now - was - host_was, most * (was + host_was)
+    if host_now > host_was and 100 * growth > allowed:
+        yield _grown("the host's work", before, after, pairs)
+    earlier, later = unestimated_work(old), unestimated_work(new)
+    if later.known > earlier.known and 100 * (growth + one_cycle * (later.known - earlier.known)) > allowed:
+        yield _grown("the offloaded work without an estimate", earlier, later, pairs)
+    for place, first, second in (("host", before, after), ("accelerator", earlier, later)):
+        if unweighed := _new_unknown_work(first, second):
+            cause = f"the {place} has new work of unknown size, so only --profile can show its time"
+            yield f"{cause}: {second.name(unweighed)}", (*unweighed,)
+
+
+def _grown(title: str, before: HostWork, after: HostWork, pairs: Sequence[Pair]) -> Breach:
+    partners = {second: first for first, second in pairs if first is not None}
+    grown = [
+        index
+        for index, operations in after.operations.items()
+        if (operations or 0) > (before.operations.get(partners.get(index, -1)) or -1)
+    ]
+    change = f"{quantity(before.known)} -> {quantity(after.known)} operations"
+    return f"{title}, which cycles leave out, grew: {change}, in {after.name(grown)}", tuple(grown)
 
 
 def _cycles_saved(before: HostWork, after: HostWork, pairs: Sequence[Pair]) -> int:

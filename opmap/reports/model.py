@@ -120,6 +120,7 @@ class Estimate(Struct, omit_defaults=True):
 
     cycles: int
     microseconds: float | None = None
+    is_partial: bool = False  # it also leaves out the offloaded operators, or groups of them, that have no cycles
 
 
 # What takes up a pool: a source tensor; an operator's temporary values; a copy of its weights, in faster memory; bytes

@@ -43,6 +43,26 @@ def test_each_operator_has_its_layer_cycles_and_reason(old):
     assert not found.warnings
 
 
+def test_a_budget_of_cycles_weighs_the_layers_without_an_estimate():
+    found, swish = report(log()), 3 * 2048  # the elements that Sigmoid and Mul read
+    opmap.check(found, max_cycles=3116 + swish)
+    with pytest.raises(opmap.BudgetError, match=r"leaves out the accelerator's 6\.1k operations"):
+        opmap.check(found, max_cycles=3116 + swish - 1)
+
+
+def test_a_new_layer_without_an_estimate_is_a_slowdown():
+    rows = "8  Softmax  FLOAT16  NPU  (1,8,16,16)  (1,8,16,16)  0/0/0  4  Softmax:/Softmax_6\n9  OutputOperator"
+    old, new = (
+        report(log()),
+        report(log().replace("8  OutputOperator", rows).replace(":t5_0", ":t6_0"), after="Softmax"),
+    )
+    assert old.estimate == new.estimate
+    (slower,) = opmap.diff(old, new, max_slowdown=2).regressions
+    assert "without an estimate" in str(slower)
+    assert not opmap.diff(new, old, max_slowdown=2).regressions
+    assert not opmap.diff(old, old, max_slowdown=0).regressions
+
+
 def test_boundaries_are_counted_in_the_type_that_the_toolkit_stores():
     assert report(log()).regions[0].bytes_out == 8 * 16 * 16 * 2
 

@@ -123,9 +123,10 @@ def _add_costs(mapping: Mapping, graph: LayerGraph, log: Log) -> None:
             record.region_cycles[region] = record.region_cycles.get(region, 0) + layer.cycles
             if graph.members[node] and (operator := lead(mapping.source, graph.members[node])) in mapping.matches:
                 cycles[operator] = cycles.get(operator, 0) + layer.cycles
+    lacking = sum(not layer.cycles for layer in offloaded.values())
     if record.region_cycles:
-        record.estimate = Estimate(sum(record.region_cycles.values()))
-    if lacking := sum(not layer.cycles for layer in offloaded.values()):
+        record.estimate = Estimate(sum(record.region_cycles.values()), is_partial=bool(lacking))
+    if lacking:
         record.notes.append(
             f"The toolkit has no estimate for {lacking:,} of its {count(len(offloaded), 'NPU layer')}. "
             "They are not free: the cycles leave them out."
