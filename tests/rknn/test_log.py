@@ -81,6 +81,12 @@ def test_an_inserted_layer_on_the_host_names_the_operator_that_it_serves():
         opmap.check(found, deny=["inserted-on-host"])
 
 
+def test_a_fallback_that_the_table_does_not_confirm_is_only_a_note():
+    found = report(log().replace("FLOAT16  CPU", "FLOAT16  NPU"))
+    assert {each.status for each in found.operators} == {"offloaded"}
+    assert found.notes[-1].endswith(f"no layer on the CPU: {TOO_WIDE}")
+
+
 def test_the_trace_leads_from_the_source_to_the_layer(cli, tmp_path):
     (tmp_path / "model.onnx").write_bytes(model())
     (tmp_path / "build.log").write_text(log())

@@ -42,7 +42,8 @@ def explain(mapping: Mapping, graph: LayerGraph, log: Log) -> None:
                 mapping.record.reasons[operator] = Refusal.classify(node.refusal or "", _WORDING)
     given = {node.refusal for node in on_cpu}
     left = {message: None for messages in passes for message in messages if message not in given}
-    mapping.record.notes += [f"The toolkit said, without naming the layer: {message}" for message in left if on_cpu]
+    caveat = "without naming the layer" if on_cpu else "though its table has no layer on the CPU"
+    mapping.record.notes += [f"The toolkit said, {caveat}: {message}" for message in left]
 
 
 def _messages_by_pass(text: str) -> Iterator[list[str]]:
