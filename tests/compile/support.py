@@ -54,7 +54,7 @@ def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill, stat
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=_hear_the_keyboard,
+        preexec_fn=_hear_signals,
     ) as process:
         while not ready():
             assert process.poll() is None, process.stderr.read()
@@ -70,9 +70,9 @@ def stop_when(ready, arguments, folder, number=signal.SIGINT, send=os.kill, stat
         time.sleep(0.01)
 
 
-def _hear_the_keyboard():
-    """A shell's background job ignores these."""
-    for number in (signal.SIGINT, signal.SIGQUIT):
+def _hear_signals():
+    """A background job ignores these, if it runs under nohup."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
 
 
