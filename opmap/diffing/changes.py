@@ -10,6 +10,7 @@ from opmap.diffing.contributions import is_all_on_host
 from opmap.diffing.correspondence import Correspondence
 from opmap.diffing.costs import CYCLES, crossings
 from opmap.diffing.model import Change, ChangeKind, Cost, Edit, Form, Pair, Side
+from opmap.diffing.optimised import FUNCTIONS
 from opmap.diffing.quantisation import float_form
 from opmap.graph import HOST, Placement
 from opmap.reports.model import Operator, Report
@@ -29,6 +30,7 @@ class Judge:
         self._ranks = {target: -rank for rank, target in enumerate(reversed(prefer), 1)}
         self._unlisted = builds.unlisted_functions(found.old, found.new)
         self._with_new_parts = {owner for (first, _), owner in found.owners.items() if first is None}
+        self._with_old_parts = {owner for (_, second), owner in found.owners.items() if second is None}
 
     def change(self, pair: Pair) -> Change | None:
         found = self._found
@@ -58,11 +60,12 @@ class Judge:
         found = self._found
         before, _ = found.operators(found.owners.get(pair, pair))
         if pair in found.conversions:
-            return self._is_worse(None, after) and not (after.status == "host" and self._needs_converting(pair))
+            is_excused = HOST in _places(self._new, after) and self._needs_converting(pair)
+            return self._is_worse(None, after) and not is_excused
         if pair in found.owners:  # a part may run where the whole did, unless it brings the first MACs
             brings_macs = before is not None and before.macs == 0 and after.macs != 0
             return self._is_worse(None, after) and (brings_macs or self._is_worse(before, after))
-        if kind == "rewritten" and pair not in self._with_new_parts:  # nothing shows that it is the same work
+        if kind == "rewritten" and not self._is_same_work(pair, before, after):
             return self._is_worse(None, after)
         if before and (before.status, after.status) == ("removed", "host"):
             if self._no_longer_run[work := _work(self._new, after)] > 0:
@@ -71,6 +74,12 @@ class Judge:
             if self._is_requantised_on_host:
                 return False
         return kind in ("added", "moved") and self._is_worse(before, after)
+
+    def _is_same_work(self, pair: Pair, before: Operator | None, after: Operator) -> bool:
+        """Whether more than a name shows that a rewritten operator does what the old one did."""
+        if pair in self._with_new_parts or (after.op in FUNCTIONS and pair in self._with_old_parts):
+            return True
+        return before is not None and {before.op, after.op} == {"Gemm", "MatMul"} and before.macs == after.macs
 
     @cached_property
     def _no_longer_run(self) -> Counter[object]:

@@ -24,7 +24,8 @@ from opmap.wording import shorten
 CONVERSIONS = "conversions"
 
 _VIEWS = {"expanddims", "flatten", "reshape", "squeeze"}  # without cycles, these are free and not fused
-_PROLOGUES = {"pad", "padv2", "spacetobatchnd"}  # fused into their reader; other operators go into their producer
+# These are fused into their readers; other operators go into their producers.
+_PROLOGUES = {"pad", "padv2", "slice", "spacetobatchnd", "split", "splitv", "stridedslice", "unpack"}
 _LONGEST_FUSION = 8
 _MOST_NAMED = 2
 
@@ -64,10 +65,18 @@ def by_operator(found: Correspondence, scales: tuple[float, float], unchanged: b
     qualified = any(map(has_functions, reports))
     for group in _groups(found, _fused_in_one(found, fusions)):
         before, after = _indices(group, 0), _indices(group, 1)
-        first, second = fusions[0].cycles(before, scales[0]), fusions[1].cycles(after, scales[1])
+        # An operator that one build fuses and the other leaves on the host does not hide its absorber's figures.
+        hosted = [fusions[0].on_host_beside_cycles(before), fusions[1].on_host_beside_cycles(after)]
+        hosted = hosted if found.owners.keys().isdisjoint(group) else [[], []]
+        first = fusions[0].cycles([at for at in before if at not in hosted[0]], scales[0])
+        second = fusions[1].cycles([at for at in after if at not in hosted[1]], scales[1])
         if (first or second) and (unchanged or first != second):
             members = [found.new.operators[at] for at in after] or [found.old.operators[at] for at in before]
             name = _title(members, qualified) + (" (deleted)" if not after else " (added)" if not before else "")
+            for role, report, indices in zip(("OLD", "NEW"), reports, hosted, strict=True):
+                if indices:
+                    name += f" ({role} leaves out {name_operators([report.operators[at] for at in indices], 2, False)}"
+                    name += ", on the host)"
             yield Contribution(name, first, second, before, after)
 
 
@@ -84,16 +93,16 @@ def _title(members: list[Operator], qualified: bool) -> str:
     return name_operator(first, qualified) + f" with {' and '.join(named)}"
 
 
-def _fused_in_one(found: Correspondence, fusions: list["_Fusions"]) -> Iterator[tuple[Pair, Pair]]:
-    """Each operator that has cycles of its own in only one build, with the one that absorbs it in the other."""
-    pair_of: list[dict[int | None, Pair]] = []
+def _fused_in_one(found: Correspondence, fusions: list["_Fusions"]) -> Iterator[list[Pair]]:
+    """Each operator that the builds do not fuse alike, with those that absorb it in either."""
+    pair_of = [{pair[side]: pair for pair in found.pairs} for side in (0, 1)]
     for pair in found.pairs:
-        first, second = found.operators(pair)
-        if first and second and bool(first.cycles) != bool(second.cycles):
-            side = 1 if first.cycles else 0
-            if (absorber := fusions[side].absorber(pair[side] or 0)) is not None:
-                pair_of = pair_of or [{each[at]: each for each in found.pairs} for at in (0, 1)]
-                yield pair, pair_of[side][absorber]
+        if (first := pair[0]) is not None and (second := pair[1]) is not None:
+            ours = {pair_of[0][index] for index in fusions[0].absorbers(first)}
+            theirs = {pair_of[1][index] for index in fusions[1].absorbers(second)}
+            is_counted = found.old.operators[first].cycles or found.new.operators[second].cycles
+            if ours != theirs and (is_counted or fusions[0].is_named(first) or fusions[1].is_named(second)):
+                yield [pair, *ours, *theirs]
 
 
 class _Fusions:
@@ -107,34 +116,48 @@ class _Fusions:
         return {(each.function, each.id): index for index, each in enumerate(self._operators) if each.cycles}
 
     @cached_property
-    def _reader(self) -> dict[int, int]:
-        return {at: index for index, each in enumerate(self._operators) for at in each.inputs}
+    def _readers(self) -> dict[int, list[tuple[int, int]]]:
+        reads = [(at, index) for index, each in enumerate(self._operators) for at in set(each.inputs)]
+        return grouped(reads, lambda read: read[0])
 
-    def absorber(self, index: int) -> int | None:
-        """The operator that the report names, or else the nearest neighbour that has cycles."""
+    def is_named(self, index: int) -> bool:
+        """Whether the report itself says what an operator was fused into."""
+        return bool(self._operators[index].folded_into)
+
+    def absorbers(self, index: int) -> list[int]:
+        """The operator that the report names, or else every neighbour with cycles that can be the one."""
         operator = self._operators[index]
+        if operator.cycles:
+            return []
         if operator.folded_into:
-            return self._by_id.get((operator.function, operator.folded_into))
+            named = self._by_id.get((operator.function, operator.folded_into))
+            return [] if named is None else [named]
         if operator.status != "offloaded" or operator.macs or base_name(operator.op) in _VIEWS:
-            return None
-        is_prologue = base_name(operator.op) in _PROLOGUES
-        first = self._nearest(index, forwards=is_prologue)
-        return self._nearest(index, forwards=not is_prologue) if first is None else first
+            return []
+        return self._nearest(index, forwards=base_name(operator.op) in _PROLOGUES)
 
-    def _nearest(self, index: int, forwards: bool) -> int | None:
+    def _nearest(self, index: int, forwards: bool) -> list[int]:
+        """A result that several operators read is written to memory, so that none of them joins its producer."""
+        found, pending = set(), {index}
         for _ in range(_LONGEST_FUSION):
-            operator = self._operators[index]
+            operators = [self._operators[each] for each in pending]
             if forwards:
-                near = [self._reader[at] for at in operator.outputs if at in self._reader]
+                near = {reader for each in operators for at in each.outputs for _, reader in self._readers.get(at, ())}
             else:
-                near = sorted((p for at in operator.inputs for p in self._tensors[at].producers), reverse=True)
-            if not near or self._operators[index := near[0]].status != "offloaded":
-                return None
-            if self._operators[index].cycles:
-                return index
-        return None
+                private = [at for each in operators for at in each.inputs if len(self._readers[at]) == 1]
+                near = {producer for at in private for producer in self._tensors[at].producers}
+            near = {each for each in near if self._operators[each].status == "offloaded"}
+            pending = {each for each in near if not self._operators[each].cycles}
+            found |= near - pending
+        return sorted(found)
 
-    def cycles(self, indices: tuple[int, ...], scale: float) -> float | None:
+    def on_host_beside_cycles(self, indices: tuple[int, ...]) -> list[int]:
+        """Those of a group that run on the host, if others have cycles."""
+        if len(indices) == 1 or not any(self._operators[index].cycles for index in indices):
+            return []
+        return [at for at in indices if self._operators[at].status == "host" and not self._operators[at].cycles]
+
+    def cycles(self, indices: list[int], scale: float) -> float | None:
         """None if the compiler's estimate leaves one of the operators out."""
         total = 0
         for index in indices:

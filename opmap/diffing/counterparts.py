@@ -10,6 +10,7 @@ from opmap.diffing.correspondence import Correspondence
 from opmap.diffing.forms import find_forms, set_conversions_apart
 from opmap.diffing.model import Edit, Pair
 from opmap.diffing.moves import reordered
+from opmap.diffing.optimised import optimised_away, written_out
 from opmap.diffing.outline import Outline
 from opmap.diffing.pairing import UNPAIRED, Pairing
 from opmap.diffing.quantisation import conversions
@@ -24,12 +25,39 @@ def pair_operators(old: Report, new: Report) -> tuple[Pairing, set[int]]:
     """The pairs, and the old nodes that were reordered."""
     # Ties are broken the same way whichever report is the old one, so that swapping them mirrors the result.
     is_swapped = _fingerprint(old) > _fingerprint(new)
-    pairing = align(*(_outlines(new, old) if is_swapped else _outlines(old, new)))
-    _pair_replaced(pairing)
-    displaced = reordered(pairing)
+    pairing, displaced = _align(*(_outlines(new, old) if is_swapped else _outlines(old, new)))
     if is_swapped:
         return pairing.mirrored(), {pairing.forward[node] for node in displaced}
     return pairing, displaced
+
+
+def _align(old: Outline, new: Outline) -> tuple[Pairing, set[int]]:
+    """If one model was optimised, the operators that run pair first, so that no spare one takes their partner."""
+    dropped = [optimised_away(one.report, other.report, one.conversions) for one, other in ((old, new), (new, old))]
+    first = align(old.without(dropped[0]), new.without(dropped[1])) if any(dropped) else align(old, new)
+    _pair_replaced(first)
+    if not any(dropped):
+        return first, reordered(first)
+    _pair_last_reshapes(first)
+    _pair_last_reshapes(first.mirrored())
+    ours, theirs = ({index: node for node, index in enumerate(side.indices)} for side in (old, new))
+    pairing = Pairing(old, new)
+    pairing.add((ours[first.old.indices[node]], theirs[first.new.indices[other]]) for node, other in first.pairs())
+    pairing.add_unique(*([each.name and (each.name, each.op) for each in side.operators] for side in (old, new)))
+    pairing.grow()
+    return pairing, {ours[first.old.indices[node]] for node in reordered(first)}
+
+
+def _pair_last_reshapes(pairing: Pairing) -> None:
+    """An optimiser merges a run of reshapes into one, which gives the result of the last."""
+    old, new = pairing.old, pairing.new
+    for node in range(1, len(old) - 1):
+        if (other := pairing.forward[node]) != UNPAIRED and len(old.users[node]) == 1:
+            user = old.users[node][0]
+            is_merged = old.forms[node] == old.forms[user] == "Reshape" and pairing.forward[user] == UNPAIRED
+            if is_merged and _results(old, user) == _results(new, other):
+                pairing.remove([node])
+                pairing.add([(user, other)])
 
 
 def _fingerprint(report: Report) -> tuple[int, bytes]:
@@ -44,9 +72,13 @@ def _outlines(first: Report, second: Report) -> list[Outline]:
     parts = rewritten_parts(first, second), rewritten_parts(second, first)
     names = {report.operators[last].name for report, own in zip(reports, parts, strict=True) for last in own.values()}
     found = []
-    for report, own in zip(reports, parts, strict=True):
+    for report, other, own in zip(reports, reports[::-1], parts, strict=True):
         converting = conversions(report).difference(own, own.values())
         aliases = {}
+        for function, (last, *steps) in written_out(report, other, converting):
+            if all(each not in own and each not in aliases for each in (last, *steps)):
+                aliases[last] = function
+                own |= dict.fromkeys(steps, last)
         for index, operator in enumerate(report.operators if names else ()):
             if operator.name and operator.name in names:
                 while index in converting:  # a rewrite of a float island is named after its closing conversion

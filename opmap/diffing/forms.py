@@ -70,7 +70,7 @@ def _find_owners(found: Correspondence, pairing: Pairing) -> None:
             # An operand that reads no operator is taken for a bias.
             computed = [each for each in outline.operands[node] if each in owner_of or outline.operands[each] != [0]]
             owner = _sole({owner_of.get(each) for each in computed})
-            if owner and found.forms[owner] != "rewritten" and base_name(outline.forms[node]) in _FOLDED_AFTER:
+            if owner and _may_fold(found, owner, base_name(outline.forms[node])):
                 owner_of[node] = owners[outline.indices[node]] = owner
         for node in reversed(unpaired):
             if node not in owner_of and (owner := _sole({owner_of.get(each) for each in outline.users[node]})):
@@ -79,6 +79,14 @@ def _find_owners(found: Correspondence, pairing: Pairing) -> None:
                 if is_replaced or base_name(outline.forms[node]) in _FOLDED_BEFORE:
                     owner_of[node] = owners[outline.indices[node]] = owner
         found.owners |= {(None, index) if side else (index, None): owner for index, owner in owners.items()}
+
+
+def _may_fold(found: Correspondence, pair: Pair, reader: str) -> bool:
+    """Whether an operator's reader may come or go as it is quantised, or turned from a MatMul into a Gemm or back."""
+    sides = [each for each in found.operators(pair) if each]
+    if reader not in _FOLDED_AFTER or (reader == "reshape" and sides[0].macs == 0):
+        return False
+    return found.forms[pair] != "rewritten" or {each.op for each in sides} == {"Gemm", "MatMul"}
 
 
 def _sole(owners: set[Pair | None]) -> Pair | None:

@@ -44,8 +44,10 @@ def _are_same(pairing: Pairing, node: int, other: int) -> bool:
     old, new = pairing.old, pairing.new
     if old.labels[node] == new.labels[other] and (old.settings[node] or old.operators[node].macs == 0):
         return True
-    if old.operators[node].op != new.operators[other].op and old.operators[node].macs:  # Gemm and MatMulInteger
-        return old.operators[node].macs == new.operators[other].macs
+    first, second = old.operators[node], new.operators[other]
+    took_padding = ("pads" in first.attrs) != ("pads" in second.attrs)  # from a Pad that was folded into it
+    if first.macs and (first.op != second.op or took_padding):  # or as Gemm and MatMulInteger
+        return first.macs == second.macs
     return old.operators[node].macs is not None and old.shapes[node] == new.shapes[other]
 
 

@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from opmap.diffing.optimised import StandIns
 from opmap.diffing.quantisation import data_operands, float_form
 from opmap.diffing.settings import Settings, SettingsOf
 from opmap.graph.analyses import ValueNumbers, post_order
 from opmap.reports.model import Operator, Report
 
 _START, _END = (Operator("", "", op, None, "removed", None, None, (), "") for op in ("<inputs>", "<outputs>"))
+
+
+def _kind(form: str) -> str:
+    """Quantisers and optimisers turn Gemm and MatMul into each other."""
+    return "MatMul" if form == "Gemm" else form
 
 
 class Outline:
@@ -19,6 +25,7 @@ class Outline:
 
     So that a model looks like its quantised or fixed copy, `conversions` have no node, and `parts` (see rewrites.py)
     share that of their rewrite's last operator. An operator in `aliases` is known by the name given there alone.
+    Those in `dropped` have no node either, so that a model looks like its optimised copy.
     """
 
     def __init__(
@@ -28,10 +35,13 @@ class Outline:
         conversions: set[int],
         parts: dict[int, int],
         aliases: dict[int, str],
+        dropped: StandIns | None = None,
     ) -> None:
         self.report, self._numbers, self.conversions, self.parts = report, numbers, conversions, parts
-        sources, results = self._edges()
-        kept = [index for index in range(len(sources)) if index not in conversions and index not in parts]
+        self._aliases = aliases
+        skipped = (dropped or {}) | dict.fromkeys(conversions) | {part: [last] for part, last in parts.items()}
+        sources, results = self._edges(skipped)
+        kept = [index for index in range(len(sources)) if index not in skipped]
         results.sort(key=lambda index: report.operators[index].function.rjust(9))
         # Some results are never used, and a function that is called twice can make a cycle that no output reaches.
         unused = sorted(set(kept).difference(*sources))
@@ -41,29 +51,38 @@ class Outline:
         self.operators = [_START, *[report.operators[index] for index in order], _END]
         self.names = [operator.name for operator in self.operators]
         self.operands = [[], *[[node_of[p] for p in sources[i]] or [0] for i in order], [node_of[p] for p in results]]
-        self.settings = list(map(SettingsOf(report), self.operators))
+        self.settings = list(map(SettingsOf(report, with_operands=dropped is None), self.operators))
         self.forms = [float_form(operator.op) for operator in self.operators]
         for index, alias in aliases.items():
             self.forms[node_of[index]], self.settings[node_of[index]] = alias, ()
-        keys: list[tuple[str, Settings]] = list(zip(self.forms, self.settings, strict=True))
+        keys: list[tuple[str, Settings]] = list(zip(map(_kind, self.forms), self.settings, strict=True))
         label = {key: numbers[(key[0], *[item[:2] for item in key[1]])] for key in dict.fromkeys(keys)}
         self.labels = [label[key] for key in keys]  # equal for the same operation with the same attributes
 
-    def _edges(self) -> tuple[list[list[int]], list[int]]:
+    def without(self, dropped: StandIns) -> "Outline":
+        """Constant operands are then no part of a label, as only weights show their values, and operators do not."""
+        kept = {*self._aliases, *self.parts.values()}
+        dropped = {
+            index: stand_ins and [self.parts.get(each, each) for each in stand_ins]
+            for index, stand_ins in dropped.items()
+            if index not in kept
+        }
+        return Outline(self.report, self._numbers, self.conversions, self.parts, self._aliases, dropped)
+
+    def _edges(self, skipped: StandIns) -> tuple[list[list[int]], list[int]]:
         """The operators that each operator reads, and those that the model returns."""
         operators, tensors = self.report.operators, self.report.tensors
         results = [p for tensor in self.report.outputs for p in tensors[tensor].producers]
         sources = [[p for tensor in op.inputs for p in tensors[tensor].producers] for op in operators]
-        if not self.conversions and not self.parts:
+        if not skipped:
             return sources, results
-        behind = {part: [last] for part, last in self.parts.items()}
+        behind = {index: stand_ins or [] for index, stand_ins in skipped.items()}
 
         def shown(read: Sequence[int]) -> list[int]:
             return [each for tensor in read for p in tensors[tensor].producers for each in behind.get(p, (p,))]
 
-        behind |= {index: [] for index in self.conversions}
-        for index in sorted(self.conversions):
-            behind[index] = shown(operators[index].inputs[:1])
+        for index in sorted(index for index, stand_ins in skipped.items() if stand_ins is None):
+            behind[index] = shown(operators[index].inputs[: 1 if index in self.conversions else None])
         sources = [[] if index in behind else shown(data_operands(op)) for index, op in enumerate(operators)]
         for part, last in self.parts.items():
             sources[last] += shown(operators[part].inputs)
@@ -84,8 +103,8 @@ class Outline:
 
     @cached_property
     def kinds(self) -> list[int]:
-        """Equal for the same operation. Quantisers and optimisers turn Gemm and MatMul into each other."""
-        return [self._numbers["MatMul" if form == "Gemm" else form] for form in self.forms]
+        """Equal for the same operation."""
+        return [self._numbers[_kind(form)] for form in self.forms]
 
     @cached_property
     def shapes(self) -> list[int]:

@@ -9,7 +9,7 @@ from collections import Counter
 
 from opmap.reports.model import Operator, Report
 
-_RULE_AND_NUMBER = re.compile(r"_[a-z][a-z\d-]*_\d+_*$")
+_RULE_AND_NUMBER = re.compile(r"_(?!token_)[a-z][a-z\d-]*_\d+_*$")  # ONNX Runtime numbers its nodes as `_token_0`
 
 
 def rewritten_parts(report: Report, other: Report) -> dict[int, int]:

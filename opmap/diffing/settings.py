@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 
 from opmap.diffing.model import Edit
+from opmap.diffing.quantisation import float_form
+from opmap.graph.vocabulary import name_set
 from opmap.reports.model import Operator, Report, Tensor
 
 # Each attribute's name, its value in a form that compilers' versions agree on, and its value as written.
@@ -12,26 +14,54 @@ Settings = tuple[tuple[str, str, str], ...]
 _WEIGHTS, _OPERAND = "weight shape", "operand "
 _NOISE = re.compile(r"""(?<=\])\[\d+\]|(?<=\d)i(?:32|64)\b|\bid=\w+|["'\s]""")
 _UNSET = ("", "None", "void", "[]")
-# ONNX Runtime's optimiser, which is run before its quantiser, writes out defaults such as these.
-_DEFAULTS = {("auto_pad", "NOTSET"), ("group", "1"), ("stash_type", "1")} | {
-    (name, "0") for name in ("allowzero", "ceil_mode", "channels_last", "storage_order", "transA", "transB")
+# ONNX Runtime's optimiser, which is run before its quantiser, writes out defaults: of any operator, and of some.
+_DEFAULTS = {("auto_pad", "NOTSET"), ("group", "1"), ("stash_type", "1"), ("saturate", "1")} | {
+    (name, "0")
+    for name in name_set(
+        "allowzero antialias ceil_mode channels_last exclude_outside noop_with_empty_axes select_last_index "
+        "storage_order training_mode transA transB"
+    )
+}
+_DEFAULTS_OF = {
+    op: defaults
+    for ops, defaults in {
+        "ArgMax ArgMin": {"axis": "0", "keepdims": "1"},
+        "AveragePool": {"count_include_pad": "0"},
+        "BatchNormalization InstanceNormalization": {"epsilon": "1e-05", "momentum": "0.9"},
+        "Celu Elu Gemm": {"alpha": "1", "beta": "1"},
+        "CumSum": {"exclusive": "0", "reverse": "0"},
+        "Flatten": {"axis": "1"},
+        "Gather GatherElements Split": {"axis": "0"},
+        "Gelu": {"approximate": "none"},
+        "HardSigmoid": {"alpha": "0.2", "beta": "0.5"},
+        "LayerNormalization LogSoftmax Softmax": {"axis": "-1", "epsilon": "1e-05"},
+        "LeakyRelu": {"alpha": "0.01"},
+        "Pad": {"mode": "constant"},
+        "ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum": {"keepdims": "1"},
+        "Resize": {"cubic_coeff_a": "-0.75", "extrapolation_value": "0", "keep_aspect_ratio_policy": "stretch"},
+        "Selu": {"alpha": "1.67326", "gamma": "1.0507"},
+        "Shape": {"start": "0"},
+    }.items()
+    for op in ops.split()
 }
 
 
 class SettingsOf:
     """The settings of one report's operators."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, with_operands: bool = True) -> None:
         self._report = report
         self._lists = {
             index: tensor.name
-            for index, tensor in enumerate(report.tensors)
+            for index, tensor in enumerate(report.tensors if with_operands else ())
             if tensor.kind == "constant" and tensor.name and tensor.name[0] == "[" and "int" in (tensor.dtype or "int")
         }
 
     def __call__(self, operator: Operator) -> Settings:
         """Its attributes, and the operands that stand for attributes in some formats: axes, paddings, kernel sizes."""
         items = tuple(operator.attrs.items())
+        if defaults := _DEFAULTS_OF.get(float_form(operator.op)):
+            items = tuple([(name, value) for name, value in items if defaults.get(name) != value])
         if operator.macs != 0:
             if "kernel_size" not in operator.attrs and (weights := self._weights(operator)):
                 items += ((_WEIGHTS, str(weights)),)

@@ -67,7 +67,9 @@ def _other_change(diff: Diff) -> str | None:
     if diff.changes or diff.regions_changed:
         return "their regions"
     if any(old != new and None not in (old, new) for old, new in figures):
-        return "their sizes"
+        # Another target or option can move the boundaries of one model's regions.
+        is_rebuilt = diff.build_edits and diff.old.tensors == diff.new.tensors
+        return "their regions" if is_rebuilt else "their sizes"
     return "the build" if diff.build_edits and not any(cost.changed for cost in diff.costs) else None
 
 
@@ -125,9 +127,12 @@ def cost_title(diff: Diff, cost: Cost) -> str:
 
 
 def contributions(diff: Diff, cost: Cost) -> list[tuple[str, str, str]]:
-    """Rows of growth, both figures and name: the largest increases and decreases, then what one build did not count."""
-    rows = []
-    kinds = grouped(cost.operators, lambda part: (part.old is None, part.new is None, part.growth < 0))
+    """Rows of growth, both figures and name: the largest increases and decreases, then what one build did not count.
+
+    If the model got faster, the decreases come first.
+    """
+    rows, is_faster = [], cost.unit != "bytes" and (cost.new or 0) < (cost.old or 0)
+    kinds = grouped(cost.operators, lambda part: (part.old is None, part.new is None, (part.growth < 0) != is_faster))
     for _, parts in sorted(kinds.items()):
         shown, rest = parts[:_MOST_CONTRIBUTIONS], parts[_MOST_CONTRIBUTIONS:]
         if len(rest) > 1:

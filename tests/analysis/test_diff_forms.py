@@ -99,6 +99,20 @@ def test_an_operator_that_became_fused_is_compared_with_its_absorber(ops, after,
     assert row in lines(found)
 
 
+def test_without_a_record_every_producer_that_can_be_the_absorber_is_compared():
+    ops = [Op("a", "nn.relu"), Op("b", "tanh", ("a",)), Op("c", "erf", ("a",)), Op("d", "add", ("b", "c"))]
+    found = opmap.diff(estimated(ops, 100, 100, 100, 100), estimated(ops, 90, 150, 100, None))
+    assert [(part.old, part.new, part.after) for part in found.costs[0].operators] == [
+        (300, 250, (1, 2, 3)),
+        (100, 90, (0,)),
+    ]
+
+
+def test_a_faster_build_leads_with_its_gains():
+    found = lines(opmap.diff(estimated(chain("conv", "conv"), 10, 900), estimated(chain("conv", "conv"), 11, 100)))
+    assert found.index("-800 900 -> 100 nn.conv2d %1") < found.index("+1 10 -> 11 nn.conv2d %0")
+
+
 def test_a_folded_operator_is_timed_with_its_absorber():
     old, new = (report_of(chain("conv", f"relu@{place}")) for place in ("npu", "removed"))
     new.operators[1].folded_into = "%0"

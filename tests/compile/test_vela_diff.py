@@ -29,6 +29,26 @@ def test_two_chips_are_compared_by_time(corpus):
 
 
 @pytest.mark.filterwarnings("ignore:Vela assumed")
+def test_a_chained_operator_is_compared_with_the_one_that_vela_counts_it_under(corpus):
+    """The absorber of %87 is the first of its two producers, and the earlier in the file."""
+    model = corpus / "vela-releases/tangle-u85-cop2/source.tflite"
+    old, new = (opmap.compile(model, target) for target in ("ethos-u55-128", "ethos-u85-256"))
+    found = opmap.diff(old, new)
+    groups = {part.after: part.name for part in found.costs[0].operators}
+    assert (new.operators[87].folded_into, groups[63, 87, 88]) == ("63", "CONV_2D %63 with MUL %87 and ADD %88")
+    assert all(part.old and part.new for part in found.costs[0].operators)
+    assert "none changed, but their regions did" in headline(found)
+
+
+@pytest.mark.filterwarnings("ignore:Vela assumed")
+def test_a_chain_names_the_member_that_the_other_build_left_on_the_host(corpus):
+    model = corpus / "vela/audio-u55/source.tflite"
+    old, new = (opmap.compile(model, target) for target in ("ethos-u65-256", "ethos-u85-256"))
+    assert "MUL %15 with 3 more (OLD leaves out %17, on the host)" in str(opmap.diff(old, new))
+    assert "DIV" in {change.op for change in opmap.diff(new, old).changes if change.regression}
+
+
+@pytest.mark.filterwarnings("ignore:Vela assumed")
 def test_the_result_of_fix_passes_the_gates_and_its_undoing_fails(tmp_path):
     fixed = opmap.fix(EXAMPLES / "gesture.tflite", "ethos-u55-128", output=tmp_path / "fixed.tflite")
     found = opmap.diff(fixed.before, fixed.after, max_slowdown=0)

@@ -72,6 +72,59 @@ def test_each_operator_pairs_with_its_quantised_form(seed, way, tmp_path):
     assert set(opmap.diff(new, old).pairs) == {pair[::-1] for pair in found.pairs}
 
 
+def preprocessed(model, folder):
+    from onnxruntime.quantization.shape_inference import quant_pre_process
+
+    (folder / "raw.onnx").write_bytes(model)
+    quant_pre_process(folder / "raw.onnx", folder / "ready.onnx", skip_symbolic_shape=True)
+    return (folder / "ready.onnx").read_bytes()
+
+
+def without_names(model):
+    import onnx
+
+    parsed = onnx.load_from_string(model)
+    for node in parsed.graph.node:
+        node.name = ""
+    return parsed.SerializeToString()
+
+
+def with_batch_norms(*extra):
+    model = Model()
+    x = model.input()
+    for activation in ("Relu", "HardSwish", "Mish", *extra):
+        statistics = [*(model.weight(8) for _ in range(3)), model.add("Abs", model.weight(8))]
+        normalised = model.add("BatchNormalization", model.add("Conv", x, model.weight(8, 8, 1, 1)), *statistics)
+        x = model.add("Add", model.add("Conv", model.add(activation, normalised), model.weight(8, 8, 1, 1)), x)
+    return model.bytes(model.add("Add", model.add("MatMul", x, model.weight(4, 4)), model.weight(4)))
+
+
+@pytest.mark.parametrize("way", [None, "dynamic", "QDQ"])
+@pytest.mark.parametrize("case", ["bert", "batch norms", "layer norms"])
+def test_preprocessing_reorders_nothing_and_names_are_not_needed(case, way, corpus, tmp_path):
+    def compared(model):
+        copy = preprocessed(model, tmp_path)
+        return opmap.diff(on_cpu(model, tmp_path), on_cpu(quantised(copy, way, tmp_path) if way else copy, tmp_path))
+
+    bert = (corpus / "fusion/bert-symbolic/source.onnx").read_bytes
+    model = {"bert": bert, "batch norms": with_batch_norms, "layer norms": lambda: random_model(2)}[case]()
+    named, unnamed = compared(model), compared(without_names(model))
+    for found in (named, unnamed):
+        assert found.regressions == []
+        assert {"added", "reordered"}.isdisjoint(change.counted_as for change in found.changes)
+    assert {pair for pair in unnamed.pairs if None not in pair} == {pair for pair in named.pairs if None not in pair}
+    if case == "bert":
+        assert wrong_pairs(named, named.old, named.new) == []
+        assert "edited" not in headline(named)
+
+
+@pytest.mark.parametrize("strip", [bytes, without_names])
+def test_an_operator_added_before_preprocessing_is_still_a_regression(strip, tmp_path):
+    copy = quantised(preprocessed(strip(with_batch_norms("Erf")), tmp_path), "QDQ", tmp_path)
+    found = opmap.diff(on_cpu(strip(with_batch_norms()), tmp_path), on_cpu(copy, tmp_path))
+    assert sorted(change.op for change in found.changes if change.regression) == ["Add", "Conv", "Conv", "Erf"]
+
+
 def test_the_quantised_copy_of_another_model_is_unrelated(tmp_path):
     other = on_cpu(quantised(transformer(), "QDQ", tmp_path), tmp_path)
     with pytest.raises(opmap.OpmapError, match="unrelated models"):

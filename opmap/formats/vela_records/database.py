@@ -52,6 +52,7 @@ class Database:
         if stray := {stream for stream, _ in self.commands} - set(self.streams):
             raise given.error(f"the table queue names command stream {min(stray)}, which the table cmdstream lacks")
         self.fused: set[int] = set()  # the keys of the parts that run within the command before them
+        self.leaders: dict[int, int] = {}  # by a fused or chained part, the part under which its cycles are counted
         # Each with its part's key, in order of execution. Regor keeps only those of the last subgraph.
         self.layers = self._layers() if "perf" in self._tables else []
 
@@ -87,12 +88,17 @@ class Database:
 
     def _layers(self) -> list[tuple[int, LayerRow]]:
         table, layers, run = self._table("perf"), [], {part for _, part in self.commands}
-        grouped = {key for (key,) in self._table("group").integers("id")} if "group" in self._tables else set()
+        groups = self._table("group").integers("id", "group_id") if "group" in self._tables else []
+        grouped = {row[0]: row[1] for row in groups}
+        part_of: dict[int, int] = {}
         columns = ("id", "optimised_id", "source_id", "op_cycles", "mac_count", "staging_usage", "npu_cycles")
         for op, name, *numbers in table.texts("operator", "name", *columns):
             key, part, source, *figures = (max(table.integer(text), 0) for text in numbers)
+            part_of[key] = part
             if key in grouped and part not in run:
                 self.fused.add(part)
+            if key in grouped and grouped[key] in part_of:
+                self.leaders[part] = part_of[grouped[key]]
             if op != "Passthrough":
                 source_op = self.sources[source].op if source in self.sources else ""
                 layers.append((part, LayerRow(source_op, op, name, *figures)))

@@ -61,6 +61,10 @@ def last_member(origins: Origins, kernel: Node, value: Node) -> Node:
     activation = kernel.attrs.get("activation")
     sums = kernel.op in ("Conv", "FusedConv", "NhwcFusedConv") and len(kernel.operands) > 3
     for _ in range(_LONGEST):
+        if activation == "HardSwish" and len(users := origins.source.users(value)) == 2:
+            gate, product = sorted(users, key=lambda user: user.op)
+            if (gate.op, product.op) == ("HardSigmoid", "Mul") and gate in product.operands:  # written out
+                return product
         if not (user := _sole_user(origins, value)):
             break
         after = _sole_user(origins, user) if user.op in ("Clip", "Relu") else None

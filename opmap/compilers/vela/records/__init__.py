@@ -79,6 +79,8 @@ def _add_figures(mapping: Mapping, tracker: Tracker | None, totals: list[Input],
                 rows = figures.rows_of_table(mapping, given, tracker)
     if rows:
         figures.add_rows(mapping, rows)
+    if tracker:
+        figures.add_fusions(tracker)
     if summary:
         if rows:
             figures.check_cycles(mapping, summary)

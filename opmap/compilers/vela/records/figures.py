@@ -1,6 +1,7 @@
 """Vela's estimates of cycles and memory, for the network and for each of its operators."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -82,6 +83,17 @@ def rows_of_database(tracker: Tracker) -> list[Row]:
         counted = _as_counted(tracker.mapping, layer) if is_activation else layer
         rows.append((counted, tracker.operators.get(part), tracker.regions.get(part)))
     return rows
+
+
+def add_fusions(tracker: Tracker) -> None:
+    """Fold each operator without cycles of its own into the one that leads its group."""
+    matches, cycles = tracker.mapping.matches, tracker.mapping.record.figures["cycles"]
+    for part, leader in tracker.database.leaders.items():
+        operator, absorber = tracker.operators.get(part), tracker.operators.get(leader)
+        if operator not in matches or operator in cycles or absorber not in cycles:
+            continue
+        if any(placement.region for placement in matches[operator].placements):
+            matches[operator] = replace(matches[operator], folded_into=absorber)
 
 
 def _as_counted(mapping: Mapping, activation: LayerRow) -> LayerRow:
