@@ -32,7 +32,7 @@ _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 20, 2
 _MOST_NAMES = 4
 _LAST_LINES = 5  # of a failed build's log
 _ALTERS = "Such a change alters what the model computes, so check its accuracy. Your model was not modified."
-_OTHERS_ALTER = "Your model was not modified. Changes that `opmap fix` does not make may alter what it computes."
+_ONLY_FIX_IS_EXACT = "Your model was not modified. Only the rewrites of `opmap fix` are proven to compute the same."
 
 AddCures = Callable[[Probes, ProbingBuilder, Job, Progress], None]  # notes what `opmap fix` would do
 
@@ -84,7 +84,7 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
         found = Probes(builder.title, request.target, probes, [], failure)
         add_cures(found, builder, setup.job, progress)
     notes = found.notes
-    notes += [f"{path} is not saved: with made-up weights, the verdict is another." for path in survey.unsaved]
+    notes += [f"{path} is not saved: with made-up weights, the compiler answers differently." for path in survey.unsaved]
     if error:
         message = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
         notes.append(f"The whole model does not compile: {shorten(message, 300)}")
@@ -93,8 +93,8 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
     if failure and failure.folded:
         notes.append(_folded(report, set(failure.folded)))
     cured = [bool(each.cure or (failure and failure.cure)) for each in probes if each.fixes]
-    if not all(cured):
-        notes.append(_OTHERS_ALTER if any(cured) else _ALTERS)
+    if cured:
+        notes.append(_ONLY_FIX_IS_EXACT if any(cured) else _ALTERS)
     return _redacted(found, request, report)
 
 
@@ -115,7 +115,7 @@ def _omissions(report: Report, left: list[int], has_probes: bool) -> Iterator[st
         names = name_operators([report.operators[index] for index in left], 5, has_functions(report))
         yield f"Stopped after {_MOST_PROBES} causes. Not probed: {names}. Name any with --operator."
     if unknown := sum(each.status == "unknown" for each in report.operators):
-        yield f"The place of {count(unknown, 'operator')} is unknown. Probe any with --operator."
+        yield f"The target of {count(unknown, 'operator')} is unknown. Probe any with --operator."
 
 
 def _folded(report: Report, ids: set[str]) -> str:

@@ -82,6 +82,7 @@ def edge_tpu_log():
 
     steps = ("a SIN", "b ABS*", "c Mine", "y TANH")
     rows = "ABS  1  Mapped to Edge TPU\nCUSTOM  1  Unsupported data type\nSIN  1  Operation not supported\n"
+    rows += "TANH  1  More than one subgraph is not supported\n"
     yield side_file(f"Operator  Count  Status\n\n{rows}", chain(*steps), chain(*steps, region="edgetpu-custom-op"))
 
 

@@ -31,7 +31,7 @@ def test_the_example(cli, tmp_path):
         "file": "kept/8-MAX_POOL_2D-accepted-1.tflite",
     }
     assert (tmp_path / pool["file"]).is_file() and (tmp_path / pool["fixes"][0]["file"]).is_file()
-    assert any("alters what the model computes" in note for note in found["notes"])
+    assert any("Only the rewrites of `opmap fix` are proven" in note for note in found["notes"])
     assert GESTURE.read_bytes() == before
 
 
