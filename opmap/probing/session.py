@@ -84,7 +84,7 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
         found = Probes(builder.title, request.target, probes, [], failure)
         add_cures(found, builder, setup.job, progress)
     notes = found.notes
-    notes += [f"{path} is not saved: with made-up weights, the compiler answers differently." for path in survey.unsaved]
+    notes += [f"{path} is not saved: with made-up weights, the compiler answers otherwise." for path in survey.unsaved]
     if error:
         message = str(error).replace(setup.job.model, setup.job.model_name).splitlines()[0]
         notes.append(f"The whole model does not compile: {shorten(message, 300)}")
