@@ -68,6 +68,19 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Under --no-skips, a module that skips itself fails, unless `-m` would have left all of its tests out."""
+    report = yield
+    if report.skipped and collector.config.getoption("--no-skips"):
+        chosen, source = collector.config.getoption("-m"), collector.path.read_text(encoding="utf-8")
+        if not chosen or chosen.startswith("not") or any(f"mark.{name}" in source for name in chosen.split(" or ")):
+            report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
+        else:
+            report.outcome, report.longrepr = "passed", None
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

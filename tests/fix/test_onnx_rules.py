@@ -1,9 +1,12 @@
 """Each ONNX rule computes the same wherever its condition holds, and does not match where it does not."""
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+pytest.importorskip("numpy")
+
+import numpy as np
 from hypothesis.extra.numpy import arrays
 
 from tests.fix.rule_cases import ANY, CASES, Draw, Input, Model, erf_gelu, indices, loop, unpooled
