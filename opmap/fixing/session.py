@@ -1,16 +1,17 @@
 """One run of `opmap fix`: check the request, search, and write the model."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from opmap import compilers, formats
 from opmap.compilers.protocols import ProbingBuilder
 from opmap.errors import OpmapError
-from opmap.fixing.cutting import Cutter, Parts
 from opmap.fixing.describing import Describer
 from opmap.fixing.fitting import Budget, fit, price
 from opmap.fixing.judging import Goal
@@ -32,6 +33,9 @@ from opmap.running.building import Source, file_name
 from opmap.running.workspace import workspace
 from opmap.wording import shorten
 
+if TYPE_CHECKING:
+    from opmap.fixing.cutting import Cutter, Parts
+
 # For each format that has an editor, the modules which that needs, and the extra that installs them.
 _NEEDS = {"onnx": (("onnx", "onnx_ir", "onnxscript", "onnxruntime"), "fix"), "tflite": (("ai_edge_litert",), "litert")}
 _LONGEST_FAILURE = 300
@@ -51,6 +55,8 @@ def fix(request: Request, progress: Progress) -> Fixed:
     source = Source.open(request.model)
     kind = formats.recognise(source.content)
     _check_format(source, kind)
+    from opmap.fixing.cutting import Cutter  # it needs NumPy, which has come with the format's extra
+
     builder = compilers.builder_for(kind, request.target)
     inputs = [source.path] if source.path else []
     output = _output(request.output, f"{file_name(source.path).stem}.fixed.{kind.name}", inputs)

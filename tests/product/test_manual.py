@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 @pytest.mark.parametrize(
     ("commands", "shown"),
-    [pytest.param(*s, marks=[pytest.mark.vela] * ("[vela]" in s[0]), id=str(i)) for i, s in enumerate(SESSIONS)],
+    [pytest.param(*s, marks=[pytest.mark.vela] * ("ethos-u55" in s[0]), id=str(i)) for i, s in enumerate(SESSIONS)],
 )
 def test_the_readme_s_commands(cli, tmp_path, commands, shown):
     (tmp_path / "examples").symlink_to(EXAMPLES)
