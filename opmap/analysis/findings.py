@@ -130,6 +130,11 @@ def _problems(flow: Flow, problems: list[Problem], estimator: Estimator, writer:
     for place, problem in enumerate(ranked):
         time, worth = rough[problem]
         gain = _gain(flow, problem, estimator) if place < most and problem.cause.kind != "nothing" else None
+        # Outside the islands, offloading a member can cut off a host operator after it, and so add a region.
+        part = problem.within_islands() if gain and gain.regions <= 0 else None
+        if part and (partial_gain := _gain(flow, part, estimator)).regions > 0:
+            problem = ranked[place] = part
+            gain, time = partial_gain, estimator.time(part.fixed)
         if gain and (gain.bytes is not None or gain.regions > len(problem.islands)):
             worth = sum(work(flow, index) for index in problem.fixed) + _worth(gain)
         code, *also = problem.codes
@@ -149,11 +154,6 @@ def _gain(flow: Flow, problem: Problem, estimator: Estimator) -> Gain:
     first = problem.cause.needs or Cause("inputs")
     target = problem.islands[0].target if problem.islands else None
     gain = estimator.gain([*problem.fixed, *first.members], target, [*problem.cause.folded, *first.folded])
-    if target and gain.regions <= 0 and problem.cause.kind == "operator":
-        # Outside the islands, offloading a member can cut off a host operator after it, and so add a region.
-        inside = {index for island in problem.islands for index in island.moved}.intersection(problem.fixed)
-        if len(inside) < len(problem.fixed) and (narrow := estimator.gain(inside, target)).regions > 0:
-            gain.regions, gain.bytes = narrow.regions, narrow.bytes
     if target and gain.bytes is None and not any(region.target == target for region in flow.report.regions):
         members = {index for island in problem.islands if island.target == target for index in island.moved}
         gain.bytes = flow.size(_copied(flow, members, target))

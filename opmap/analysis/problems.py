@@ -1,7 +1,7 @@
 """The harm that each cause does: the islands that it holds, and the work that it keeps off the target."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from opmap.analysis.causes import Cause
@@ -36,6 +36,14 @@ class Problem:
         """The operators to fix."""
         fixed = set(self.fixed)
         return sorted({*self.cause.roots, *(root for other in self.partners for root in other.roots if root in fixed)})
+
+    def within_islands(self) -> "Problem | None":
+        """The same problem for only those of its refused operators that are in its islands, if they are fewer."""
+        inside = {index for island in self.islands for index in island.moved}
+        roots, members = ([at for at in each if at in inside] for each in (self.cause.roots, self.cause.members))
+        if self.cause.kind != "operator" or not roots or members == self.cause.members:
+            return None
+        return replace(self, cause=replace(self.cause, roots=roots, members=members))
 
 
 def find_problems(flow: Flow, causes: list[Cause], estimator: Estimator) -> list[Problem]:

@@ -314,7 +314,7 @@ def test_a_refused_convolution_gains_the_time_of_its_fused_kernel():
     assert (finding.causes, finding.gain.microseconds) == ((1,), 90)
 
 
-@pytest.mark.parametrize(("follower", "causes"), [("erf", (1, 2, 3, 4)), ("tanh", (1, 2, 3))])
+@pytest.mark.parametrize(("follower", "causes"), [("erf", (1, 2, 3, 4)), ("tanh", (1, 2))])
 def test_a_fix_joins_regions_although_one_of_its_operators_is_outside_the_island(follower, causes):
     refused = Refusal("Not for uint8.", "type")
     ops = [

@@ -1,6 +1,7 @@
 """For each reader, valid calls of opmap in which one input is to be changed. They are small, for speed."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -106,7 +107,10 @@ def onnx_records():
         yield side_file((case / name).read_bytes(), *pair(case))
     yield side_file((case / "assignment.json").read_bytes(), pair(case)[0])
     lines = (case / "compiler.log").read_text().splitlines(keepends=True)
-    yield side_file("".join(line for line in lines if "placed on" in line or "[V:" not in line), *pair(case))
+    yield side_file(
+        "".join(line for line in lines if "placed on" in line or not re.search(r"\[V:|REASON|Operator type", line)),
+        *pair(case),
+    )
     with TemporaryDirectory() as folder:
         optimised, profile = optimise(model(), Path(folder, "m.onnx")), profiled(model(), Path(folder)).read_bytes()
     yield from (side_file(profile, *models, kind="profiles") for models in ([model()], [model(), optimised]))
