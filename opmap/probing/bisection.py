@@ -59,11 +59,27 @@ class _Setup:
         return cast(Variants, import_module(f"opmap.formats.{formats.recognise(self.job.source()).name}.variants"))
 
 
-@lru_cache(maxsize=1)  # a forked worker inherits the result
-def _open(setup: _Setup) -> Subgraphs[Any]:
-    builder, job = setup.builder(), setup.job
-    sizes = builder.prober(job).sizes if isinstance(builder, ProbingBuilder) else {}
-    return setup.variants.open_subgraphs(job.source(), job.model, sizes)
+_Sizes = tuple[tuple[str, int], ...]  # those that the build gives to symbolic dimensions
+
+
+@lru_cache(maxsize=1)  # a forked worker inherits these two results
+def _sizes(setup: _Setup) -> _Sizes:
+    builder = setup.builder()
+    return tuple(builder.prober(setup.job).sizes.items()) if isinstance(builder, ProbingBuilder) else ()
+
+
+@lru_cache(maxsize=1)
+def _open(setup: _Setup, sizes: _Sizes) -> Subgraphs[Any]:
+    return setup.variants.open_subgraphs(setup.job.source(), setup.job.model, dict(sizes))
+
+
+def _load(setup: _Setup) -> Subgraphs[Any]:
+    """Load the compiler and the model, in a worker."""
+    return _open(setup, _sizes(setup))
+
+
+def _tell_sizes(setup: _Setup, folder: Path) -> Iterator[_Sizes]:
+    yield _sizes(setup)
 
 
 class Bisection:
@@ -72,8 +88,9 @@ class Bisection:
     def __init__(self, builder: Builder, job: Job, failure: BuildError, progress: Progress, timeout: float) -> None:
         self._setup = _Setup(type(builder), job.changed(wants_report=False))
         self._failure, self._progress, self._timeout = _signature(failure, job), progress, timeout
-        self._workers = Workers(Path(job.workspace), partial(_open, self._setup), most=1)
-        self.subgraphs = _open(self._setup)
+        self._workers = Workers(Path(job.workspace), partial(_load, self._setup), most=1)
+        (sizes,) = self._workers.run([partial(_tell_sizes, self._setup)], timeout)  # keeps the compiler out of here
+        self.subgraphs = _open(self._setup, sizes.result or ())
         self._found: list[int] = []
         self._verdicts: dict[frozenset[int], bool] = {}
 
@@ -83,6 +100,7 @@ class Bisection:
     def __exit__(self, *error: object) -> None:
         self._workers.close()
         _open.cache_clear()
+        _sizes.cache_clear()
 
     def run(self) -> Culprit | None:
         self._progress.announce("Narrowing the failure by bisection")
@@ -117,7 +135,7 @@ def _build(setup: _Setup, positions: Sequence[int], made_up: bool, path: Path | 
     """Yield the signature of a subgraph's failure, if it fails."""
     trust_native_threads()  # this worker only cuts and forks, and a fresh Python would load the compiler each time
     path = path or folder / f"subgraph{setup.variants.SUFFIX}"
-    _open(setup).write(positions, path, made_up)
+    _load(setup).write(positions, path, made_up)
     job = setup.job.changed(model=str(path), workspace=tempfile.mkdtemp(dir=folder))
     if isinstance(error := run_job(setup.builder(), job).error, BuildError):
         yield _signature(error, job)

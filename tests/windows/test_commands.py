@@ -87,10 +87,14 @@ def test_probe(windows, gesture):
     assert "Accepted with strides up to 3" in windows.opmap("probe", gesture, *U55)
 
 
-def test_fix(windows):
+def test_fix_for_qnn(windows):
     model = Model()
     product = model.add("MatMul", model.input(shape=[4, 8]), model.weight(8, 8))
-    (windows.folder / "net.onnx").write_bytes(model.bytes(model.add("Celu", product)))
-    windows.opmap("fix", "net.onnx", "--target", "qnn", "-o", "fixed.onnx")
-    windows.opmap("compile", "fixed.onnx", "--target", "qnn", "--report", "fixed.json")
+    (windows.folder / "net.onnx").write_bytes(model.bytes(model.add("Sinh", product)))
+    windows.opmap("fix", "net.onnx", "--target", "qnn", "--", "soc_model=60", "htp_arch=73")
+    windows.opmap("compile", "net.fixed.onnx", "--target", "qnn", "--report", "fixed.json")
     assert "host" not in targets(saved(windows.folder / "fixed.json")).values()
+
+
+def test_fix_for_vela(windows, gesture):
+    assert "Whole model on the CPU: identical" in windows.opmap("fix", gesture, *U55)
