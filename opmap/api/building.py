@@ -72,12 +72,12 @@ def probe(
     `model` and `options` are as for `compile`. `operators` are ids, in place of one for each cause. `save` is a folder
     for the one-operator models. `trials` is the most for one operator, and `timeout` the seconds for one trial.
     """
-    from opmap.fixing.advising import add_cures
+    from opmap.fixing.advising import adviser
     from opmap.probing import session
 
     folder, ids = None if save is None else Path(save), _words(operators)
     request = session.Request(model, target, _words(options), ids, folder, trials, timeout)
-    return session.probe(request, progress, add_cures)
+    return session.probe(request, progress, adviser)
 
 
 @exclusive

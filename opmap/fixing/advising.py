@@ -1,7 +1,8 @@
 """What `opmap fix` would do about the operators that `opmap probe` asked about. Only those operators are built."""
 
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 
 from opmap import formats
 from opmap.compilers.protocols import Builder
@@ -14,19 +15,28 @@ from opmap.fixing.session import can_fix
 from opmap.fixing.trials import Trials
 from opmap.probing.results import Failure, Probe, Probes
 from opmap.progress import Progress
+from opmap.running.children import can_fork
 from opmap.running.job import Job
 
 
-def add_cures(found: Probes, builder: Builder, job: Job, progress: Progress) -> None:
-    """Set `cure` wherever a proven rewrite makes the compiler take an operator, or build the failing subgraph."""
-    refused = [each for each in found.probes if not each.was_offloaded]
-    if not can_fix(kind := formats.recognise(job.source()).name) or not (found.failure or refused):
-        return
-    with closing(Trials(kind, builder, job, progress)) as trials, suppress(EditError):
-        if found.failure:
-            _cure_failure(trials, found.failure)
-        else:
-            _cure_refusals(trials, refused)
+@contextmanager
+def adviser(builder: Builder, job: Job, progress: Progress) -> Iterator[Callable[[Probes], None]]:
+    """Give a function that sets `cure` wherever a proven rewrite gets an operator or a failing subgraph compiled."""
+    is_able = can_fix(kind := formats.recognise(job.source()).name)
+    with ExitStack() as stack:
+        trials = cache(lambda: stack.enter_context(closing(Trials(kind, builder, job, progress))))
+        if is_able and not can_fork():
+            trials().editor.warm_up()
+
+        def add_cures(found: Probes) -> None:
+            refused = [each for each in found.probes if not each.was_offloaded]
+            with suppress(EditError):
+                if is_able and found.failure:
+                    _cure_failure(trials(), found.failure)
+                elif is_able and refused:
+                    _cure_refusals(trials(), refused)
+
+        yield add_cures
 
 
 def _cure_failure(trials: Trials, failure: Failure) -> None:

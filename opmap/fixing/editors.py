@@ -37,6 +37,9 @@ class RemoteEditor:
         self._folder = Path(tempfile.mkdtemp(dir=job.workspace))
         self.sizes: Sizes = {}  # known after `start`
 
+    def warm_up(self) -> None:
+        self._workers.warm_up()
+
     def close(self) -> None:
         self._workers.close()
 

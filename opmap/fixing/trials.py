@@ -3,11 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from opmap import formats
-from opmap.compilers.protocols import Builder
+from opmap.compilers.protocols import Builder, ProbingBuilder
 from opmap.errors import BuildError, OpmapError
 from opmap.fixing.editors import EditError, RemoteEditor
 from opmap.fixing.plans import Plan, Step
@@ -19,7 +21,8 @@ from opmap.probing.bisection import find_culprit
 from opmap.progress import SILENT, Progress
 from opmap.reports.model import Operator, Report
 from opmap.reports.proofs import Comparison, Proof
-from opmap.running.building import run_job
+from opmap.running.building import build_in_worker, run_job
+from opmap.running.children import can_fork
 from opmap.running.job import Job
 from opmap.wording import count
 
@@ -86,6 +89,7 @@ class Trials:
         self._drafts: dict[Plan, Draft] = {}
         self._trials: dict[tuple[Plan, Focus | None, tuple[str, ...]], Trial] = {}
         self._culprits: dict[Trial, dict[str, str]] = {}
+        self._confirmed: set[str] = set()  # errors of builds in a new process
         self._proposals: dict[tuple[Path, frozenset[str]], list[Rewrite]] = {}
 
     def close(self) -> None:
@@ -93,6 +97,7 @@ class Trials:
 
     def start(self) -> Trial:
         """Build the user's own file, and make the first draft."""
+        self.editor.warm_up()
         built = self.build_file(self.job, self.progress)
         self.builds += 1
         trial = self._trials[Plan(), None, ()] = self._traced(Trial(self.draft(Plan()), *built))
@@ -181,7 +186,24 @@ class Trials:
             path, anchors = self.editor.cut(draft.path, {at: a for at, a in draft.anchors.items() if a in kept})
         except EditError as error:
             return Trial(replace(draft, anchors={}), job, None, BuildError(str(error)), focus)
-        return Trial(replace(draft, anchors=anchors), *self.build_file(job.changed(model=str(path)), SILENT), focus)
+        return Trial(replace(draft, anchors=anchors), *self._build_small(job.changed(model=str(path))), focus)
+
+    def _build_small(self, job: Job) -> tuple[Job, Report | None, BuildError | None]:
+        """Without fork, starting Python is most of a part's build, so the editor's worker does it.
+
+        An earlier build there might be the cause of an error, so each counts only once a new process has had it too.
+        """
+        if not can_fork() and isinstance(self.builder, ProbingBuilder):
+            own = job.changed(workspace=tempfile.mkdtemp(dir=self.job.workspace))
+            with suppress(EditError):
+                if isinstance(result := self.editor.run(partial(build_in_worker, self.builder, own)), Report):
+                    return own, result, None
+                if str(result) in self._confirmed:
+                    return own, None, result
+        job, report, error = self.build_file(job, SILENT)
+        if error:
+            self._confirmed.add(str(error))
+        return job, report, error
 
     def build_file(self, job: Job, progress: Progress) -> tuple[Job, Report | None, BuildError | None]:
         """Bad usage is raised for the user's own file. For a draft, it is one more way to fail."""

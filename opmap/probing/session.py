@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,7 +34,8 @@ _LAST_LINES = 5  # of a failed build's log
 _ALTERS = "Such a change alters what the model computes, so check its accuracy. Your model was not modified."
 _ONLY_FIX_IS_EXACT = "Your model was not modified. Only the rewrites of `opmap fix` are proven to compute the same."
 
-AddCures = Callable[[Probes, ProbingBuilder, Job, Progress], None]  # notes what `opmap fix` would do
+# Gives a function that notes in the probes what `opmap fix` would do.
+Adviser = Callable[[ProbingBuilder, Job, Progress], AbstractContextManager[Callable[[Probes], None]]]
 
 
 class Request(NamedTuple):
@@ -47,13 +48,13 @@ class Request(NamedTuple):
     timeout: float | None = None  # in seconds, for one trial
 
 
-def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
+def probe(request: Request, progress: Progress, adviser: Adviser) -> Probes:
     """Raises BuildError if the compiler fails on the model, and no part of the model explains that."""
     source = Source.open(request.model)
     builder, graph = _choose(source.content, request.target), formats.read(source.content)
     unplaced = analyse(Mapping(graph, graph))  # it only lists the operators
     _named(unplaced, request.operators)  # refuse a wrong id before the build
-    with workspace() as folder:
+    with workspace() as folder, ExitStack() as stack:
         setup = Setup(graph.format, builder, source.job(builder, request.target, request.options, folder))
         try:
             setup.variants  # noqa: B018
@@ -64,6 +65,7 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
             raise OpmapError(f"probing needs the module {cause.name}; install it with: {builder.install}") from cause
         if request.folder:
             make_folder(request.folder)
+        add_cures = stack.enter_context(adviser(builder, setup.job, progress))
         start = time.monotonic()
         report, error = _compile(builder, setup.job, progress)
         if not report or (error and not request.operators):
@@ -82,7 +84,7 @@ def probe(request: Request, progress: Progress, add_cures: AddCures) -> Probes:
             else:
                 raise _with_last_lines(error, setup.job)
         found = Probes(builder.title, request.target, probes, [], failure)
-        add_cures(found, builder, setup.job, progress)
+        add_cures(found)
     notes = found.notes
     notes += [f"{path} is not saved: with made-up weights, the compiler answers otherwise." for path in survey.unsaved]
     if error:

@@ -3,7 +3,7 @@
 import os
 import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from opmap.inputs import Input, open_input, read_text
 from opmap.progress import SILENT, Progress
 from opmap.replacing import check_model, write_models
 from opmap.reports.codec import from_json
+from opmap.reports.model import Report
 from opmap.reports.options import secret_remover, secrets_in_arguments
 from opmap.running.children import Child, Connection, confine, ending, exit_status
 from opmap.running.job import Job
@@ -142,6 +143,19 @@ def run_job(builder: Builder, job: Job, progress: Progress = SILENT, verbose: bo
         else:
             code = child.wait()
     return _outcome(builder.title, job, code, verbose)
+
+
+def build_in_worker(builder: ProbingBuilder, job: Job, folder: Path) -> Iterator[Report | OpmapError]:
+    """A task for a worker that has the compiler loaded. It yields the report, or else the error.
+
+    Only a compiler that can be probed is known to be able to build several models in one process.
+    """
+    job.make_folders()
+    confine(job.log, job.folder)
+    steps = [builder.build, builder.finish] if isinstance(builder, SplitBuilder) else [builder.build]
+    has_failed = any(_attempt(builder, step, job) for step in steps)
+    outcome = _outcome(builder.title, job, int(has_failed), verbose=False)
+    yield outcome.error or outcome.sole_report()
 
 
 def _outcome(title: str, job: Job, code: int, verbose: bool) -> Outcome:

@@ -81,6 +81,11 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def warm_up(self) -> None:
+        """Where a worker must start Python and load the compiler, let it begin now, beside the caller's own work."""
+        while len(self._workers) < self._size and not can_fork():
+            self._start_worker()
+
     def close(self) -> None:
         while self._workers:
             self._workers.pop().child.stop()

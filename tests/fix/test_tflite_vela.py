@@ -1,6 +1,7 @@
 """`opmap fix` with the real Vela: what it gains, what it refuses to pay, and what the fixed file keeps."""
 
 import json
+import os
 import re
 import zipfile
 from pathlib import Path
@@ -183,3 +184,11 @@ def test_a_plan_of_memory_that_a_rewrite_would_break_is_refused(tmp_path):
     (path := tmp_path / "planned.tflite").write_bytes(net.bytes())
     with pytest.raises(opmap.OpmapError, match="would invalidate its OfflineMemoryAllocation"):
         editor.start(path, tmp_path / "draft.tflite")
+
+
+@pytest.mark.parametrize("options", [(), ("--debug-force-legacy-core",)])
+def test_parts_built_in_one_worker_give_the_fix_that_fresh_processes_do(cli, tmp_path, options):
+    for method in ("fork", "spawn"):
+        environment = {**os.environ, "OPMAP_START_METHOD": method}
+        cli("fix", GESTURE, "--target", "ethos-u55-128", "-o", f"{method}.tflite", "--", *options, env=environment)
+    assert (tmp_path / "spawn.tflite").read_bytes() == (tmp_path / "fork.tflite").read_bytes()

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from ethosu.vela import debug_database, range_set, tensor, vela, weight_compressor
+from ethosu.vela import vela
 
+from opmap.compilers.vela.driver import forget_earlier_models
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_runs
 from opmap.errors import BuildError
@@ -22,7 +23,7 @@ class Prober:
         """Importing this module has loaded Vela."""
 
     def refusal(self, job: Job) -> str | None:
-        _forget_earlier_models()
+        forget_earlier_models()
         # Of an option that is given twice, the last counts.
         fixed = ["--accelerator-config", job.target, "--output-format", "tflite", "--output-dir", str(job.folder)]
         if vela.main([*job.options, *fixed, "--", job.model]):
@@ -32,14 +33,3 @@ class Prober:
         if left <= {CODE}:
             return None if left else OPTIMISED_AWAY
         return next((message.text for run in read_runs(read_text(job.log)) for message in run), "")
-
-
-def _forget_earlier_models() -> None:
-    """Vela's Python compiler keeps tensors' addresses and compressed weights in globals, which `main` never clears."""
-    tensor.TensorAddressMap.address_map.clear()
-    tensor.create_equivalence_id.cache_clear()
-    weight_compressor.CompressedWeightCache.cache.clear()
-    range_set.MemoryAccessSet.conflicts.cache_clear()
-    for name, table in vars(debug_database.DebugDatabase).items():
-        if name.endswith(("UID", "Table")):
-            table.clear()
