@@ -71,6 +71,7 @@ class _Watcher:
         self.logger = qnn.DefaultLogger(ort.set_default_logger_severity)
         self.profiles = Profiles(ort.InferenceSession, captures) if os.environ.get(protocol.PROFILE) == "1" else None
         self.numbers = count()
+        self.has_only_cpu = set(ort.get_available_providers()) <= {CPU, "AzureExecutionProvider"}  # built in
         self._self_profiled: WeakKeyDictionary[Any, Capture] = WeakKeyDictionary()
         self._compilers: WeakKeyDictionary[Any, _Compilation] = WeakKeyDictionary()
 
@@ -211,7 +212,8 @@ class _Load(_Build):
         watcher, options, earlier = self.watcher, self.options, set()
         with self.capture.attempt(), ExitStack() as stack:
             with self.captures.guard():
-                if hasattr(self.session, "get_provider_graph_assignment_info") and list(self.asked) != [CPU]:
+                is_for_cpu = list(self.asked) == [CPU] if self.asked or self.by_device else watcher.has_only_cpu
+                if hasattr(self.session, "get_provider_graph_assignment_info") and not is_for_cpu:
                     watcher.additions.add(options, {RECORD: "1"})
                 if self.uses_qnn:
                     self.ask_for_trace()
