@@ -88,6 +88,7 @@ def _feeds(facts: Facts, inputs: list[ir.Value], open_size: int) -> Iterator[Fee
     def draw(value: ir.Value, is_positive: bool, has_ids: bool) -> Any:
         shape = [size if isinstance(size, int) and size >= 0 else open_size for size in facts.shape(value) or ()]
         dtype = (value.dtype or ir.DataType.FLOAT).numpy()
+        array: Any
         if is_float(dtype):
             array = random.random(shape) if is_positive else random.standard_normal(shape)
         elif has_ids and (rows := indexed_size(facts, value)):

@@ -104,6 +104,6 @@ def _made_up(tensor: Any, data: Any, seed: int) -> Any:
     name = DTYPES.get(tensor.type, "unknown")
     if name in ("resource", "variant", "string", "unknown"):
         raise UncutError(f"it has a {name} constant")
-    dtype = np.dtype("int8" if name.endswith(("int2", "int4")) else name)
+    dtype: np.dtype[Any] = np.dtype("int8" if name.endswith(("int2", "int4")) else name)
     length = len(data) // dtype.itemsize
     return made_up_weights((length,), dtype, seed).view(np.uint8) if length > 1 else data
