@@ -16,7 +16,7 @@ if __name__ == "__main__":
         build = ["compile", EXAMPLES / "gesture.tflite", "--target", "ethos-u55-128", "--report", "page.html"]
         subprocess.run([sys.executable, "-m", "opmap", *build], cwd=folder, check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
-        page = browser.new_page(viewport={"width": 1440, "height": 840}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1440, "height": 960}, device_scale_factor=1.5)
         page.goto(Path(folder, "page.html").as_uri())
         page.get_by_role("button", name="Cycles by layer").click()
         page.locator("#verdict a").first.click()
