@@ -23,7 +23,7 @@ _TEE = r"""
 import _signal, sys
 _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
 (last, *hidden), is_hidden = [header.encode() for header in sys.argv[2:]], False
-with open(sys.argv[1], "wb", buffering=0) as copy:
+with open(sys.argv[1], "r+b", buffering=0) as copy:
     for line in sys.stdin.buffer:
         text = line.replace(b"\0", b"")
         copy.write(text)
@@ -49,6 +49,7 @@ def copied_output(descriptor: int, copy: Path, hidden: "Sequence[str]" = (), las
     import subprocess  # most loads have no log to read, and this is the slowest of the hooks' imports
 
     with _redirecting.held():
+        copy.write_bytes(b"")  # here, or after Ctrl-C the process could make it in a folder that is being removed
         command = [sys.executable, "-ISc", _TEE, str(copy), last, *hidden]
         tee = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=descriptor, start_new_session=True)
         assert tee.stdin
