@@ -296,6 +296,7 @@ def test_a_build_for_the_cpu_gets_no_hint():
 
 
 def test_heavy_operators_take_the_time_of_their_fused_kernels(corpus):
+    pytest.importorskip("onnx")
     case = corpus / "fusion" / "resnet"
     report = opmap.report(case / "source.onnx", case / "partitioned.onnx", profiles=[case / "profile.json.gz"])
     (finding,) = report.findings
