@@ -12,6 +12,7 @@ NEEDS = {
     "onnx": pytest.mark.onnxruntime,
     "onnx-records": pytest.mark.onnxruntime,
     "litert-records": pytest.mark.litert,
+    "rknn-records": pytest.mark.onnxruntime,  # for onnx, which comes with it
     "vela-records": pytest.mark.vela,
 }
 

@@ -84,6 +84,7 @@ def test_a_summary_has_the_headline_the_findings_and_the_regressions(results):
 
 
 def test_a_large_model_has_a_short_summary_with_layers(corpus):
+    pytest.importorskip("onnx")
     report = opmap.report(*pair(corpus / "fixed-shapes" / "qnn-bert-fixed"))
     assert "<summary>Layers</summary>" in report._repr_html_()
     assert len(report._repr_html_()) < 20_000 < len(report.explore()._repr_html_())

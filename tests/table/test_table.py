@@ -125,6 +125,7 @@ def test_opmaps_own_csv_is_a_table(tmp_path):
     ["relax/early-exit-if-show-meta", "onnxruntime/openvino-detector", "vela/while-variables-vela4", "fusion/vit"],
 )
 def test_the_csv_of_each_compilers_report(corpus, tmp_path, name):
+    pytest.importorskip("onnx")
     case = corpus / name
     report = opmap.report(*pair(case), logs=case.glob("*.log*"), profiles=case.glob("profile*"))
     assert_round_trip(report, pair(case)[0], tmp_path)
