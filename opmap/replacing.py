@@ -62,7 +62,7 @@ def write_models(files: Mapping[Path, Path], inputs: Collection[str | Path], mar
 
     `mark` is a pattern that their writer leaves in what it writes. It tells a compiled model from a source model.
     """
-    protected = [*inputs, *(file for given in inputs for file in _weight_files(Path(given), Path(given).parent))]
+    protected = _with_weights(inputs)
     new_weights, old_weights = set[Path](), set[Path]()
     for path, new in sorted(files.items()):
         if path not in new_weights:  # weights can pass for text, which would be decoded whole
@@ -81,7 +81,7 @@ def write_models(files: Mapping[Path, Path], inputs: Collection[str | Path], mar
 
 def remove_model(path: Path, kept: Collection[str | Path]) -> bool:
     """Delete a model that opmap wrote, and the files of weights that are named after it, unless it is one of `kept`."""
-    protected = [*kept, *(file for given in kept for file in _weight_files(Path(given), Path(given).parent))]
+    protected = _with_weights(kept)
     files = [path, *(file for file in _weight_files(path, path.parent) if file == path.with_name(f"{path.name}.data"))]
     try:
         if any(_is_same(file, given) for file in files for given in protected):
@@ -92,6 +92,11 @@ def remove_model(path: Path, kept: Collection[str | Path]) -> bool:
     except OSError as error:
         raise OpmapError(f"{path}: cannot be removed: {error.strerror}") from error
     return True
+
+
+def _with_weights(models: Collection[str | Path]) -> list[str | Path]:
+    """Some models' paths, and the files in which they keep their weights."""
+    return [*models, *(file for given in models for file in _weight_files(Path(given), Path(given).parent))]
 
 
 def _check_same_kind(path: Path, old: Input, new: Input | None, mark: bytes | None) -> None:

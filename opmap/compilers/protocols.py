@@ -190,3 +190,8 @@ class Watcher(Compiler, Protocol):
 
 def hook_file(watcher: Watcher) -> Path:
     return Path(inspect.getfile(type(watcher))).with_name("hook.py")
+
+
+def given_sizes(builder: Builder, job: Job) -> dict[str, int]:
+    """The sizes that a job's options give to symbolic dimensions. This loads the compiler, so call it in a worker."""
+    return dict(builder.prober(job).sizes) if isinstance(builder, ProbingBuilder) else {}

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from opmap.compilers.protocols import Builder, ProbingBuilder
+from opmap.compilers.protocols import Builder, ProbingBuilder, given_sizes
 from opmap.errors import OpmapError
 from opmap.formats.editing import Anchors, Applied, Rewrite, Sizes
 from opmap.inputs import open_input
@@ -100,8 +100,7 @@ def _edit(format_name: str, function: str, arguments: tuple[object, ...], folder
 
 
 def _sizes(kind: type[Builder], job: Job, folder: Path) -> Iterator[dict[str, int]]:
-    builder = kind()
-    yield dict(builder.prober(job).sizes) if isinstance(builder, ProbingBuilder) else {}
+    yield given_sizes(kind(), job)
 
 
 def _cut(format_name: str, draft: Path, kept: Anchors, path: Path, sizes: Sizes, folder: Path) -> Iterator[Anchors]:

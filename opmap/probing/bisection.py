@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from opmap import formats
-from opmap.compilers.protocols import Builder, ProbingBuilder
+from opmap.compilers.protocols import Builder, given_sizes
 from opmap.errors import BuildError
 from opmap.formats.operation import Variants
 from opmap.formats.subgraphs import Subgraphs
@@ -64,8 +64,7 @@ _Sizes = tuple[tuple[str, int], ...]  # those that the build gives to symbolic d
 
 @lru_cache(maxsize=1)  # a forked worker inherits these two results
 def _sizes(setup: _Setup) -> _Sizes:
-    builder = setup.builder()
-    return tuple(builder.prober(setup.job).sizes.items()) if isinstance(builder, ProbingBuilder) else ()
+    return tuple(given_sizes(setup.builder(), setup.job).items())
 
 
 @lru_cache(maxsize=1)
