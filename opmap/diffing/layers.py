@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from itertools import takewhile
 
 from opmap.diffing.correspondence import Correspondence
 from opmap.diffing.model import Change, Contribution, LayerChange, Pair
 from opmap.graph.analyses import grouped
-from opmap.reports.layers import layer_path
+from opmap.reports.layers import common_path, layer_path
 from opmap.reports.model import Operator
 from opmap.wording import count
 
@@ -21,13 +20,7 @@ _FEWEST_ROWS = 3  # that are worth opening a layer in part for
 def shared_layer(operators: Sequence[Operator]) -> Path:
     """The layer of a kernel: that of its only operator with MACs, or else the innermost one around all that count."""
     heavy = [operator for operator in operators if operator.macs]
-    return _shared([layer_path(operator) for operator in heavy or operators])
-
-
-def _shared(paths: list[Path]) -> Path:
-    if len(paths) == 1:
-        return paths[0]
-    return tuple(steps[0] for steps in takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False)))
+    return common_path([layer_path(operator) for operator in heavy or operators])
 
 
 @dataclass
@@ -48,7 +41,7 @@ class _Layer:
         for step in {**pairs, **parts}:
             inner = _Layer(rest, -1, pairs.get(step, []), parts.get(step, []))
             if step:
-                path = _shared(list({path for path, _ in (*inner.pairs, *inner.parts)}))
+                path = common_path(list({path for path, _ in (*inner.pairs, *inner.parts)}))
                 inner.name, inner.depth = "/".join(path[self.depth :]), len(path)
             found.append(inner)
         return found if any(inner.depth >= 0 for inner in found) or not self.depth else []

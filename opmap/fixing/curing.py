@@ -59,5 +59,5 @@ def _candidates(trials: Trials, draft: Draft, wanted: set[str], tried: set[Step]
 
 
 def _steps(draft: Draft, rewrites: list[Rewrite]) -> dict[Cause, list[Step]]:
-    steps = [Step(each, frozenset(draft.makers_of(each.operators)), draft.plan.next_round, True) for each in rewrites]
+    steps = [draft.step(each, is_for_refusal=True) for each in rewrites]
     return grouped([step for step in steps if not step.is_circular], lambda step: step.cause)

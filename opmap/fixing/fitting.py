@@ -104,9 +104,7 @@ class _Fitter:
         draft, peak = self._base.draft, self._over(trial, only_peak=True)
         wanted = self._over(trial).union(*(step.rewrite.operators for step in self._added(trial)))
         rewrites = self._trials.propose(draft, wanted, for_memory=True)
-        steps = [
-            Step(each, frozenset(draft.makers_of(each.operators)), draft.plan.next_round, False) for each in rewrites
-        ]
+        steps = [draft.step(each, is_for_refusal=False) for each in rewrites]
         kinds = grouped(steps, lambda step: step.rewrite.kind).values()
         at_peak = [same for same in kinds if any(peak.intersection(step.rewrite.operators) for step in same)]
         return [list(grouped(same, lambda step: step.cause).values()) for same in at_peak]

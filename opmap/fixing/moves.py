@@ -36,9 +36,7 @@ class Moves:
     def speculative(self, draft: Draft) -> list[Step]:
         """All the rewrites that may save work, whether tried or not."""
         rewrites = [each for each in self._trials.propose(draft, ()) if each.is_speculative]
-        return [
-            Step(each, frozenset(draft.makers_of(each.operators)), draft.plan.next_round, False) for each in rewrites
-        ]
+        return [draft.step(each, is_for_refusal=False) for each in rewrites]
 
     def problems(self, trial: Trial) -> list[set[str]]:
         """The anchors of the goal's problems. Of a part, only what is on the host counts."""

@@ -58,6 +58,10 @@ class Draft:
         """The operators of this draft that stand for any of some of the source's."""
         return {anchor for anchor in self.anchors.values() if not focus.isdisjoint(self.origins(anchor))}
 
+    def step(self, rewrite: Rewrite, is_for_refusal: bool) -> Step:
+        """A rewrite of this draft's operators, as a step of the next round."""
+        return Step(rewrite, frozenset(self.makers_of(rewrite.operators)), self.plan.next_round, is_for_refusal)
+
     def makers_of(self, anchors: Iterable[str]) -> list[Step]:
         return list(dict.fromkeys(self.makers[each] for each in sorted(anchors) if each in self.makers))
 

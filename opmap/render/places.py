@@ -1,8 +1,6 @@
 """An operator's name with the layer that it is in."""
 
-from itertools import takewhile
-
-from opmap.reports.layers import layer_path
+from opmap.reports.layers import common_path, layer_path
 from opmap.reports.model import Operator, Report
 from opmap.reports.naming import has_functions, name_operator
 from opmap.wording import shorten
@@ -15,7 +13,6 @@ def name_in_layer(report: Report, operator: Operator) -> str:
 
 def within(report: Report, operators: list[Operator]) -> str:
     """The innermost layer around all of them, if there is one."""
-    shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*map(layer_path, operators), strict=False))
-    layer = "/".join(steps[0] for steps in shared)
+    layer = "/".join(common_path([layer_path(operator) for operator in operators]))
     form = " ({})" if has_functions(report) else " in {}"  # after `in FUNCTION`
     return form.format(shorten(layer, 56)) if layer else ""

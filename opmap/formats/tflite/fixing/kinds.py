@@ -2,24 +2,20 @@
 
 from opmap.formats.tflite.fixing.tensors import Operator, Tensor
 from opmap.formats.tflite.variants.cutting import listed
+from opmap.graph.vocabulary import name_set
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-CONVERSIONS = _names("CAST DEQUANTIZE QUANTIZE")
-BINARY = _names("ADD DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM MUL POW PRELU SQUARED_DIFFERENCE SUB")
-UNARY = _names("""ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG RELU RELU6 RELU_0_TO_1
+CONVERSIONS = name_set("CAST DEQUANTIZE QUANTIZE")
+BINARY = name_set("ADD DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM MUL POW PRELU SQUARED_DIFFERENCE SUB")
+UNARY = name_set("""ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG RELU RELU6 RELU_0_TO_1
     RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH""")
 # LiteRT may run these on quantised data, but a microcontroller's runtime need not, and NPUs seldom take them.
-ONLY_FLOAT = _names("CEIL COS DIV FLOOR FLOOR_DIV FLOOR_MOD NEG POW ROUND SIGN SIN SQRT SQUARE")
+ONLY_FLOAT = name_set("CEIL COS DIV FLOOR FLOOR_DIV FLOOR_MOD NEG POW ROUND SIGN SIN SQRT SQUARE")
 ELEMENTWISE = CONVERSIONS | BINARY | UNARY
-ROW_WISE = _names("L2_NORMALIZATION LOG_SOFTMAX SOFTMAX")  # each row along the last axis is computed from that row
-REDUCTIONS = _names("ARG_MAX ARG_MIN MEAN REDUCE_MAX REDUCE_MIN SUM")
+ROW_WISE = name_set("L2_NORMALIZATION LOG_SOFTMAX SOFTMAX")  # each row along the last axis is computed from that row
+REDUCTIONS = name_set("ARG_MAX ARG_MIN MEAN REDUCE_MAX REDUCE_MIN SUM")
 # Each element of the result is zero, or one of the first operand's, chosen by position or by order. It thus makes no
 # difference whether the data is quantised or dequantised before such an operator or after it.
-SELECTING = _names("""DEPTH_TO_SPACE EXPAND_DIMS MAX_POOL_2D MIRROR_PAD PAD REDUCE_MAX REDUCE_MIN RESHAPE
+SELECTING = name_set("""DEPTH_TO_SPACE EXPAND_DIMS MAX_POOL_2D MIRROR_PAD PAD REDUCE_MAX REDUCE_MIN RESHAPE
     RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SLICE SPACE_TO_DEPTH SQUEEZE STRIDED_SLICE TILE TRANSPOSE""")
 
 
@@ -46,4 +42,4 @@ def is_plain(tensor: Tensor) -> bool:
     return is_number and is_dense and is_sized and len(scales) <= 1
 
 
-_INTEGERS = _names("int8 int16 int32 int64 uint8 uint16 uint32")
+_INTEGERS = name_set("int8 int16 int32 int64 uint8 uint16 uint32")
