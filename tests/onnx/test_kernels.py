@@ -113,6 +113,38 @@ def test_operators_that_the_optimiser_drops_or_expands_are_no_mismatch(tmp_path)
     ]
 
 
+@pytest.mark.parametrize("clamp", ["c = Relu(d)", "c = Clip(d, low, high)", "e = Clip(d, low, high) c = Reshape(e, s)"])
+def test_a_clamp_goes_with_a_quantiser_that_has_no_effect(tmp_path, clamp):
+    source = parsed(f"""main (float[4, 4] x) => (float[] y, float[] z)
+        <float scale = {{0.01}}, uint8 zero = {{0}}, float low = {{0}}, float high = {{6}}, int64[1] s = {{16}}> {{
+        q = QuantizeLinear(x, scale, zero) d = DequantizeLinear(q, scale, zero) z = Sin(d) {clamp}
+        r = QuantizeLinear(c, scale, zero) f = DequantizeLinear(r, scale, zero) y = Erf(f) }}""")
+    report = opmap.report(source, optimise(source, tmp_path / "m.onnx"))
+    assert (unknown(report), mismatch(report)) == ([], None)
+    assert [op.status for op in report.operators if op.op in ("Clip", "Relu")] == ["removed"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_output_may_replace_its_duplicate(tmp_path, order):
+    twins = " ".join(["y = Selu(a)", "b = Selu(a) z = Erf(b)"][::order])
+    outputs = ", ".join(["float[] y", "float[] z"][::order])
+    source = parsed(f"main (float[4] x) => ({outputs}) {{ a = Abs(x) {twins} }}")
+    optimised = optimise(source, tmp_path / "m.onnx")
+    report = opmap.report(source, optimised)
+    assert (unknown(report), mismatch(report)) == ([], None)
+    kept = formats.read(open_input(optimised)).operators
+    assert sorted(op.op for op in report.operators if op.status == "host") == sorted(node.op for node in kept)
+
+
+def test_a_reshape_does_not_hold_a_transposition_that_was_cancelled(tmp_path):
+    source = parsed("""main (float[2, 3, 4] x) => (float[] y, float[] z) <int64[2] s = {6, 4}> {
+        a = Transpose<perm = [0, 2, 1]>(x) b = Tanh(a) c = Transpose<perm = [0, 2, 1]>(b) y = Reshape(c, s)
+        z = Erf(c) }""")
+    report = opmap.report(source, optimise(source, tmp_path / "m.onnx"))
+    assert [op.op for op in report.operators if op.status != "host"] == ["Transpose", "Transpose"]
+    assert (unknown(report), kernels(report)) == ([], [])
+
+
 @pytest.mark.parametrize("named", [True, False])
 @pytest.mark.parametrize(
     ("edit", "cause", "doubted"),

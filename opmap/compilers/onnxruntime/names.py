@@ -34,6 +34,8 @@ class Names:
 
     def find(self, name: str | None, op: str, function: str = "") -> Node | None:
         """The source operator that a node of this name and type is named after. It is one of the node's members."""
+        if op in HELPERS and (name or "").startswith(f"{op}_token_"):  # one more of the optimiser's own
+            return self._operators.find(name or "", function)
         for stem in _stems(name or ""):
             if (blocked := _BLOCKED.search(stem)) and (value := self._blocked(stem, blocked.start(), function)):
                 return producer(value)

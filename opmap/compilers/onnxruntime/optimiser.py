@@ -1,7 +1,7 @@
 """What ONNX Runtime removes before it partitions: constant expressions, duplicates, and operators with no effect."""
 
 from collections import Counter
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterable
 from typing import Any
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, QUANTISERS
@@ -20,8 +20,12 @@ MOST_SHARED = 8  # elements of a constant that is merged with equal ones
 _Content = tuple[Any, ...]  # the elements of a small constant
 
 
-def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
-    """Predict what the optimiser folds, drops and merges. It is known not to have removed the operators in `kept`."""
+def predict_rewrites(source: OnnxGraph, kept: set[Node], shows_all: bool = False) -> Rewrites:
+    """Predict what the optimiser folds, drops and merges. It is known not to have removed the operators in `kept`.
+
+    An output is never merged away, but may replace its duplicate. That is assumed only if the compiled model
+    `shows_all` its kernels, since a duplicate that it lacks could otherwise be in a region.
+    """
     rules, sized = source.rules, _statically_shaped(source, kept)
     foldable = {n for n in source.operators if n not in kept and n.op not in COPIED and n.op not in rules.random}
     folded = {node for node in foldable if node.op in rules.shape_readers and sized.issuperset(node.operands)}
@@ -31,7 +35,7 @@ def predict_rewrites(source: OnnxGraph, kept: set[Node]) -> Rewrites:
             _classify_varying(node, source, found, node in foldable)
         elif node in foldable and _has_known_operands(node, source, folded):
             folded.add(node)
-    found.numbers = _number(source, found)
+    found.numbers = _number(source, found, set() if shows_all else set(source.outputs[MAIN]))
     return found
 
 
@@ -97,7 +101,7 @@ def remove_absent(
     source: OnnxGraph,
     matches: dict[Node, Match],
     rewrites: Rewrites,
-    skipped: Container[Node] = (),
+    skipped: Iterable[Node] = (),
     doubted: Container[Node] = (),
 ) -> None:
     """Mark as removed each operator without a match whose absence has a plain reason.
@@ -108,11 +112,13 @@ def remove_absent(
     twins = {rewrites.number(node): node for node in placed if node not in rewrites.identities}
     unused = [node for node in source.operators if not source.users(node) and node not in source.inlined]
     live = live_values([*source.outputs[MAIN], *placed, *unused], rewrites.needs)
+    skipped_values = set(map(rewrites.number, skipped))
 
     def removed_late(node: Node, users: list[Node], is_needless: bool) -> str | None:
         if is_needless and node in rewrites.of_shapes:
             return "no kernel needs the size that it computes"
-        if node in skipped or (is_needless and node.op in CONVERSIONS and _need_no_data(users, matches)):
+        is_bypassed = is_needless and node.op in CONVERSIONS and _need_no_data(users, matches)
+        if is_bypassed or rewrites.number(node) in skipped_values:
             return "merged with another conversion, or moved"
         return None if node in live else DEAD
 
@@ -207,9 +213,9 @@ def _expands_nothing(data: Node, sizes: _Content) -> bool:
     return all(new in (1, old) for new, old in zip(sizes[::-1], shape[::-1], strict=False))
 
 
-def _number(source: OnnxGraph, rewrites: Rewrites) -> dict[Node, int]:
-    """Common subexpression elimination spares the graph's outputs, and the copied operators and their users."""
-    outputs, identities = set(source.outputs[MAIN]), rewrites.identities
+def _number(source: OnnxGraph, rewrites: Rewrites, outputs: set[Node]) -> dict[Node, int]:
+    """Common subexpression elimination spares the copied operators and their users, and these `outputs`."""
+    identities = rewrites.identities
     # Equal small constants are shared, however they were computed.
     small = [node for node, content in source.contents.items() if len(content) <= MOST_SHARED]
     shared = {node for node in small if node.kind == "constant" or node in rewrites.folded}

@@ -1,5 +1,6 @@
 """The members of each kernel: the source operators between the origins of its operands and those of its results."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -88,7 +89,7 @@ class _Walk:
             if kept is not None:
                 kept.append(node)
             if kept is trace.skipped:
-                pending += filter(None, [self.origins.converted(node)])
+                pending += [self.origins.converted(node) or node.operands[0]] if node.operands else []
             elif kept is trace.members and node.op not in self.origins.source.rules.shape_readers:
                 pending += node.operands
         return trace
@@ -108,15 +109,27 @@ class _Walk:
         holds = self.is_open or (fusion(self.op) is not None and may_hold(self.op, node.op))
         if self._is_computed_elsewhere(node, holds):
             return None
-        if (
-            node in self.rewrites.identities or {self.op, node.op} <= QUANTISERS
-        ):  # a second pair of quantisers is dropped
+        is_second_quantiser = {self.op, node.op} <= QUANTISERS  # a second pair of them is dropped
+        if node in self.rewrites.identities or node.op == "Identity" or is_second_quantiser:
+            return trace.skipped
+        if (self.op, node.op) == ("Reshape", "Transpose") and _moves_data(node):
             return trace.skipped
         if len(trace.kernels) > 1:  # the parts of one expanded function
             holds = node.op not in CONVERSIONS and not trace.members
         if holds or node.op in CONVERSIONS:
             return trace.members if holds else trace.skipped
+        if self._went_with_its_quantiser(node):
+            return trace.skipped
         return None if self._may_be_merged(node) else trace.strays
+
+    def _went_with_its_quantiser(self, node: Node) -> bool:
+        """Whether it is a Clip or Relu that went into the QuantizeLinear after it, which then had no effect."""
+        if node.op not in ("Clip", "Relu") or node in self.origins.taken or node in self.last:
+            return False
+        while len(users := self.origins.source.users(node)) == 1 and (node := next(iter(users))).op in CONVERSIONS:
+            if node.op == "QuantizeLinear":
+                return node not in self.origins.taken
+        return False
 
     def _is_computed_elsewhere(self, node: Node, can_hold: bool) -> bool:
         """Whether an operator on the way belongs to another kernel, or is arithmetic on constants and shapes.
@@ -138,3 +151,13 @@ class _Walk:
             return False
         looks = self.origins.looks
         return any(looks[node] == looks[producer(value)] for value in self.given[:_MOST_MEMBERS])
+
+
+def _moves_data(transpose: Node) -> bool:
+    """Whether a Transpose reorders axes that are longer than 1, which a Reshape cannot do."""
+    shape = transpose.operands[0].type and transpose.operands[0].type.shape
+    if not shape:
+        return False
+    order = [int(axis) for axis in re.findall(r"\d+", transpose.attrs.get("perm", ""))] or range(len(shape))[::-1]
+    long_axes = [axis for axis in order if axis < len(shape) and (shape[axis] or 1) > 1]
+    return long_axes != sorted(long_axes)

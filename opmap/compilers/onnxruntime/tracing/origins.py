@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from opmap.compilers.onnxruntime.fusions import CONVERSIONS, HELPERS
-from opmap.compilers.onnxruntime.names import Names
+from opmap.compilers.onnxruntime.names import Names, stem
 from opmap.compilers.onnxruntime.optimiser import predict_rewrites
 from opmap.formats.onnx.graph import MAIN, OnnxGraph
 from opmap.graph import Node
@@ -25,8 +25,12 @@ class Origins(dict[Node, Node]):
         self._pair_values()
         self.named = set(self)  # the values whose origin is certain
         for kernel in self.kernels:
-            self.set_root(kernel, self.names.find(kernel.name, kernel.op, kernel.function) or self.maker(kernel))
-        self.rewrites = predict_rewrites(source, self.taken.union(map(producer, self.values())))
+            # The optimiser may give a plain name such as "Transpose" anew, once the source's own node is gone.
+            is_reusable = kernel.op in HELPERS and stem(kernel.name or "") == kernel.op
+            named = None if is_reusable else self.names.find(kernel.name, kernel.op, kernel.function)
+            self.set_root(kernel, named or self.maker(kernel))
+        kept = self.taken.union(map(producer, self.values()))
+        self.rewrites = predict_rewrites(source, kept, shows_all=not self.has_regions)
 
     def set_root(self, kernel: Node, root: Node | None) -> None:
         if root:
