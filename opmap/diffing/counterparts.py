@@ -10,7 +10,7 @@ from opmap.diffing.correspondence import Correspondence
 from opmap.diffing.forms import find_forms, set_conversions_apart
 from opmap.diffing.model import Edit, Pair
 from opmap.diffing.moves import reordered
-from opmap.diffing.optimised import optimised_away, written_out
+from opmap.diffing.optimised import added_reshapes, optimised_away, written_out
 from opmap.diffing.outline import Outline
 from opmap.diffing.pairing import UNPAIRED, Pairing
 from opmap.diffing.quantisation import conversions
@@ -44,8 +44,14 @@ def _align(old: Outline, new: Outline) -> tuple[Pairing, set[int]]:
     pairing = Pairing(old, new)
     pairing.add((ours[first.old.indices[node]], theirs[first.new.indices[other]]) for node, other in first.pairs())
     pairing.add_unique(*([each.name and (each.name, each.op) for each in side.operators] for side in (old, new)))
+    pairing.add_unique(*(_work(side) for side in (old, new)))
     pairing.grow()
     return pairing, {ours[first.old.indices[node]] for node in reordered(first)}
+
+
+def _work(outline: Outline) -> list[tuple[int, int] | None]:
+    """Each operator's kind and MACs, if it has any. They survive when an optimiser turns a MatMul into a Gemm."""
+    return [(kind, op.macs) if op.macs else None for kind, op in zip(outline.kinds, outline.operators, strict=True)]
 
 
 def _pair_last_reshapes(pairing: Pairing) -> None:
@@ -75,6 +81,7 @@ def _outlines(first: Report, second: Report) -> list[Outline]:
     for report, other, own in zip(reports, reports[::-1], parts, strict=True):
         converting = conversions(report).difference(own, own.values())
         aliases = {}
+        own |= added_reshapes(report, other, converting)
         for function, (last, *steps) in written_out(report, other, converting):
             if all(each not in own and each not in aliases for each in (last, *steps)):
                 aliases[last] = function

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 
 from opmap.reports.model import Report
 from opmap.reports.operator_names import base_name
 
 _DUPLICATE = "merged with its duplicate "
+_AROUND_GEMM = ("gemm_input_reshape", "gemm_output_reshape")
+_MERGED = "_new_reshape"  # ends the name of a Reshape that also stands for those after it
 # The ONNX operators that ONNX Runtime's optimiser writes out or fuses, each with the longest path through its formula.
 FUNCTIONS = {
     "Gelu": "Div Erf Add Mul Mul",
@@ -39,6 +43,22 @@ def optimised_away(report: Report, other: Report, converting: set[int]) -> Stand
     return found if 2 * (spare & lacking).total() > spare.total() else {}
 
 
+def added_reshapes(report: Report, other: Report, converting: set[int]) -> dict[int, int]:
+    """The Reshapes that were put around a MatMul of `other` to make it a Gemm, each with that Gemm."""
+    operators, names = report.operators, {operator.name for operator in other.operators}
+    added = {at: name for at, each in enumerate(operators) if (name := each.name) and name not in names}
+    added = {at: name for at, name in added.items() if name.startswith(_AROUND_GEMM)}
+    found = {}
+    for index, operator in enumerate(operators if added else ()):
+        for tensor in islice(_operands(report, converting, index), 1):
+            for source in report.tensors[tensor].producers:
+                if source in added and operator.op == "Gemm":
+                    found[source] = index
+                elif index in added and operators[source].op == "Gemm" and not added[index].endswith(_MERGED):
+                    found[index] = source
+    return found
+
+
 def written_out(report: Report, other: Report, converting: set[int]) -> Iterator[tuple[str, list[int]]]:
     """Each formula that `other` has only as one operator: that operator's type, and the formula's from the last."""
     ours, theirs = (Counter(each.op for each in side.operators) for side in (report, other))
@@ -49,19 +69,25 @@ def written_out(report: Report, other: Report, converting: set[int]) -> Iterator
 
 def _formulas(report: Report, converting: set[int], path: list[str]) -> Iterator[list[int]]:
     """The paths through these operators whose input is read on the way again, as in `x * f(x)`."""
-    operators, tensors = report.operators, report.tensors
+    operators, tensors, operands = report.operators, report.tensors, partial(_operands, report, converting)
 
-    def operands(index: int) -> Iterator[int]:
-        for tensor in operators[index].inputs:
-            reader = index
-            while (made := tensors[tensor].producers) and made[0] in converting and made[0] < reader:
-                reader, tensor = made[0], operators[made[0]].inputs[0]
-            yield tensor
+    def producers(index: int, op: str) -> list[int]:
+        return [*{p: None for at in operands(index) for p in tensors[at].producers if operators[p].op == op}][:2]
+
+    def reads_input_again(steps: list[int]) -> bool:
+        return any(next(operands(steps[-1]), -1) in operands(step) for step in steps[:-1])
 
     for last in (index for index, operator in enumerate(operators) if operator.op == path[-1]):
-        steps = [last]
+        paths = [[last]]
         for op in reversed(path[:-1]):
-            steps += [p for at in operands(steps[-1]) for p in tensors[at].producers if operators[p].op == op][:1]
-        read_later = {tensor for step in steps[:-1] for tensor in operands(step)}
-        if len(steps) == len(path) and next(operands(steps[-1]), -1) in read_later:
-            yield steps
+            paths = [[*steps, earlier] for steps in paths for earlier in producers(steps[-1], op)]
+        yield from islice(filter(reads_input_again, paths), 1)
+
+
+def _operands(report: Report, converting: set[int], index: int) -> Iterator[int]:
+    """The tensors that an operator reads, from before any conversions."""
+    for tensor in report.operators[index].inputs:
+        reader = index
+        while (made := report.tensors[tensor].producers) and made[0] in converting and made[0] < reader:
+            reader, tensor = made[0], report.operators[made[0]].inputs[0]
+        yield tensor

@@ -118,6 +118,17 @@ def test_preprocessing_reorders_nothing_and_names_are_not_needed(case, way, corp
         assert "edited" not in headline(named)
 
 
+@pytest.mark.parametrize("way", [None, "QDQ"])
+@pytest.mark.parametrize("seed", [18, 36, 40, 71, 74, 90, 223])
+def test_a_preprocessed_model_that_is_optimised_again_passes_the_gate(seed, way, tmp_path):
+    """These have reused names, a Mish after a Tanh, outputs that are copies, and products between reshapes."""
+    model = random_model(seed, named=seed % 2 == 0)
+    copy = preprocessed(model, tmp_path)
+    found = opmap.diff(on_cpu(model, tmp_path), on_cpu(quantised(copy, way, tmp_path) if way else copy, tmp_path))
+    assert found.regressions == []
+    assert "unknown" not in {operator.status for operator in found.new.operators}
+
+
 @pytest.mark.parametrize("strip", [bytes, without_names])
 def test_an_operator_added_before_preprocessing_is_still_a_regression(strip, tmp_path):
     copy = quantised(preprocessed(strip(with_batch_norms("Erf")), tmp_path), "QDQ", tmp_path)
