@@ -24,11 +24,12 @@ def main():
     light = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
     inception = from_onnx(onnx.load(light / "light_inception_v1.onnx"))
     networks = [random_network(seed, blocks=25) for seed in range(100, 110)]
-    print("| Pipeline | Right | Unknown | Wrong |\n|---|---|---|---|")
+    print("| Pipeline | Right | Target alone | Unknown | Wrong |\n|---|---|---|---|---|")
     for pipeline in PIPELINES:
         modules = networks if "nhwc" in pipeline else [inception, *networks]  # ConvertLayout fails on that import
         total = sum((score(module, pipeline) for module in modules), Counter())
-        print(f"| `{pipeline}` | {total['right']:,} | {total['unknown']:,} | {total['wrong']:,} |", flush=True)
+        counts = " | ".join(f"{total[verdict]:,}" for verdict in ("right", "target alone", "unknown", "wrong"))
+        print(f"| `{pipeline}` | {counts} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -196,21 +196,21 @@ def _described(places):
 
 
 def verdicts(module, pipeline):
-    """`right`, `unknown` or `wrong` for each operator, by its id and name."""
+    """`right`, `target alone`, `unknown` or `wrong` for each operator, by its id and name."""
     module = _named(module)
     report = opmap.report(module, compiled(module, pipeline))
     operators = report.operators
     assert "mismatch" not in [finding.code for finding in report.findings], report.findings[0].message
     found = _described({each.id: each.placements for each in operators if each.status != "unknown"})
     wanted = _described({name: places for name, places in truth(module, pipeline).items() if name in found})
-    return {
-        (each.id, each.op): "unknown"
-        if each.id not in found
-        else "right"
-        if found[each.id] == wanted[each.id]
-        else "wrong"
-        for each in operators
-    }
+
+    def verdict(name):
+        if name not in found or found[name] == wanted[name]:
+            return "right" if name in found else "unknown"
+        without_regions = {(target, ("", None)) for target, _ in wanted[name] if target != "host"}
+        return "target alone" if without_regions and found[name] == without_regions else "wrong"
+
+    return {(each.id, each.op): verdict(each.id) for each in operators}
 
 
 def score(module, pipeline):
