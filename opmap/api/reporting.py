@@ -86,16 +86,17 @@ def _map_alone(given: Input, side_files: list[Input], unread: list[OpmapError]) 
 
 
 def _map_inputs(source: Input, second: Input) -> Mapping:
-    first, graph = formats.recognise(source), formats.read(source)
-    predictors = [] if formats.find_format(second) else compilers.implementing(Predictor, graph.format)
+    first, other = formats.recognise(source), formats.find_format(second)
+    graph = first.read(source)
+    predictors = [] if other else compilers.implementing(Predictor, graph.format)
     if predictor := compilers.sole([each for each in predictors if each.predicts_from(second)], second.name):
         return predictor.predict(graph, second)
-    if first != (other := formats.recognise(second)):
+    if first != (other := other or formats.recognise(second)):
         raise OpmapError(
             f"{source.name} is {first.title}, but {second.name} is {other.title}; "
             "both files must come from one compilation"
         )
-    partitioned = formats.read(second)
+    partitioned = first.read(second)
     return compilers.matcher_of(partitioned).match(graph, partitioned)
 
 

@@ -21,6 +21,10 @@ class Format(NamedTuple):
     recognises: Callable[[Input], object]
     weight_files: Callable[[Input], list[str]] | None = None
 
+    def read(self, given: Input) -> "Graph":
+        graph: Graph = import_module(f"{__name__}.{self.name}").read(given)
+        return graph.freeze()
+
 
 def _holds(pattern: re.Pattern[str]) -> Callable[[Input], object]:
     """A saved report holds a program's text too."""
@@ -71,5 +75,4 @@ def weight_files(given: Input) -> list[str]:
 
 
 def read(given: Input) -> "Graph":
-    graph: Graph = import_module(f"{__name__}.{recognise(given).name}").read(given)
-    return graph.freeze()
+    return recognise(given).read(given)

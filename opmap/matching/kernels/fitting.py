@@ -91,9 +91,7 @@ class _Attempt:
         compiled = graphs.partitioned
         self.operands = [value for value in dict.fromkeys(compiled.operands[call]) if not compiled.is_weight(value)]
         self.roots = dict.fromkeys([original for _, original in results])
-        self.unknown_results = len(compiled.results(call)) - len(
-            self.roots
-        )  # results that no source value is known for
+        self.unknown_results = len(compiled.results(call)) - len(self.roots)  # those without a known source value
         self.unused_words = dict(_counted(words))  # how often each word can still be used
         self.taken: list[_Move] = []
         self.passed: dict[Node, None] = {}
@@ -134,7 +132,7 @@ class _Attempt:
         return True
 
     def include(self, node: Node, move: _Move) -> None:
-        """Record a move that taking_moves a source value into the call, or passes through it."""
+        """Record a move that takes a source value into the call, or passes through it."""
         if move.kind == "take":
             self.unused_words[move.word] -= 1
             self.taken.append(move)

@@ -86,7 +86,7 @@ class Walk:
     def _choose_fit(self, call: Node, fits: list[Fit]) -> Pairs:
         """Record a call's best fit, or what equally good fits have in common. Return the pairs for its operands."""
         if len(fits) > 1:  # most rivals fail at the very next call, which is quick to see
-            faults = [(self._contradictions(fit), self._look_ahead(fit, 1)[0]) for fit in fits]
+            faults = [(self._contradictions(fit), self._fails_at_next_call(fit)) for fit in fits]
             fewest = min(faults)
             fits = [fit for fit, fault in zip(fits, faults, strict=True) if fault == fewest]
         for depth in _LOOKAHEAD:
@@ -130,12 +130,22 @@ class Walk:
 
     def _look_ahead(self, fit: Fit, depth: int) -> tuple[int, int]:
         """Score a fit by the calls that produce its operands: how near the first misfit is, then their cost."""
+        if not depth:
+            return 0, fit.cost
+        before = [self._best_score(call, results, depth - 1) for call, results in self._claims_of(fit).items()]
+        return max([nearness for nearness, _ in before], default=0), fit.cost + sum(cost for _, cost in before)
+
+    def _fails_at_next_call(self, fit: Fit) -> bool:
+        """Whether some call that produces one of a fit's operands then has no fit."""
+        return any(self._best_score(call, results, 0)[0] for call, results in self._claims_of(fit).items())
+
+    def _claims_of(self, fit: Fit) -> dict[Node, Pairs]:
+        """Return a fit's pairs by the call that produces the operand, without inputs and weights."""
         claims: dict[Node, Pairs] = {}
-        for value, original in fit.pairs if depth else ():
+        for value, original in fit.pairs:
             if value.kind not in LEAVES and not self.source.is_weight(original):
                 claims.setdefault(producer(value), []).append((value, original))
-        before = [self._best_score(call, results, depth - 1) for call, results in claims.items()]
-        return max([nearness for nearness, _ in before], default=0), fit.cost + sum(cost for _, cost in before)
+        return claims
 
     def _best_score(self, call: Node, results: Pairs, depth: int) -> tuple[int, int]:
         """Return the look-ahead score of a call's best fit."""
