@@ -15,7 +15,7 @@ from opmap.render.view import Shown, View
 from opmap.reports.model import Finding
 from opmap.reports.roles import roles
 from opmap.reports.selection import place_names, select
-from tests.explorer.support import address, chosen, details, fragmented, go_to, row, rows
+from tests.explorer.support import address, chosen, details, fragmented, go_to, profiled, row, rows
 from tests.support import pair
 
 pytestmark = pytest.mark.browser
@@ -118,6 +118,21 @@ def test_rows_that_are_no_layer_choose_what_they_count(visit, vit):
     page.locator("th a", has_text="outside the kernels").click()
     assert "Time 1.10 ms (45%)" in details(page)
     assert "only" not in address(page)
+
+
+def test_kernels_across_layers_have_the_terminals_row(visit):
+    report = fragmented(4, ("mix_{}/a/relu", "sum_{}/b/tanh", "gate_{}/c/sin"))
+    report.timings = profiled().timings
+    table = by_layer(Shown(report, View(by="layer")))
+    (across,) = [entry.costs[0] for entry in table.entries if entry.name == "(kernels and regions across layers)"]
+    page = visit(render(report), viewport={"width": 1900, "height": 1400})
+    page.locator("#layers").evaluate("pane => pane.classList.remove('closed')")
+    row(page, "layers", "across layers").click()
+    assert chosen(page, "layers") == [f"kernels and regions across layers {wording.duration(across)}"]
+    assert f"Time {table.measures[0].words(across)}" in details(page)
+    assert address(page) == "#across=layers"
+    go_to(page, "only=host")
+    assert not any("across" in text for text in rows(page, "layers"))
 
 
 def test_the_page_rounds_as_python_does(visit):

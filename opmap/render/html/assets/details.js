@@ -76,7 +76,8 @@ function describeSeveral(chosen) {
   const members = chosen.indices.map((index) => operators[index]);
   const region = chosen.kind === "region" ? regions.get(chosen.region) : null;
   const kinds = [...Map.groupBy(members, (operator) => operator.op)].sort((a, b) => b[1].length - a[1].length);
-  const target = chosen.target ?? region?.target ?? data.targets[chosen.kernels?.[0].target];
+  const ofKernels = chosen.kind === "kernels" && data.targets[chosen.kernels[0].target];
+  const target = chosen.target ?? region?.target ?? ofKernels;
   const names = target ? [target] : [...new Set(members.map((operator) => data.targets[operator.target]))];
   const reasons = Map.groupBy(
     members.filter((operator) => operator.reason),
@@ -128,6 +129,7 @@ function titleOf({ kind, region, composite, finding, line, layer, owner, kernels
   if (kind === "own") return titled("Other operators of", owner.path || "the model");
   if (kind === "region") return titled("Region", build.label(region));
   if (kind === "group") return titled("Composite", composite ?? "fused");
+  if (kind === "across") return el("b", "Kernels and regions across layers");
   if (some.length > 1) return titled(`${count(some.length, "kernel")}:`, some[0].pool.kind);
   const isKernel = COST === "Time" && data.targets[some[0].target] !== "unattributed";
   return titled(isKernel ? "Kernel" : "", build.label(some[0].name));

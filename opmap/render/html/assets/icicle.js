@@ -145,7 +145,8 @@ class Icicle {
   /** Mark the innermost cells that hold the choice. A layer that fills the width needs no mark. */
   show() {
     const chosen = state.choice;
-    const holds = (kernel) => (chosen.kernels ? kernel.pool === chosen.kernels[0].pool : kernel.members.some(isChosen));
+    const pools = chosen?.kernels && new Set(chosen.kernels.map((kernel) => kernel.pool));
+    const holds = (kernel) => (pools ? pools.has(kernel.pool) : kernel.members.some(isChosen));
     for (const [drawn, { cell, isInnermost }] of this.drawn) {
       const marked = chosen && (chosen.layer ? cell.layer === chosen.layer : isInnermost && cell.kernels.some(holds));
       drawn.setAttribute("aria-current", Boolean(marked));

@@ -1,12 +1,14 @@
 // The layers pane: the model's modules as a tree with repeats folded, which opens down to operators.
 
 const [FIRST_ROWS, FEW_OPERATORS, MOST_OPENED] = [18, 2, 10];
+const ACROSS = "kernels and regions across layers";
 
 function layersPane(choose) {
-  // A row is a `layer`, an `operator`, a `pool` of kernels without operators, or a `title` over some of a layer's rows:
-  // the repeats, or the loose operators of their `owner`.
+  // A row is a `layer`, an `operator`, a `pool` of kernels without operators, the kernels `across` layers, or a `title`
+  // over some of a layer's rows: the repeats, or the loose operators of their `owner`.
   const layerRow = (layer) => ({ layer, indices: inLayer(layer), make: () => contents(layer) });
   const operatorRow = (index) => ({ operator: operators[index], indices: [index] });
+  const hasAcross = acrossLayers.length > 0 && data.layerMeasure === COST;
   const opens = (row) => row.indices.length > 1;
   const rowsIn = (parent) =>
     (parent.rows ??= parent.make().map((row) => Object.assign(row, { parent, depth: parent.depth + 1 })));
@@ -27,14 +29,19 @@ function layersPane(choose) {
       ...children.map(layerRow),
       ...(own.length > FEW_OPERATORS ? [loose] : loose.make()),
       ...(instances.length > 0 ? [repeats] : []),
+      ...(layer === rootLayer && hasAcross ? [{ across: true, title: ACROSS, indices: [] }] : []),
       ...[...(layer.pools?.values() ?? [])]
         .filter((pool) => pool.kernels[0].members.length === 0 && data.layerMeasure === COST)
         .map((pool) => ({ pool, title: pool.kind, indices: [] })),
     ];
   }
 
-  const isRowListed = ({ pool, indices }) =>
-    pool ? isKernelShown(pool.kernels[0]) : !filter.isOn() || indices.some(isListed);
+  const matchedAcross = () => acrossLayers.filter(({ members }) => members.every((index) => state.matched[index]));
+
+  function isRowListed({ pool, across, indices }) {
+    if (across) return matchedAcross().length > 0;
+    return pool ? isKernelShown(pool.kernels[0]) : !filter.isOn() || indices.some(isListed);
+  }
 
   /** Nesting is no deeper than a layer's path, which is limited. */
   const visible = (row) =>
@@ -54,8 +61,8 @@ function layersPane(choose) {
   }
 
   /** As `--by layer` gives it. The search and the targets narrow it, as `--only` does; hiding constants does not. */
-  function cost({ layer, pool, indices }, matched) {
-    if (pool) return costWords(pool.kernels);
+  function cost({ layer, pool, across, indices }, matched) {
+    if (pool || across) return costWords(pool?.kernels ?? matchedAcross());
     if (layer && matched.length === indices.length) return data.layerCosts[layer.number];
     if (data.layerMeasure === "MACs") {
       const macs = total(matched.map((index) => operators[index].macs));
@@ -66,7 +73,7 @@ function layersPane(choose) {
   }
 
   function draw(row) {
-    const { layer, operator, title, isRepeats, pool } = row;
+    const { layer, operator, title, isRepeats, pool, across } = row;
     const matched = row.indices.filter((index) => state.matched[index]);
     const counted = matched.filter((index) => !operators[index].auxiliary);
     const byTarget = Map.groupBy(counted.length > 0 ? counted : matched, (index) => operators[index].target);
@@ -74,7 +81,7 @@ function layersPane(choose) {
       ? [el("i", operator.id), " ", el("b", found(operator.op))]
       : (title ?? el("b", found(layer.name)));
     const line = el(
-      `div.line.layer.${operator ? "leaf" : ""}.${pool || anyShown(row.indices) ? "" : "faded"}`,
+      `div.line.layer.${operator ? "leaf" : ""}.${pool || across || anyShown(row.indices) ? "" : "faded"}`,
       {
         title: printable(layer?.path ?? operator?.text ?? ""),
         "aria-description": opens(row) ? (row.open ? "open" : "closed") : "",
@@ -92,15 +99,18 @@ function layersPane(choose) {
   }
 
   function rowChoice(row) {
+    if (row.across) return choices.across();
     if (row.pool) return choices.kernels(row.pool.kernels[0].number + 1);
     if (!opens(row)) return operatorChoice(row.indices[0]);
     if (row.owner) return choices.own(row.owner.path);
     return choices.layer((row.layer ?? row.parent.layer).path);
   }
 
-  const isChoice = ({ layer, owner, pool }) =>
-    layer ? layer === state.choice?.layer : owner ? owner === state.choice?.owner : pool && pool === chosenPool();
-  const chosenPool = () => state.choice?.kernels?.[0].pool;
+  function isChoice({ layer, owner, pool, across }) {
+    if (layer) return layer === state.choice?.layer;
+    if (owner) return owner === state.choice?.owner;
+    return across ? state.choice?.kind === "across" : pool && pool === state.choice?.kernels?.[0].pool;
+  }
 
   function rebuild(cursorRow) {
     list.setItems(visible(root));

@@ -97,6 +97,11 @@ function poolKernels() {
 }
 poolKernels();
 
+/** The kernels that lie in no outermost layer, nor wholly outside them. */
+const acrossLayers = kernels.filter(
+  ({ pool, members }) => pool.layer === rootLayer && members.some((index) => operators[index].layer !== rootLayer),
+);
+
 /**
  * The page's state. `matched` has a 1 for each operator that passes the search and the targets' buttons, and `shown`
  * for each of those that is not hidden as a constant. `kept` holds the chosen operators that are listed in any case.

@@ -45,6 +45,10 @@ const choices = {
     const members = ascending(alike?.flatMap((kernel) => kernel.members));
     return alike && choice("kernels", { kernels: number }, members, { kernels: alike });
   },
+  across() {
+    const members = ascending(acrossLayers.flatMap((kernel) => kernel.members));
+    return members.length > 0 && choice("across", { across: "layers" }, members, { kernels: acrossLayers });
+  },
   run(number) {
     const block = nth(data.flow.blocks, number);
     return block && choice("run", { run: number }, ascending(block.parts.flat()));
