@@ -9,9 +9,9 @@ import os
 import sys
 import threading
 import time
+from _blake2 import blake2b
 from collections import Counter
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
 
 from .contents import Contents, kept_spans, opened, write
@@ -83,7 +83,7 @@ class Captures:
         process, directory, arguments, model, files, failure = state
         origin = {"module": self._module, "directory": directory, "arguments": arguments, "model": model}
         manifest = json.dumps({**origin, "files": dict(files), "failure": failure}).encode()
-        path = self._root / BUILDS / f"{process}-{sha256(manifest).hexdigest()[:32]}.json"
+        path = self._root / BUILDS / f"{process}-{blake2b(manifest, digest_size=16).hexdigest()}.json"
         write(path, manifest)
         return str(path)
 

@@ -8,9 +8,9 @@ import mmap
 import os
 import threading
 import time
+from _blake2 import blake2b  # hashlib's own, without loading OpenSSL, which is a quarter of a hook's cost
 from collections import deque
 from contextlib import contextmanager
-from hashlib import sha256
 from pathlib import Path
 from stat import S_ISREG
 
@@ -71,7 +71,7 @@ class Contents:
             if isinstance(data, bytes) and earlier.equals(data):
                 return earlier.digest
         spans = kept_spans(data, find_weights)
-        hasher = sha256(str(spans).encode())
+        hasher = blake2b(str(spans).encode(), digest_size=16)
         for start, end in spans:
             hasher.update(data[start:end])
         digest = hasher.hexdigest()
