@@ -1,6 +1,7 @@
 """Numbers and names as people read them, the same in every message and format."""
 
 import re
+import signal
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -95,3 +96,10 @@ def path_ends(files: list[str]) -> list[str]:
 
 def place_name(target: str | None) -> str:
     return "the host" if target == "host" else str(target)
+
+
+def ending(code: int) -> str:
+    """How a process failed, to follow its name."""
+    if code < 0:
+        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    return f"crashed with exception {code:#x}" if code >= 0xC0000000 else f"failed with status {code}"  # on Windows

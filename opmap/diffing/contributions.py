@@ -95,11 +95,10 @@ def _title(members: list[Operator], qualified: bool) -> str:
 
 def _fused_in_one(found: Correspondence, fusions: list["_Fusions"]) -> Iterator[list[Pair]]:
     """Each operator that the builds do not fuse alike, with those that absorb it in either."""
-    pair_of = [{pair[side]: pair for pair in found.pairs} for side in (0, 1)]
     for pair in found.pairs:
         if (first := pair[0]) is not None and (second := pair[1]) is not None:
-            ours = {pair_of[0][index] for index in fusions[0].absorbers(first)}
-            theirs = {pair_of[1][index] for index in fusions[1].absorbers(second)}
+            ours = {found.pair_of[0][index] for index in fusions[0].absorbers(first)}
+            theirs = {found.pair_of[1][index] for index in fusions[1].absorbers(second)}
             is_counted = found.old.operators[first].cycles or found.new.operators[second].cycles
             if ours != theirs and (is_counted or fusions[0].is_named(first) or fusions[1].is_named(second)):
                 yield [pair, *ours, *theirs]
@@ -177,7 +176,7 @@ def by_kernel(found: Correspondence) -> Iterator[Contribution]:
     starting: dict[Pair | str, list[_Kernel]] = {}  # by their first member, or by a title if they have none
     links = []
     for side, report in enumerate(reports):
-        kinds, pair_of = roles(report), {pair[side]: pair for pair in found.pairs}
+        kinds, pair_of = roles(report), found.pair_of[side]
         for timing in report.timings:
             members = working_members(timing, kinds)
             members = [index for index in members if pair_of[index] not in found.conversions] or members

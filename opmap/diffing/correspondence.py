@@ -1,6 +1,7 @@
 """Which operators of two reports stand for each other: pairs, and the operators that belong with a pair."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from opmap.diffing.model import Edit, Form, Pair
 from opmap.reports.model import Operator, Report
@@ -20,6 +21,11 @@ class Correspondence:
     from_float: set[Pair] = field(default_factory=set)  # the pairs that are quantised only now
     is_requantised: bool = False  # whether any pair's quantisation changed
     was_float: bool = False  # whether no operator of the old model was quantised
+
+    @cached_property
+    def pair_of(self) -> list[dict[int, Pair]]:
+        """For the old and the new report, each operator's pair by its index. Ask only once `pairs` is complete."""
+        return [{index: pair for pair in self.pairs if (index := pair[side]) is not None} for side in (0, 1)]
 
     def operators(self, pair: Pair) -> tuple[Operator | None, Operator | None]:
         first, second = pair

@@ -80,8 +80,8 @@ def compare_costs(found: Correspondence) -> list[Cost]:
         cost = Cost(name, unit, before.get((name, unit), unused), after.get((name, unit), unused))
         parts: Iterable[Contribution] = ()
         if unit == "bytes" and None not in (cost.old, cost.new):
-            parts = at_peaks(name, old, new, found.pairs)
-            cost = replace(cost, peak=peak_change(name, old, new, found.pairs) if cost.old != cost.new else None)
+            parts = at_peaks(name, found)
+            cost = replace(cost, peak=peak_change(name, found) if cost.old != cost.new else None)
         elif name in (TIME, estimate):
             parts = _contributions(found, cost, unchanged=False)
             parts = with_conversions_pooled(found, parts) if found.conversions else parts

@@ -96,7 +96,7 @@ def _sole(owners: set[Pair | None]) -> Pair | None:
 def set_conversions_apart(found: Correspondence, around: tuple[Neighbours, Neighbours]) -> None:
     """Fill in the unpaired conversions, each with the pairs next to it."""
     for side, report in enumerate((found.old, found.new)):
-        pair_of = {pair[side]: found.owners.get(pair, pair) for pair in found.pairs}
+        pair_of = {index: found.owners.get(pair, pair) for index, pair in found.pair_of[side].items()}
         for index, (producers, readers) in around[side].items():
             if None in pair_of[index]:
                 near = [pair_of[each] for each in (*producers, *(reader for reader, _ in readers)) if each >= 0]

@@ -53,10 +53,9 @@ class LayerChanges:
     def __init__(self, found: Correspondence, changes: list[Change], parts: list[Contribution]) -> None:
         self._found = found
         self._changes = {change.pair: change for change in changes}
-        pair_of = [{pair[side]: pair for pair in found.pairs} for side in (0, 1)]
         self._root = _Layer("", 0, [(layer_path(self._operator(pair)), pair) for pair in found.pairs])
         for part in parts:
-            pairs = [pair_of[1][at] for at in part.after] or [pair_of[0][at] for at in part.before]
+            pairs = [found.pair_of[1][at] for at in part.after] or [found.pair_of[0][at] for at in part.before]
             self._root.parts.append((shared_layer(list(map(self._operator, pairs))), part))
 
     def _operator(self, pair: Pair) -> Operator:

@@ -19,11 +19,12 @@ from opmap.replacing import check_model, write_models
 from opmap.reports.codec import from_json
 from opmap.reports.model import Report
 from opmap.reports.options import secret_remover, secrets_in_arguments
-from opmap.running.children import Child, Connection, confine, ending, exit_status
+from opmap.running.children import Child, Connection, confine, exit_status
 from opmap.running.job import Job
 from opmap.running.naming import Partitioning
 from opmap.running.outcome import Outcome
 from opmap.running.workspace import workspace
+from opmap.wording import ending
 
 # Files in the workspace, in which the child explains its status.
 _ERROR, _TRACEBACK = "error", "traceback"

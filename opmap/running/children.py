@@ -112,13 +112,6 @@ def exit_status(code: int) -> int:
     return 128 - code if code < 0 else code
 
 
-def ending(code: int) -> str:
-    """How a child failed, to follow its name."""
-    if code < 0:
-        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
-    return f"crashed with exception {code:#x}" if code >= 0xC0000000 else f"failed with status {code}"  # on Windows
-
-
 class _Forked:
     """A forked process, with the two methods of `subprocess.Popen` that `Child` uses."""
 

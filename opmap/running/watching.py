@@ -11,11 +11,12 @@ from opmap.compilers.protocols import Watcher, hook_file
 from opmap.errors import BuildError, OpmapError
 from opmap.progress import Progress
 from opmap.running.captured import Captured, read_captures
-from opmap.running.children import STOP_SIGNALS, ending, exit_status
+from opmap.running.children import STOP_SIGNALS, exit_status
 from opmap.running.command import SignalSource, run_command
 from opmap.running.naming import Partitioning
 from opmap.running.outcome import Outcome
 from opmap.running.workspace import workspace
+from opmap.wording import ending
 
 WATCHERS = {module: each for each in compilers.implementing(Watcher) for module in each.modules}
 _REBUILD = {"make": "make -B", "gmake": "gmake -B", "ninja": "ninja -t clean", "cmake": "cmake --build --clean-first"}

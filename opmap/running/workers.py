@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from opmap import locking
 from opmap.errors import OpmapError
 from opmap.memory_maps import unmap
-from opmap.running.children import Child, Connection, can_fork, confine, ending
+from opmap.running.children import Child, Connection, can_fork, confine
+from opmap.wording import ending
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -11,6 +11,7 @@ from opmap.errors import BuildError, OpmapError
 from opmap.formats import tflite
 from opmap.inputs import Input, open_input
 from opmap.running.job import Job
+from opmap.wording import ending
 
 _BAD_FLAG = re.compile(r"ERROR: (Unknown command line flag.*|Illegal value.*)")
 _BAD_CHIP = re.compile(r"(?i)(?:Unexpected|Unsupported|Unknown) SoC.model")
@@ -52,5 +53,4 @@ def attempt(tool: Tool, job: Job, artifact: Path) -> tuple[Input, BuildError | N
             f"LiteRT cannot load the plug-in for {tool.target}; install the vendor's libraries with: "
             f"pip install ai-edge-litert-sdk-{_SDKS.get(tool.target, tool.target)}\n{cause}".strip()
         )
-    ending = f"was killed by signal {-status}" if status < 0 else f"failed with status {status}"
-    return output, BuildError(f"LiteRT's compiler {ending}{': ' * bool(cause)}{cause}")
+    return output, BuildError(f"LiteRT's compiler {ending(status)}{': ' * bool(cause)}{cause}")
