@@ -1,4 +1,7 @@
-"""The finding that a cut would leave one region with nearly all the work. It replaces those that it settles."""
+"""The finding that a cut would leave one region with nearly all the work. It replaces those that it solves.
+
+A cut is worth a finding only if it saves two regions or solves two causes.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -63,7 +66,7 @@ def find_cut_finding(flow: Flow, source: Graph, findings: Sequence[Finding]) -> 
         f"Cut the model, so that {target} runs one region with {'about ' * (not is_exact)}"
         f"{percent(cut.macs, sum(macs))} of the MACs, from {_listed(source, cut.entering)} to "
         f"{_listed(source, cut.leaving)}{f' ({size(across)} across)' * (across is not None)}. "
-        f"{_host_parts(flow, cut, returned, index)} This settles {count(len(settled), 'finding')}"
+        f"{_host_parts(flow, cut, returned, index)} This solves {count(len(settled), 'finding')}"
         f"{f', on {_first(kinds, _MOST_KINDS)}' * bool(kinds)}. Estimated gain: 1 region instead of {len(regions):,}"
         f"{f', {size(gain.bytes)} less moved' * ((gain.bytes or 0) > 0)}. `opmap fix --cut` writes the parts."
     )

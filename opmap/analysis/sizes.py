@@ -1,4 +1,8 @@
-"""Where sizes stop being known, and the operators that this keeps on the host."""
+"""Where sizes stop being known, and the operators that this keeps on the host.
+
+Sizes are blamed only on evidence: the compiler's reasons name shapes, or it gives none and offloads only operators of
+known size.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple

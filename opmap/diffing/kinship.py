@@ -2,6 +2,9 @@
 
 Any two networks share much glue, such as a bias and an activation after each convolution, so that many paired
 operators prove little. It is the layers with weights that tell.
+
+Two graphs are related if they have nearly one shape, or share half of the smaller one's layers with weights. If their
+layer names and outputs differ, they must share 90%.
 """
 
 import re

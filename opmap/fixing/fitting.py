@@ -1,4 +1,7 @@
-"""`fix --max-memory`: the fastest build that keeps a budget, by the compiler's options and by rewrites at the peak."""
+"""`fix --max-memory`: the fastest build that keeps a budget, by the compiler's options and by rewrites at the peak.
+
+If no build keeps it, no speed is given up, and the nearest size is reported.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf

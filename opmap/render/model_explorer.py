@@ -2,6 +2,9 @@
 
 Model Explorer finds a node by its graph's id and its own, which its adapters make up. The rules here are those of the
 built-in TFLite flatbuffer adapter and of model-explorer-onnx.
+
+These nodes cannot be identified there: unnamed ONNX nodes after an `If` or `Loop`, nodes in ONNX subgraphs and
+functions, and TFLite subgraphs with a signature key but no name.
 """
 
 import json

@@ -1,6 +1,9 @@
 """A GPU's own times in a profile, each given to the execution of the node that launched it.
 
 A GPU provider returns from a node once its work is queued, so the node's own event does not time that work.
+
+CUDA and ROCm record the GPU's times only if built with `--enable_cuda_profiling` or `--enable_rocm_profiling`; WebGPU's
+plug-in records none. DirectML's host times count, with a note, only where they are over 75% of the inference.
 """
 
 import re

@@ -2,6 +2,9 @@
 
 Standard library only. The application's own session is observed wherever ONNX Runtime allows it. A twin is built only
 for what it does not: placements before release 1.24, reasons that are only logged, and a profile's optimised graph.
+
+That is: on WebGPU, on CUDA or Core ML if they leave nodes, before 1.24 on any provider besides the CPU's, and when a
+session is profiled on the CPU alone.
 """
 
 from __future__ import annotations

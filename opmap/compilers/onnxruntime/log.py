@@ -1,4 +1,7 @@
-"""ONNX Runtime's log: its sessions, and where each placed its nodes."""
+"""ONNX Runtime's log: its sessions, and where each placed its nodes.
+
+QNN's lines from before release 1.19, and the line for a node that is on the CPU on purpose, follow the source only.
+"""
 
 import re
 from dataclasses import dataclass

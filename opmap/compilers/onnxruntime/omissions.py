@@ -1,4 +1,8 @@
-"""Correcting the record of the assignment, which leaves out some nodes and counts some regions several times."""
+"""Correcting the record of the assignment, which leaves out some nodes and counts some regions several times.
+
+Before release 1.31 it lacks a channels-last provider's nodes, and before 1.26 the float16 nodes that fall back to the
+CPU. Either is filled in. Where both are possible, or the provider is not named, only the log can tell.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Reading ONNX Runtime's profile into the mean time of an inference, and of each kernel in it."""
+"""Reading ONNX Runtime's profile into the mean time of an inference, and of each kernel in it.
+
+The mean leaves out the first run, and any that did the median run's work in over twice its time.
+"""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict

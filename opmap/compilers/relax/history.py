@@ -1,4 +1,7 @@
-"""The relations of all passes, composed: from each call of the source to the calls of the last stage."""
+"""The relations of all passes, composed: from each call of the source to the calls of the last stage.
+
+The evidence is `inferred` where the calls that one pass rewrote together had to be told apart by their operators.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""From two Relax dumps to a mapping."""
+"""From two Relax dumps to a mapping.
+
+Lowered modules are followed through constant folding, dead code, merged duplicates, decomposed normalisations,
+FoldBatchnormToConv2D, ConvertLayout, ToMixedPrecision, FuseTransposeMatmul and DispatchSortScan.
+"""
 
 from opmap.compilers.relax.findings import find_wrong_lowerings
 from opmap.compilers.relax.kernels import KERNEL_RULES

@@ -1,4 +1,7 @@
-"""Why a pattern's check said no. TVM's checks return a bare False, so the cause is read from where they returned."""
+"""Why a pattern's check said no. TVM's checks return a bare False, so the cause is read from where they returned.
+
+An operator that a later back end takes keeps the earlier ones' refusals.
+"""
 
 from __future__ import annotations
 

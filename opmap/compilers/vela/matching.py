@@ -1,4 +1,8 @@
-"""From the two saved models to a mapping."""
+"""From the two saved models to a mapping.
+
+A mismatch is a host operator that differs between the files, an operator that fits in no region, or a floating-point
+operator or a kind that no Vela up to 5.2 offloads.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

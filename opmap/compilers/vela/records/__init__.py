@@ -1,4 +1,8 @@
-"""What Vela records beside its output: its log, its debug database, its summary and its table of layers."""
+"""What Vela records beside its output: its log, its debug database, its summary and its table of layers.
+
+A record whose target, memory or count of host operators is not the compiled file's is refused. A damaged record, or a
+line that is not understood, gets a warning.
+"""
 
 import re
 

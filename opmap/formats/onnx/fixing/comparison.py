@@ -1,4 +1,8 @@
-"""Running a whole rewritten model beside the original. One session is open at a time, to bound the memory."""
+"""Running a whole rewritten model beside the original. One session is open at a time, to bound the memory.
+
+If a change in the last bits moves the original's results as much as the rewrites do, the comparison shows nothing, and
+the result rests on the proof of each rewrite.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress

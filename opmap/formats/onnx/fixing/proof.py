@@ -1,4 +1,7 @@
-"""Proving one application of a rule: the nodes that it replaces are cut out, and run beside the replacement."""
+"""Proving one application of a rule: the nodes that it replaces are cut out, and run beside the replacement.
+
+The inputs are random at several scales, and hold zeros, halves, extremes and fully masked rows.
+"""
 
 import hashlib
 import math

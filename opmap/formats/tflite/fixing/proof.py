@@ -1,6 +1,9 @@
 """Running a replacement beside the operators that it replaces. The results must be the same, bit for bit.
 
 They must be so with each of LiteRT's sets of kernels that runs the original.
+
+Those are the reference, optimised and XNNPACK kernels. Element-wise rewrites of quantised data are run on every value,
+means and sums on both sides of each rounding step, and the rest on samples.
 """
 
 from collections.abc import Iterable, Sequence
