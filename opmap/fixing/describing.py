@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import zip_longest
 from math import inf
 
+from opmap.analysis.hints import NOTHING_OFFLOADED
 from opmap.fixing.judging import Goal, compiler_costs, has_static_sizes, is_on_host, with_unknown_sizes
 from opmap.fixing.plans import Step
 from opmap.fixing.results import Left, Rewritten
@@ -11,6 +12,7 @@ from opmap.fixing.trials import Trial, Trials
 from opmap.formats.editing import NO_MATCH
 from opmap.graph import Graph, Node
 from opmap.graph.analyses import grouped
+from opmap.reports.model import Operator
 from opmap.reports.naming import in_function
 from opmap.reports.proofs import Proof
 from opmap.wording import cite, percent, ranges, shorten, size
@@ -65,7 +67,7 @@ class Describer:
         causes, others = ([each for each in same if is_on_host(each)] for same in goal.problems(trial.report))
         held = (trial.report.operators[index] for index in with_unknown_sizes(trial.report))
         unsized = {id(each) for each in held if not has_static_sizes(trial.report, each)}
-        for same in grouped(causes or others, lambda each: (each.op, each.reason and each.reason.refusal)).values():
+        for same in grouped(causes or others, _cause).values():
             anchors = [anchor for anchor in map(trial.draft.anchor, same) if anchor]
             origins = {each for anchor in anchors for each in trial.draft.origins(anchor)}
             nodes, first = self._sources(origins), same[0]
@@ -73,7 +75,7 @@ class Describer:
             reason = (
                 shorten(" ".join(first.reason.text.split()), _LONGEST_REASON) if first.reason else "no reason given"
             )
-            if nodes and _ops(nodes) != [first.op]:
+            if nodes and _cause(first) and _ops(nodes) != [first.op]:
                 reason = f"{first.op}, a part of it: {reason}"
             attempts = self._attempts(origins, trial.draft.proofs) if anchors else _UNREACHABLE
             advice = f"{attempts} {self._advice(nodes, id(first) in unsized)}".strip()
@@ -127,6 +129,12 @@ class Describer:
     def _sources(self, anchors: Iterable[str]) -> list[Node]:
         nodes = [self._nodes[anchor] for anchor in set(anchors) if anchor in self._nodes]
         return sorted(nodes, key=lambda node: (node.function, len(node.id), node.id))
+
+
+def _cause(operator: Operator) -> tuple[str, str | None] | None:
+    """None for all that are on the host, for no reason of their own, in a build that offloads nothing."""
+    reason = operator.reason
+    return None if reason and reason.text == NOTHING_OFFLOADED else (operator.op, reason and reason.refusal)
 
 
 def _ops(nodes: list[Node]) -> list[str]:

@@ -149,6 +149,8 @@ class Search:
     def _is_plain_gain(self, trial: Trial, steps: list[Step]) -> bool:
         """Whether the steps took refused operators off the host, into regions that are there without them too."""
         assert trial.report
+        if self._start.report and not self._start.report.regions:
+            return False  # one operator may have kept all the others on the host
         draft, report = trial.draft, trial.report
         sources = frozenset().union(*(draft.sources.get(step, ()) for step in steps))
         if not all(step.is_for_refusal for step in steps) or not sources.isdisjoint(self._unsolved(trial)):

@@ -387,6 +387,32 @@ def counted_loop(draw, condition):
     return loop(condition, draw.choice("n", "n" if "go" in condition else '""'))
 
 
+def branch(condition, data="x"):
+    """Its branches read a value of the graph around it."""
+    first, second = (f"{op}_branch () => (float[2] {op}) {{ {op} = {op}({data}) }}" for op in ("Abs", "Tanh"))
+    return f"If<then_branch={first}, else_branch={second}>({condition})"
+
+
+@case("fixed-branch")
+def fixed_branch(draw, _):
+    return Model(f"n = Neg(x) y = {branch('c', 'n')}", x=Input([2]), c=bool(draw.flag()))
+
+
+def filled_sequence(reader, **others):
+    """As PyTorch exports EmbeddingBag, and a scripted loop that appends to a list."""
+    steps = f"""more = Identity(go) row = Gather(outer, i) first = Less(i, one)
+        item = {branch("first", "row")} longer = SequenceInsert(s, item)"""
+    body = f"b (int64 i, bool go, seq(float[2]) s) => (bool more, seq(float[2]) longer) {{ {steps} }}"
+    nodes = f"outer = Neg(x) empty = SequenceEmpty() full = Loop<body={body}>(n, start, empty) y = {reader}"
+    return Model(nodes, **{"x": Input([3, 2]), "n": np.int64(3), "one": np.int64(1), "start": True, **others})
+
+
+@case("sequence-concat", "ConcatFromSequence<axis=0>(full)", "ConcatFromSequence<axis=1, new_axis=1>(full)")
+@case("sequence-element", "SequenceAt(full, one)")
+def sequence_from_a_loop(draw, reader):
+    return filled_sequence(reader, n=np.int64(draw.number(2, 3)))
+
+
 @case("unroll-scan")
 def scan(draw, _):
     body = "b (float[3] s, float[3] e) => (float[3] next, float[3] item) { next = Add(s, e) item = Mul(next, w) }"
@@ -590,7 +616,9 @@ def fold(draw, _):
 @case("fourier")
 def fourier(draw, _):
     form, parts = draw.choice(("onesided=1", 1), ("inverse=0", 1), ("inverse=0", 2), ("inverse=1", 2))
-    return Model(f"y = DFT<axis={draw.number(1, 2)}, {form}>(x)", 17, x=Input([2, 4, 5, parts]))
+    return Model(
+        f"y = DFT<axis={draw.number(1, 2)}, {form}>(x)", 17, x=Input([2, 4, 5, *draw.numbers(draw.flag(), 1, 3), parts])
+    )
 
 
 @case("affine-grid")
@@ -606,6 +634,22 @@ def affine_grid(draw, _):
 def gather_nd(draw, _):
     body = f"y = GatherND<batch_dims={draw.flag()}>(x, i)"
     return Model(body, x=Input([3, 4, 3, 2]), i=indices([3, 2, draw.number(1, 2)], 3))
+
+
+@case("scatter-reduce", "add", "max", "min")
+def scatter_elements(draw, kind):
+    shape = draw.shape()
+    axis, picks = draw.axis(shape), shape.copy()
+    picks[axis] = draw.number(1, 5)
+    body, bounds = f'y = ScatterElements<axis={axis}, reduction="{kind}">(x, i, u)', (-8, 8) if kind == "add" else ANY
+    return Model(body, x=Input(shape, bounds=bounds), i=indices(picks, shape[axis]), u=Input(picks, bounds=bounds))
+
+
+@case("scatter-reduce")
+def scatter_rows(draw, _):
+    shape, picks = draw.shape(), draw.shape(1, 2)
+    body = 'y = ScatterND<reduction="add">(x, i, u)'
+    return Model(body, x=Input(shape), i=indices([*picks, 1], shape[0]), u=Input([*picks, *shape[1:]]))
 
 
 @case("one-hot")

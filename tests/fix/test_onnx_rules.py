@@ -9,7 +9,19 @@ pytest.importorskip("numpy")
 import numpy as np
 from hypothesis.extra.numpy import arrays
 
-from tests.fix.rule_cases import ANY, CASES, Draw, Input, Model, erf_gelu, indices, loop, unpooled
+from tests.fix.rule_cases import (
+    ANY,
+    CASES,
+    Draw,
+    Input,
+    Model,
+    branch,
+    erf_gelu,
+    filled_sequence,
+    indices,
+    loop,
+    unpooled,
+)
 from tests.fix.support import rewrite
 
 pytestmark = pytest.mark.onnxruntime
@@ -211,6 +223,16 @@ TRAPS = {
     "unroll-loop": {
         "a count given at run time": loop("Identity(go)", n=Input([], np.int64)),
         "a condition given at run time": loop("Less(i, one)", one=Input([], np.int64)),
+    },
+    "fixed-branch": {"an overridable condition": Model(f"y = {branch('c')}", x=Input([2]), c=overridable([], bool))},
+    "sequence-concat unroll-loop": {
+        "a branch chosen at run time": filled_sequence("ConcatFromSequence<axis=0>(full)", one=Input([], np.int64))
+    },
+    "scatter-reduce": {
+        "no reduction": Model("y = ScatterElements(x, i, x)", x=X, i=indices([3, 3], 3)),
+        "some columns": Model(
+            'y = ScatterElements<reduction="add">(x, i, u)', x=X, i=indices([3, 2], 3), u=Input([3, 2])
+        ),
     },
     "unpool": {"windows that overlap": unpooled(1)},
     "bit-arithmetic": {

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import onnx_ir as ir
 
 from opmap.formats.onnx.fixing.builder import DoesNotApplyError
+from opmap.formats.onnx.fixing.execution import nested_nodes, operands_of
 from opmap.formats.onnx.fixing.facts import Facts, operator_name
 from opmap.formats.onnx.fixing.rule import Rule, Site
 
@@ -129,10 +130,11 @@ def _remove_unused(graph: ir.Graph, nodes: Iterable[ir.Node]) -> None:
         node = waiting.pop()
         if node.graph is not graph or any(map(_is_used, node.outputs)):
             continue
-        operands = [each for each in node.inputs if each is not None]
+        operands = [each for each in operands_of(node) if each is not None]
         graph.remove(node)
-        for at in range(len(node.inputs)):
-            node.replace_input_with(at, None)
+        for reader in (node, *nested_nodes(node)):
+            for at in range(len(reader.inputs)):
+                reader.replace_input_with(at, None)
         for value in operands:
             if producer := value.producer():
                 waiting.append(producer)

@@ -105,7 +105,7 @@ class Builder:
     def _infer(self, schema: Any, node: ir.Node) -> None:
         """Also refuses a node with a type or an attribute that its operator does not have in this opset."""
         operands = {f"input{at}": value for at, value in enumerate(node.inputs) if value is not None}
-        if not all(value.type for value in operands.values()):
+        if not all(isinstance(value.type, ir.TensorType) for value in operands.values()):
             return
         names = [f"input{at}" if value is not None else "" for at, value in enumerate(node.inputs)]
         proto = onnx.helper.make_node(node.op_type, names, [f"output{at}" for at in range(len(node.outputs))])

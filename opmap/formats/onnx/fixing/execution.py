@@ -117,10 +117,15 @@ def standalone(
     return Part(proto, weights)
 
 
+def nested_nodes(node: ir.Node) -> list[ir.Node]:
+    """Those of a node's subgraphs, at any depth."""
+    subgraphs = [each.as_graph() for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
+    return [inner for graph in subgraphs for inner in graph.all_nodes()]
+
+
 def operands_of(node: ir.Node) -> list[Any]:
     """A node's inputs, and then the values of its graph that its subgraphs read."""
-    subgraphs = [each.as_graph() for each in node.attributes.values() if each.type == ir.AttributeType.GRAPH]
-    read = [value for graph in subgraphs for inner in graph.all_nodes() for value in inner.inputs]
+    read = [value for inner in nested_nodes(node) for value in inner.inputs]
     return [*node.inputs, *dict.fromkeys(value for value in read if value is not None and value.graph is node.graph)]
 
 

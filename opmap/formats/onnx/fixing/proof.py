@@ -52,6 +52,7 @@ def prove(application: Application, known: dict[bytes, Proof] | None = None) -> 
 
     old, new = part(old_nodes, old_results), part([*shared, *new_nodes], new_results)
     has_sums = any(word in node.op_type for node in old_nodes for word in _SUMS)
+    has_sums |= any(node.attributes.get_string("reduction") == "add" for node in old_nodes)
     masks = {node.inputs[_ATTENTION_MASK:][:1] for node in old_nodes if node.op_type == "Attention"}
     finds_nan = all(node.op_type in ("IsInf", "IsNaN") for node in old_nodes)
     operands = [

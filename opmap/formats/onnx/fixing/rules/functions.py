@@ -14,6 +14,7 @@ from opmap.formats.onnx.fixing.rule import Site, rule
 _UNSTABLE = ("GroupNormalization", "LayerNormalization", "MeanVarianceNormalization", "ReduceLogSumExp", "Softplus")
 # Their bodies are random, divide 0 by 0, and let infinity through.
 _INEXACT = ("Bernoulli", "DynamicQuantizeLinear", "Clip")
+SEQUENCE_MAKERS = ("SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SplitToSequence")
 
 
 @rule("expand", "the operators of its function body", "*")
@@ -23,15 +24,22 @@ def expand(site: Site, *inputs: ir.Value | None) -> Any:
     return inline(site, body, inputs)[: len(site.node.outputs)]
 
 
-def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value | None]) -> list[Any]:
-    """Copy a function or a subgraph into the replacement, and return its results."""
-    values: dict[ir.Value | None, Any] = {each: each for each in operands_of(site.node)}
+def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value | None], scope: Any = None) -> list[Any]:
+    """Copy a function or a subgraph into the replacement, and return its results.
+
+    `scope` has the copies of the values that a nested subgraph reads from those around it.
+    """
+    values = dict(scope or {each: each for node in site.nodes for each in operands_of(node)})
     values.update(zip(body.inputs, inputs, strict=False))
     for weight in body.initializers.values() if isinstance(body, ir.Graph) else ():
         values.setdefault(weight, site.op.constant(site.constant(weight)))
     for node in body:
-        arguments = {name: _resolved(site, body, each) for name, each in node.attributes.items()}
         operands: list[Any] = [values.get(each) for each in node.inputs]
+        if node.op_type == "If":
+            results = inline(site, taken_branch(site, node, operands[0]), [], values)
+            values.update(zip(node.outputs, results, strict=True))
+            continue
+        arguments = {name: _resolved(site, body, each) for name, each in node.attributes.items()}
         if node.op_type == "CastLike":
             made = site.op.cast(operands[0], site.dtype(operands[1]))
         elif (node.op_type == "Cast" and arguments["to"].value == operands[0].dtype) or node.op_type == "Identity":
@@ -44,6 +52,17 @@ def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value |
         for old, new in zip(node.outputs, made if isinstance(made, list) else [made], strict=True):
             values[old] = _folded(site, new)
     return [values.get(each) for each in body.outputs]
+
+
+def taken_branch(site: Site, node: ir.Node, condition: ir.Value) -> Any:
+    """The subgraph that an If runs, if its condition is constant."""
+    return node.attributes["then_branch" if site.constant(condition).item() else "else_branch"].as_graph()
+
+
+def is_sequence(value: ir.Value | None) -> bool:
+    """A model need not declare the type, so the operator that makes the value counts too."""
+    node = value and value.producer()
+    return bool(value and isinstance(value.type, ir.SequenceType)) or bool(node and node.op_type in SEQUENCE_MAKERS)
 
 
 def _standard_body(site: Site) -> ir.Function:
@@ -76,6 +95,7 @@ def _resolved(site: Site, body: Any, attribute: ir.Attr) -> Any:
     require(attribute.type not in (ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS))
     if (name := attribute.ref_attr_name) is None:
         return attribute
+    require(isinstance(body, ir.Function))
     default = body.attributes.get(name)
     value = site.argument(name, default and default.value)
     return None if value is None else ir.Attr(attribute.name, attribute.type, value)
@@ -83,7 +103,7 @@ def _resolved(site: Site, body: Any, attribute: ir.Attr) -> Any:
 
 def _folded(site: Site, value: Any) -> Any:
     node = value and value.producer()
-    if node is None or node.graph is not None:
+    if node is None or node.graph is not None or is_sequence(value):
         return value
     site.facts.note([node])
     return site.op.constant(site.constant(value)) if site.facts.is_constant(value) else value

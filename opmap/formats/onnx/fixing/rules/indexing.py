@@ -10,6 +10,12 @@ from opmap.formats.onnx.fixing.builder import require
 from opmap.formats.onnx.fixing.rule import Site, rule
 
 _MOST_POSITIONS = 2**31  # an accelerator's indices are 32 bits wide
+_MOST_COMPARISONS = 2**22  # of positions with indices, each of which is an element of a tensor
+_REDUCTIONS = {
+    "add": ("Add", "ReduceSum", 0),
+    "max": ("Max", "ReduceMax", -math.inf),
+    "min": ("Min", "ReduceMin", math.inf),
+}
 
 
 @rule("vector-index", "a Gather with a vector of indices", "Gather")
@@ -42,6 +48,31 @@ def flat_index(site: Site, x: ir.Value, indices: ir.Value) -> Any:
         positions = op.Add(positions, op.Mul(index, math.prod(leading[axis + 1 :])))
     rows = op.reshape(x, [math.prod(leading), math.prod(sizes[len(leading) :])])
     return op.reshape(op.Gather(rows, op.reshape(positions, [len(starts)])), site.sizes(site.result))
+
+
+@rule("scatter-reduce", "a Where and a reduction", "ScatterElements ScatterND")
+def scatter_reduce(site: Site, x: ir.Value, indices: ir.Value, updates: ir.Value) -> Any:
+    """Each position is compared with every index, and reduces the updates of those that are equal to it."""
+    op, sizes, shape, kind = site.op, site.sizes(x), site.sizes(indices), site.argument("reduction", "none")
+    require(kind in _REDUCTIONS and site.dtype(x).kind == "f")
+    if site.name == "ScatterND":
+        require(shape[-1] == 1)
+        axis, count = 0, math.prod(shape)
+    else:
+        axis = site.argument("axis") % len(sizes)
+        count = shape[axis]
+        require(shape == [*sizes[:axis], count, *sizes[axis + 1 :]])
+    require(math.prod(sizes) * count <= _MOST_COMPARISONS)
+    outer, size, (join, reduction, neutral) = math.prod(sizes[:axis]), sizes[axis], _REDUCTIONS[kind]
+    site.assume(indices, -size, size - 1)  # any other is an error
+
+    def spread(value: ir.Value) -> Any:
+        return op.reshape(value, [outer, 1, count, math.prod(site.sizes(value)) // (outer * count)])
+
+    positions = np.arange(size, dtype=np.int32).reshape(1, size, 1, 1)
+    is_hit = op.Equal(_from_start(site, op.cast(spread(indices), np.int32), size), positions)
+    reduced = op.call(reduction, op.Where(is_hit, spread(updates), neutral), axes=[2], keepdims=0)
+    return op.call(join, x, op.reshape(reduced, sizes))
 
 
 @rule("cache-update", "a ScatterElements", "TensorScatter")

@@ -146,11 +146,13 @@ def fourier(site: Site, x: ir.Value, *_: Any) -> Any:
         spectrum = (np.fft.ifft if is_inverse else np.fft.fft)(units, length)
         spectrum = spectrum[..., : length // 2 + 1] if site.argument("onesided") else spectrum
         basis = np.stack([spectrum.real, spectrum.imag], -1)
-    others = [each for each in range(len(sizes) - 1) if each != axis]
-    order, outer = [*others, axis, len(sizes) - 1], [sizes[each] for each in others]
-    rows = op.reshape(op.transpose(x, order), [1, math.prod(outer), size * sizes[-1]])
-    product = op.MatMul(rows, basis.reshape(1, size * sizes[-1], -1).astype(site.dtype(x)))
-    return op.transpose(op.reshape(product, [*outer, *basis.shape[2:]]), np.argsort(order).tolist())
+    outer, inner = math.prod(sizes[:axis]), math.prod(sizes[axis + 1 : -1])
+    order = [0, 2, 1, 3] if inner > 1 else range(4)
+    rows = op.transpose(op.reshape(x, [outer, size, inner, sizes[-1]]), order)
+    matrix = basis.reshape(1, size * sizes[-1], -1).astype(site.dtype(x))
+    product = op.MatMul(op.reshape(rows, [1, outer * inner, size * sizes[-1]]), matrix)
+    spectra = op.transpose(op.reshape(product, [outer, inner, *basis.shape[2:]]), order)
+    return op.reshape(spectra, [*sizes[:axis], basis.shape[2], *sizes[axis + 1 : -1], basis.shape[3]])
 
 
 @rule("affine-grid", "a MatMul with the constant grid", "AffineGrid")
