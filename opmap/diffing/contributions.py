@@ -193,10 +193,14 @@ def by_kernel(found: Correspondence) -> Iterator[Contribution]:
             return None
         return round(sum(kernel.timing.duration for kernel in kernels if kernel.side == side), 3)
 
+    def importance(kernel: _Kernel) -> tuple[int, ...]:
+        operators = reports[kernel.side].operators
+        return any(operators[index].macs != 0 for index in kernel.members), len(kernel.members), kernel.side
+
     for group in _groups(found, links):
         if kernels := [kernel for pair in group for kernel in starting.get(pair, ())]:
             before, after = _indices(group, 0), _indices(group, 1)
-            side, timing, members = max(kernels, key=lambda kernel: (len(kernel.members), kernel.side))
+            side, timing, members = max(kernels, key=importance)
             operators = [found.new.operators[at] for at in after] or [found.old.operators[at] for at in before]
             name = _kernel_title(reports[side], timing, members, labels)
             name += f" {name_operators(operators, 2, qualified)}" + " (in OLD)" * (not after)

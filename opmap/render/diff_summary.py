@@ -19,6 +19,7 @@ from opmap.reports.model import Reason, Report
 from opmap.reports.naming import has_functions, in_function
 from opmap.wording import count, quantity, ranges, shorten, size
 
+_QUANTISING = "quantised", "dequantised"
 _MOST_RUNS = 4
 _MOST_CONTRIBUTIONS = 5  # each way
 
@@ -160,8 +161,10 @@ def figures(part: Contribution, unit: Unit) -> str:
 
 def layer_of(diff: Diff, part: Contribution, cost: Cost) -> str:
     """That of a kernel. A part of a pool is named after its tensor instead."""
-    operators = [diff.new.operators[at] for at in part.after] or [diff.old.operators[at] for at in part.before]
-    return "/".join(shared_layer(operators)) if cost.unit != "bytes" and part.name != CONVERSIONS else ""
+    if cost.unit == "bytes" or part.name == CONVERSIONS:
+        return ""
+    sides = [diff.new.operators[at] for at in part.after], [diff.old.operators[at] for at in part.before]
+    return "/".join(shared_layer(sides[0]) or shared_layer(sides[1]))
 
 
 def table(diff: Diff) -> list[list[str]]:
@@ -211,6 +214,7 @@ def blocks(diff: Diff) -> list[Block]:
     found: dict[object, list[Change]] = {}
     uniform: dict[object, list[Change]] = {}
     parts = grouped((each for each in diff.changes if each.part_of and not each.regression), lambda each: each.part_of)
+    is_requantised = any(change.kind in _QUANTISING for change in diff.changes)
     run = previous = -2
     for change in diff.changes:
         before, after, place = change.before, change.after, position[change.pair]
@@ -218,11 +222,13 @@ def blocks(diff: Diff) -> list[Block]:
         if change.counted_as is None:
             continue
         own = [change, *parts.get(change.pair, ())]
-        if not change.regression and (change.conversion or change.kind in ("quantised", "dequantised")):
+        follows = is_requantised and _is_side_effect(change)
+        if not change.regression and (change.conversion or change.kind in _QUANTISING or follows):
             for each in own:
                 side = each.after or each.before
-                alike = each.kind, each.conversion, operation(each), each.edits, each.reason
-                uniform.setdefault((*alike, side and (side.function, side.target)), []).append(each)
+                kernels = [one.composite for one in (each.before, each.after) if one and each.kind == "regrouped"]
+                alike = each.kind, each.counted_as, operation(each), each.edits, each.reason
+                uniform.setdefault((*alike, *kernels, side and (side.function, side.target)), []).append(each)
             continue
         groups: object = _group(diff.old, before), _group(diff.new, after)
         where = [(side.function, side.target, side.composite) if side else None for side in (before, after)]
@@ -233,14 +239,21 @@ def blocks(diff: Diff) -> list[Block]:
         found.setdefault((change.kind, *where, run if groups == (None, None) else groups), []).extend(own)
     qualified = has_functions(diff.old) or has_functions(diff.new)
     summaries = [_uniform_block(changes, qualified) for changes in uniform.values()]
-    summaries.sort(key=lambda block: (block.changes[0].conversion, bool(block.changes[0].part_of)))
+    summaries.sort(key=lambda block: (block.changes[0].conversion, block.kind not in _QUANTISING, block.kind))
     return [_block(changes, qualified) for changes in found.values()] + summaries
+
+
+def _is_side_effect(change: Change) -> bool:
+    """Whether an operator only has another kernel, or came or went without ever running."""
+    sides = [side for side in (change.before, change.after) if side]
+    return change.kind == "regrouped" or (len(sides) == 1 and sides[0].target == "removed")
 
 
 def _uniform_block(changes: list[Change], qualified: bool) -> Block:
     first = changes[0]
     kind = first.counted_as or f"part {first.kind}"
-    return _block(changes, qualified)._replace(kind=kind, composite="", is_uniform=True)
+    block = _block(changes, qualified)
+    return block._replace(kind=kind, composite=block.composite * (first.kind == "regrouped"), is_uniform=True)
 
 
 def _group(report: Report, side: Side | None) -> int | None:

@@ -46,7 +46,8 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _summary(block: Block) -> list[str]:
     first = block.changes[0]
-    said = [*map(describe, first.edits), *([explain(first.reason)] if first.reason else [])]
+    reason = reason_of(first)
+    said = filter(None, [block.composite, *map(describe, first.edits), reason and explain(reason)])
     return [block.kind, f"{len(block.changes):,} {operation(first)}", block.target, "; ".join(said)]
 
 

@@ -4,10 +4,15 @@ import re
 import warnings
 
 import pytest
+from msgspec.structs import replace
 
 import opmap
 from opmap.diffing.quantisation import conversions
 from opmap.render.diff_summary import headline
+from opmap.render.diff_text import render_diff
+from opmap.reports.layers import in_layer
+from opmap.reports.roles import roles
+from opmap.reports.times import Times
 from tests.onnx.models import Model, random_model, transformer
 from tests.onnx.runtime import optimise
 
@@ -70,6 +75,49 @@ def test_each_operator_pairs_with_its_quantised_form(seed, way, tmp_path):
     assert {index for index, operator in enumerate(old.operators) if operator.macs != 0} <= paired
     assert re.search(r"\d+ quantised.* \d+ conversions added", headline(found))
     assert set(opmap.diff(new, old).pairs) == {pair[::-1] for pair in found.pairs}
+
+
+def profiled(model, folder):
+    import numpy as np
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    for _ in range(2):
+        session.run(None, {"x": np.ones((1, 4, 16), "float32")})
+    return opmap.report(model, optimise(model, folder / "optimised.onnx"), profiles=[session.end_profiling()])
+
+
+def test_a_dynamically_quantised_product_has_its_time_in_its_own_layer_and_names_its_row(tmp_path):
+    import numpy as np
+    from onnx import helper, numpy_helper
+
+    nodes, x = [], "x"
+    values = {"w": np.eye(16), "b": np.ones(16), "root": 2**0.5, "one": 1, "half": 0.5}
+    weights = [numpy_helper.from_array(np.array(value, "float32"), name) for name, value in values.items()]
+
+    def add(layer, op, *inputs):
+        name = f"/{layer}/{op}_{len(nodes)}"
+        nodes.append(helper.make_node(op, inputs, [f"{name}_output_0"], name))
+        return nodes[-1].output[0]
+
+    for block in ("first", "second"):
+        x = add(f"{block}/dense", "Add", add(f"{block}/dense", "MatMul", x, "w"), "b")
+        act = f"{block}/gelu"
+        gate = add(act, "Add", add(act, "Erf", add(act, "Div", x, "root")), "one")
+        x = add(act, "Mul", add(act, "Mul", x, gate), "half")
+    ends = [[helper.make_tensor_value_info(name, 1, [1, "length", 16])] for name in ("x", x)]
+    graph, opsets = helper.make_graph(nodes, "g", *ends, weights), [helper.make_opsetid("", 13)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+    old, new = profiled(model, tmp_path), profiled(quantised(model, "dynamic", tmp_path), tmp_path)
+
+    assert Times(new, roles(new)).within(in_layer(new, "second/dense")) > 0
+    for report, microseconds in ((old, 100), (new, 1)):  # so that every row is a change
+        report.timings = [replace(timing, microseconds=microseconds) for timing in report.timings]
+    text = render_diff(opmap.diff(old, new))
+    assert re.search(r"DynamicQuantizeMatMul %.*# second/dense\n", text)
+    assert re.search(r"\nregrouped +2 Erf +host +BiasGelu -> Gelu\n", text)
 
 
 def preprocessed(model, folder):
