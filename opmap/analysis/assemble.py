@@ -16,7 +16,6 @@ from opmap.graph import Graph, Node
 from opmap.graph.macs import CallShapes, Costs
 from opmap.graph.vocabulary import total
 from opmap.mapping import Mapping
-from opmap.reports.layers import common_path, layer_path
 from opmap.reports.model import (
     REVISION,
     UNATTRIBUTED,
@@ -62,7 +61,6 @@ def assemble(mapping: Mapping) -> Report:
         call_sites=partitioned.call_sites,
     )
     report.operators = [_operator(node, mapping, tensors, report) for node in source.operators]
-    _join_readers_layer(report)
     profiled = {tensors.index[node]: found.shape for node, found in (mapping.record.profiled_types or {}).items()}
     count_macs(report, source.rules.macs, profiled)
     for operator in report.operators if source.calls else ():
@@ -75,17 +73,6 @@ def assemble(mapping: Mapping) -> Report:
     _add_timings(report, mapping)
     _add_regions(report, mapping)
     return report
-
-
-def _join_readers_layer(report: Report) -> None:
-    """A dynamic quantisation is named after the layer before it, but is fused into its readers' kernel."""
-    added = [each for each in report.operators if each.op == "DynamicQuantizeLinear" and not each.path]
-    readers: dict[int, list[Operator]] = {tensor: [] for operator in added for tensor in operator.outputs}
-    for reader in report.operators if added else ():
-        for tensor in readers.keys() & reader.inputs:
-            readers[tensor].append(reader)
-    for operator in added:
-        operator.path = common_path([layer_path(reader) for tensor in operator.outputs for reader in readers[tensor]])
 
 
 def _add_timings(report: Report, mapping: Mapping) -> None:

@@ -44,7 +44,7 @@ class _Layer:
                 path = common_path(list({path for path, _ in (*inner.pairs, *inner.parts)}))
                 inner.name, inner.depth = "/".join(path[self.depth :]), len(path)
             found.append(inner)
-        return found if any(inner.depth >= 0 for inner in found) or not self.depth else []
+        return found
 
 
 class LayerChanges:
@@ -74,6 +74,8 @@ class LayerChanges:
             *_, layer = heappop(pending)
             ranked = sorted(((self._rank(inner), inner) for inner in layer.split()), key=lambda each: each[0])
             ranked = [(rank, inner) for rank, inner in ranked if any(rank)]
+            if layer.depth and all(inner.depth < 0 for _, inner in ranked):
+                continue  # its only row would repeat it
             shown = ranked if len(ranked) <= room else ranked[: room - 1]
             layer.children = sorted((inner for _, inner in shown), key=lambda inner: inner.depth < 0)
             if rest := [inner for _, inner in ranked[len(shown) :]]:

@@ -164,7 +164,7 @@ def layer_of(diff: Diff, part: Contribution, cost: Cost) -> str:
     if cost.unit == "bytes" or part.name == CONVERSIONS:
         return ""
     sides = [diff.new.operators[at] for at in part.after], [diff.old.operators[at] for at in part.before]
-    return "/".join(shared_layer(sides[0]) or shared_layer(sides[1]))
+    return "/".join(max(map(shared_layer, sides), key=len))  # a quantiser's or optimiser's node may have lost its own
 
 
 def table(diff: Diff) -> list[list[str]]:

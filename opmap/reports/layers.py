@@ -14,6 +14,7 @@ from opmap.reports.roles import Role
 _DEEPEST = 32
 _NUMBER = re.compile(r"\d{1,9}(?![A-Za-z\d])")  # not the 2 of conv2d
 _NUMBERED = re.compile(r"(.*?)(?<!\d)(0|[1-9]\d{0,8})((?![A-Za-z\d])\D*)", re.DOTALL)
+_MADE_UP = re.compile(r"^node_|_(Quantize|Dequantize)Linear(_\d+)?$|_quantized_cast$")
 
 _Member = tuple[int, tuple[str, ...]]  # an operator's index, and the rest of its path
 
@@ -68,10 +69,10 @@ def in_layer(report: Report, wanted: str) -> list[int]:
 
 def _scopes(name: str, op: str) -> tuple[str, ...]:
     """Front ends end a path with the operator's own name. A name that is no path is taken as a layer's,
-    unless an exporter made it up from the operator's type, as `Add_5591`.
+    unless a tool made it up from the operator's type, as `Add_5591` or `bias_DequantizeLinear`.
     """
     steps = short_name(name, op).split("/")
-    if not steps[1:] and (name.startswith("node_") or name.rstrip("_0123456789") == op != name):
+    if not steps[1:] and (_MADE_UP.search(name) or name.rstrip("_0123456789") == op != name):
         return ()
     return tuple(filter(None, steps[:-1] or steps))
 

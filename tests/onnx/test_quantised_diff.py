@@ -10,7 +10,7 @@ import opmap
 from opmap.diffing.quantisation import conversions
 from opmap.render.diff_summary import headline
 from opmap.render.diff_text import render_diff
-from opmap.reports.layers import in_layer
+from opmap.reports.layers import in_layer, layer_path
 from opmap.reports.roles import roles
 from opmap.reports.times import Times
 from tests.onnx.models import Model, random_model, transformer
@@ -118,6 +118,26 @@ def test_a_dynamically_quantised_product_has_its_time_in_its_own_layer_and_names
     text = render_diff(opmap.diff(old, new))
     assert re.search(r"DynamicQuantizeMatMul %.*# second/dense\n", text)
     assert re.search(r"\nregrouped +2 Erf +host +BiasGelu -> Gelu\n", text)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_what_a_quantiser_adds_to_a_model_with_module_notes_is_in_no_wrong_or_made_up_layer(way, tmp_path):
+    model = Model()
+
+    def add(module, op, *inputs):
+        result = model.add(op, *inputs)
+        model.nodes[-1].name = f"node_{op}_{len(model.nodes)}"
+        model.nodes[-1].metadata_props.add(key="pkg.torch.onnx.name_scopes", value=str(["", module, "call"]))
+        return result
+
+    x = add("net.norm", "Erf", model.input(shape=[4, 8]))
+    x = add("net.fc", "Add", add("net.fc", "MatMul", x, model.weight(8, 8)), model.weight(8))
+    x = add("net.out", "MatMul", add("net.act", "Erf", x), model.weight(8, 8))
+    report = on_cpu(quantised(model.bytes(add("net.end", "Erf", x)), way, tmp_path), tmp_path)
+    products = ["/".join(layer_path(each)) for each in report.operators if each.macs]
+    expected = {"dynamic": ["net/fc", "net"], "QDQ": ["net/fc", "net/out"], "QOperator": ["net", "net"]}
+    assert products == expected[way]
+    assert {layer_path(each)[:1] for each in report.operators} <= {("net",), ()}
 
 
 def preprocessed(model, folder):

@@ -13,6 +13,7 @@ from opmap.formats.onnx.attributes import attribute_text, module_path, text
 from opmap.formats.onnx.control import Control
 from opmap.formats.onnx.graph import MAIN, SEPARATE_WEIGHTS, OnnxGraph
 from opmap.formats.onnx.inference import Inference, Operands
+from opmap.formats.onnx.layers import place_quantisers_nodes
 from opmap.formats.onnx.scopes import Scope
 from opmap.formats.onnx.tensors import Tensors, original_name
 from opmap.formats.onnx.values import Value
@@ -56,6 +57,7 @@ class _Reader:
         self.attributes: dict[Hashable, Mapping[str, str]] = {}
         self.aliases: dict[Hashable, Hashable] = {}  # a parameter to its argument, and a call's result to the body's
         self.operators: list[Node] = []
+        self.noted: set[Node] = set()  # those whose path the exporter recorded
 
     def read(self) -> OnnxGraph:
         main, graph = self.model.graph, self.graph
@@ -76,6 +78,7 @@ class _Reader:
                 graph.contents[node] = value.content or ()
         if self.callees:
             graph.rules = replace(graph.rules, macs=graph.rules.macs.with_free(text(op) for _, op, _ in self.callees))
+        place_quantisers_nodes(self.operators, self.noted)
         self.builder.finish()
         return graph
 
@@ -141,6 +144,7 @@ class _Reader:
         added = self.builder.add(scope.function, index, statement)
         if (path := module_path(node)) is not None:
             added.path = path
+            self.noted.add(added)
         elif added.operands:  # the exporter's optimiser leaves no note on the nodes that it makes
             added.path = producer(added.operands[0]).path
         self.operators.append(added)
