@@ -164,7 +164,8 @@ def layer_of(diff: Diff, part: Contribution, cost: Cost) -> str:
     if cost.unit == "bytes" or part.name == CONVERSIONS:
         return ""
     sides = [diff.new.operators[at] for at in part.after], [diff.old.operators[at] for at in part.before]
-    return "/".join(max(map(shared_layer, sides), key=len))  # a quantiser's or optimiser's node may have lost its own
+    deeper = max(map(shared_layer, sides), key=len)  # a quantiser's or optimiser's node may have lost its own
+    return "/".join(deeper)
 
 
 def table(diff: Diff) -> list[list[str]]:

@@ -47,7 +47,7 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 def _summary(block: Block) -> list[str]:
     first = block.changes[0]
     reason = reason_of(first)
-    said = filter(None, [block.composite, *map(describe, first.edits), reason and explain(reason)])
+    said = filter(None, [block.composite, *map(describe, first.edits), explain(reason) if reason else ""])
     return [block.kind, f"{len(block.changes):,} {operation(first)}", block.target, "; ".join(said)]
 
 
