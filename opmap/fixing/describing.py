@@ -67,7 +67,7 @@ class Describer:
         causes, others = ([each for each in same if is_on_host(each)] for same in goal.problems(trial.report))
         held = (trial.report.operators[index] for index in with_unknown_sizes(trial.report))
         unsized = {id(each) for each in held if not has_static_sizes(trial.report, each)}
-        for same in grouped(causes or others, _cause).values():
+        for same in grouped(list(filter(_cause, causes)) or causes or others, _cause).values():
             anchors = [anchor for anchor in map(trial.draft.anchor, same) if anchor]
             origins = {each for anchor in anchors for each in trial.draft.origins(anchor)}
             nodes, first = self._sources(origins), same[0]
@@ -79,7 +79,12 @@ class Describer:
                 reason = f"{first.op}, a part of it: {reason}"
             attempts = self._attempts(origins, trial.draft.proofs) if anchors else _UNREACHABLE
             advice = f"{attempts} {self._advice(nodes, id(first) in unsized)}".strip()
-            yield Left(_ops(nodes) or [first.op], [*self._ids(nodes), *inner], reason, advice)
+            yield Left(
+                _ops(nodes) or list(dict.fromkeys(each.op for each in same)),
+                [*self._ids(nodes), *inner],
+                reason,
+                advice,
+            )
 
     def declined(self, found: Iterable[tuple[list[Step], Trial, Trial]], best: Trial) -> Iterator[str]:
         """The rewrites that save cycles but were taken back for their memory, unless another took their place."""

@@ -407,8 +407,7 @@ def filled_sequence(reader, **others):
     return Model(nodes, **{"x": Input([3, 2]), "n": np.int64(3), "one": np.int64(1), "start": True, **others})
 
 
-@case("sequence-concat", "ConcatFromSequence<axis=0>(full)", "ConcatFromSequence<axis=1, new_axis=1>(full)")
-@case("sequence-element", "SequenceAt(full, one)")
+@case("unroll-loop", "ConcatFromSequence<axis=1, new_axis=1>(full)", "SequenceAt(full, one)")
 def sequence_from_a_loop(draw, reader):
     return filled_sequence(reader, n=np.int64(draw.number(2, 3)))
 

@@ -23,6 +23,7 @@ from tests.fix.rule_cases import (
     unpooled,
 )
 from tests.fix.support import rewrite
+from tests.probe.support import QNN_OPTIONS
 
 pytestmark = pytest.mark.onnxruntime
 
@@ -221,13 +222,11 @@ TRAPS = {
     "pad": {"a fill given at run time": Model("y = Pad(x, p, v)", x=X, p=[1, 1, 1, 1], v=Input([]))},
     "reduce-sum halve": {"no axes": Model("y = ReduceL1<noop_with_empty_axes=1>(x)", x=X)},
     "unroll-loop": {
+        "a branch chosen at run time": filled_sequence("ConcatFromSequence<axis=0>(full)", one=Input([], np.int64)),
         "a count given at run time": loop("Identity(go)", n=Input([], np.int64)),
         "a condition given at run time": loop("Less(i, one)", one=Input([], np.int64)),
     },
     "fixed-branch": {"an overridable condition": Model(f"y = {branch('c')}", x=Input([2]), c=overridable([], bool))},
-    "sequence-concat unroll-loop": {
-        "a branch chosen at run time": filled_sequence("ConcatFromSequence<axis=0>(full)", one=Input([], np.int64))
-    },
     "scatter-reduce": {
         "no reduction": Model("y = ScatterElements(x, i, x)", x=X, i=indices([3, 3], 3)),
         "some columns": Model(
@@ -272,8 +271,24 @@ def test_operators_that_share_tensors_of_six_axes_are_rewritten_together(tmp_pat
     body = """r = Reshape(x, heads) t = Transpose<perm=[3, 0, 4, 2, 1, 5]>(r) a, b, c = Split<num_outputs=3>(t)
         q = Squeeze(a, first) k = Squeeze(b, first) v = Squeeze(c, first) s = Mul(q, k) y = Add(s, v)"""
     onnx.save(to_proto(Model(body, x=Input([1, 32, 48]), heads=[1, 8, 4, 3, 2, 8], first=[0])), tmp_path / "m.onnx")
-    result = opmap.fix(
-        tmp_path / "m.onnx", "qnn", output=tmp_path / "new.onnx", options=["soc_model=60", "htp_arch=73"]
-    )
+    result = opmap.fix(tmp_path / "m.onnx", "qnn", output=tmp_path / "new.onnx", options=QNN_OPTIONS)
     assert [each.rule for each in result.rewrites] == ["fewer-axes"]
+    assert (len(result.after.regions), result.left, result.comparison.verdict) == (1, [], "equal")
+
+
+@pytest.mark.parametrize(
+    ("model", "needed"),
+    [
+        (filled_sequence("ConcatFromSequence<axis=0>(full)"), {"unroll-loop", "sequence-concat"}),
+        (Model("s = DFT<axis=2, onesided=1>(x) y = DFT<axis=1>(s)", 17, x=Input([1, 4, 4, 8, 1])), {"fourier"}),
+    ],
+)
+def test_qnn_takes_what_the_rules_make(tmp_path, model, needed):
+    import onnx
+
+    import opmap
+
+    onnx.save(to_proto(model), tmp_path / "m.onnx")
+    result = opmap.fix(tmp_path / "m.onnx", "qnn", output=tmp_path / "new.onnx", options=QNN_OPTIONS)
+    assert {each.rule for each in result.rewrites} == needed
     assert (len(result.after.regions), result.left, result.comparison.verdict) == (1, [], "equal")

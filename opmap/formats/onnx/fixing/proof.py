@@ -8,6 +8,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from opmap.formats.onnx.fixing.applying import Application
@@ -128,12 +129,14 @@ def _run_both(old_model: Part, new_model: Part, operands: list[Operand]) -> Proo
 def _runs(old: Session, new: Session, operands: list[Operand]) -> Iterator[Any]:
     for case in edge_cases(operands):
         try:
-            expected = old.run(_named(case.inputs))
-            nearby = old.run(_named(case.nearby)) if case.nearby else None
+            expected = _run(old, case.inputs)
+            nearby = _run(old, case.nearby) if case.nearby else None
         except RunError:
             continue  # such as an index that is out of range
-        yield case.name, expected, new.run(_named(case.inputs)), nearby
+        yield case.name, expected, _run(new, case.inputs), nearby
 
 
-def _named(arrays: list[Any]) -> dict[str, Any]:
-    return {str(at): array for at, array in enumerate(arrays)}
+def _run(session: Session, arrays: list[Any]) -> list[Any]:
+    """A sequence gives its length, and then its elements."""
+    results = session.run({str(at): array for at, array in enumerate(arrays)})
+    return [each for one in results for each in ([np.array(len(one)), *one] if isinstance(one, list) else [one])]

@@ -14,7 +14,6 @@ from opmap.formats.onnx.fixing.rule import Site, rule
 _UNSTABLE = ("GroupNormalization", "LayerNormalization", "MeanVarianceNormalization", "ReduceLogSumExp", "Softplus")
 # Their bodies are random, divide 0 by 0, and let infinity through.
 _INEXACT = ("Bernoulli", "DynamicQuantizeLinear", "Clip")
-SEQUENCE_MAKERS = ("SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SplitToSequence")
 
 
 @rule("expand", "the operators of its function body", "*")
@@ -29,7 +28,7 @@ def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value |
 
     `scope` has the copies of the values that a nested subgraph reads from those around it.
     """
-    values = dict(scope or {each: each for node in site.nodes for each in operands_of(node)})
+    values = dict(scope or {each: each for each in operands_of(site.node)})
     values.update(zip(body.inputs, inputs, strict=False))
     for weight in body.initializers.values() if isinstance(body, ir.Graph) else ():
         values.setdefault(weight, site.op.constant(site.constant(weight)))
@@ -57,12 +56,6 @@ def inline(site: Site, body: ir.Function | ir.Graph, inputs: Sequence[ir.Value |
 def taken_branch(site: Site, node: ir.Node, condition: ir.Value) -> Any:
     """The subgraph that an If runs, if its condition is constant."""
     return node.attributes["then_branch" if site.constant(condition).item() else "else_branch"].as_graph()
-
-
-def is_sequence(value: ir.Value | None) -> bool:
-    """A model need not declare the type, so the operator that makes the value counts too."""
-    node = value and value.producer()
-    return bool(value and isinstance(value.type, ir.SequenceType)) or bool(node and node.op_type in SEQUENCE_MAKERS)
 
 
 def _standard_body(site: Site) -> ir.Function:
@@ -103,7 +96,8 @@ def _resolved(site: Site, body: Any, attribute: ir.Attr) -> Any:
 
 def _folded(site: Site, value: Any) -> Any:
     node = value and value.producer()
-    if node is None or node.graph is not None or is_sequence(value):
+    if node is None or node.graph is not None:
         return value
     site.facts.note([node])
-    return site.op.constant(site.constant(value)) if site.facts.is_constant(value) else value
+    array = site.facts.constant(value)
+    return value if array is None else site.op.constant(array)

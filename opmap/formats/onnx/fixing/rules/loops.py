@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from opmap.formats.onnx.fixing.builder import require
 from opmap.formats.onnx.fixing.rule import Site, rule
-from opmap.formats.onnx.fixing.rules.functions import inline, is_sequence, taken_branch
+from opmap.formats.onnx.fixing.rules.functions import inline, taken_branch
 
 _MOST_NODES = 4096  # in all the iterations together
 
@@ -19,16 +19,11 @@ def branch(site: Site, condition: ir.Value) -> Any:
 
 
 @rule("unroll-loop", "its iterations, written out", "Loop")
-def loop(site: Site, *_: Any) -> Any:
-    """A loop that fills a sequence is written out with the operator that reads it, as a proof compares tensors."""
-    require(not any(map(is_sequence, site.node.inputs)))
-    return unrolled(site, site.node)
-
-
-def unrolled(site: Site, node: ir.Node) -> list[Any]:
-    """The results of a Loop."""
-    op, body, history = site.op, site.argument("body", node=node), []
-    limit, condition, *state = node.inputs
+def loop(site: Site, limit: ir.Value | None, condition: ir.Value | None, *state: Any) -> Any:
+    op, body, history = site.op, site.argument("body"), []
+    for value in state:
+        if (maker := value.producer()) and maker.op_type in ("SequenceConstruct", "SequenceEmpty"):
+            site.absorb(value, maker.op_type)  # a proof draws only tensors
     most, goes_on = site.constant(limit).item() if limit else None, condition or op.constant(True)
     for step in count():
         if (most is not None and step >= most) or not site.constant(goes_on).item():
@@ -36,7 +31,7 @@ def unrolled(site: Site, node: ir.Node) -> list[Any]:
         require(step * (len(body) + 1) < _MOST_NODES)
         goes_on, *results = inline(site, body, [op.constant(step), goes_on, *state])
         require(condition or site.constant(goes_on).item())  # runtimes differ on whether it counts then
-        state = results[: len(state)]
+        state = tuple(results[: len(state)])
         history.append(results[len(state) :])
     require(history)
     return [*state, *(_stacked(site, same, 0) for same in zip(*history, strict=True))]

@@ -9,8 +9,8 @@ import onnx_ir as ir
 
 from opmap.formats.onnx.fixing.builder import require
 from opmap.formats.onnx.fixing.rule import Site, rule
-from opmap.formats.onnx.fixing.rules.functions import SEQUENCE_MAKERS
-from opmap.formats.onnx.fixing.rules.loops import unrolled
+
+_MAKERS = "SequenceConstruct SequenceEmpty SequenceInsert SplitToSequence"
 
 
 @rule("sequence-element", "the element itself", "SequenceAt")
@@ -30,22 +30,12 @@ def concat(site: Site, sequence: ir.Value) -> Any:
 def _elements(site: Site, sequence: ir.Value) -> list[Callable[[], Any]]:
     """A function that builds each element. The match grows to the nodes that made the sequence."""
     appended: list[Any] = []
-    while (node := _maker(site, sequence)).op_type == "SequenceInsert":
+    while (node := site.absorb(sequence, _MAKERS)).op_type == "SequenceInsert":
         require(not any(node.inputs[2:]))
         sequence, last = node.inputs[:2]
         appended.insert(0, last)
     first = _pieces(site, node) if node.op_type == "SplitToSequence" else []
     return [*first, *(partial(site.op.Identity, each) for each in (*(() if first else node.inputs), *appended))]
-
-
-def _maker(site: Site, sequence: ir.Value) -> ir.Node:
-    """The node that makes a sequence. A loop is written out first."""
-    node = sequence.producer()
-    if node and node in site.op.nodes:
-        require(node.op_type in SEQUENCE_MAKERS)
-        return node
-    node = site.absorb(sequence, " ".join([*SEQUENCE_MAKERS, "Loop"]))
-    return _maker(site, unrolled(site, node)[node.outputs.index(sequence)]) if node.op_type == "Loop" else node
 
 
 def _pieces(site: Site, node: ir.Node) -> list[Callable[[], Any]]:
