@@ -139,7 +139,7 @@ class Describer:
 def _cause(operator: Operator) -> tuple[str, str | None] | None:
     """None for all that are on the host, for no reason of their own, in a build that offloads nothing."""
     reason = operator.reason
-    return None if reason and reason.text == NOTHING_OFFLOADED else (operator.op, reason and reason.refusal)
+    return None if reason and reason.text == NOTHING_OFFLOADED else (operator.op, reason.refusal if reason else None)
 
 
 def _ops(nodes: list[Node]) -> list[str]:

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from ethosu.vela import vela
 
-from opmap.compilers.vela.driver import forget_earlier_models
+from opmap.compilers.vela.driver import forget_earlier_models, take_own_options
 from opmap.compilers.vela.output import CODE
 from opmap.compilers.vela.records.reasons import read_runs
 from opmap.errors import BuildError
@@ -24,9 +24,9 @@ class Prober:
 
     def refusal(self, job: Job) -> str | None:
         forget_earlier_models()
-        # Of an option that is given twice, the last counts.
-        fixed = ["--accelerator-config", job.target, "--output-format", "tflite", "--output-dir", str(job.folder)]
-        if vela.main([*job.options, *fixed, "--", job.model]):
+        _, options = take_own_options(job)  # the default output is TFLite, and Vela 3 has no option to ask for it
+        fixed = ["--accelerator-config", job.target, "--output-dir", str(job.folder)]
+        if vela.main([*options, *fixed, "--", job.model]):
             raise BuildError(read_text(job.log).strip().rpartition("\n")[2])
         (compiled,) = job.folder.glob("*.tflite")
         left = {node.op for node in tflite.read(Input(compiled.name, compiled.read_bytes())).operators}

@@ -69,7 +69,7 @@ def scatter_reduce(site: Site, x: ir.Value, indices: ir.Value, updates: ir.Value
     def spread(value: ir.Value) -> Any:
         return op.reshape(value, [outer, 1, count, math.prod(site.sizes(value)) // (outer * count)])
 
-    positions = np.arange(size, dtype=np.int32).reshape(1, size, 1, 1)
+    positions: Any = np.arange(size, dtype=np.int32).reshape(1, size, 1, 1)
     is_hit = op.Equal(_from_start(site, op.cast(spread(indices), np.int32), size), positions)
     reduced = op.call(reduction, op.Where(is_hit, spread(updates), neutral), axes=[2], keepdims=0)
     return op.call(join, x, op.reshape(reduced, sizes))
