@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 from opmap.graph import Node
 from opmap.graph.analyses import producer
+from opmap.reports.layers import common_path
 
 _CONVERSIONS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
 _RESCALING = re.compile(r"(_scales?_mul|_quantized_cast|_bias_add)$")
@@ -30,13 +30,13 @@ def place_quantisers_nodes(operators: Sequence[Node], noted: set[Node]) -> None:
             if _prepares_operand(node):
                 node.path = below[node]
             elif "/" not in name and (is_rescaling or name.endswith("_quant")):
-                node.path = below[node] if node in biased else _around(node.path, below[node])
+                node.path = below[node] if node in biased else common_path([node.path, below[node]])
         path = node.path or tuple(filter(None, name.split("/")[:-1]))
         if node.op in _CONVERSIONS and node not in noted:  # its own path only repeats its producer's
             path = below.get(node, path)
         is_bias = node.op == "Add" and node in noted and any(each.kind == "constant" for each in node.operands)
         for source in map(producer, node.operands):
-            below[source] = _around(below.get(source, path), path)
+            below[source] = common_path([below.get(source, path), path])
             if is_bias or (is_rescaling and node in biased):
                 biased.add(source)
 
@@ -44,7 +44,3 @@ def place_quantisers_nodes(operators: Sequence[Node], noted: set[Node]) -> None:
 def _prepares_operand(node: Node) -> bool:
     is_weight = node.op == "DequantizeLinear" and all(each.kind == "constant" for each in node.operands)
     return is_weight or node.op == "DynamicQuantizeLinear"
-
-
-def _around(first: Path, second: Path) -> Path:
-    return tuple(step for step, _ in takewhile(lambda steps: steps[0] == steps[1], zip(first, second, strict=False)))
