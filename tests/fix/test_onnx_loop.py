@@ -5,6 +5,7 @@ import json
 import pytest
 
 import opmap
+from tests.onnx.models import parsed
 from tests.probe.support import QNN_OPTIONS
 
 np = pytest.importorskip("numpy")
@@ -195,3 +196,17 @@ def test_a_failure_that_no_rewrite_cures_is_explained(corpus, tmp_path):
     result = fix(corpus / "unfixed/roberta-infinite-scale.onnx")
     assert (result.output, result.after, contents(tmp_path)) == (None, None, {})
     assert result.left[0].ops == ["Where", "QuantizeLinear"] and "at %41 is infinite" in str(result)
+
+
+def test_a_build_that_offloads_nothing_has_one_cause(tmp_path):
+    """QNN overlooks that the loop's body reads `c`, asks for a region around the loop, and so gets none."""
+    (tmp_path / "m.onnx").write_bytes(
+        parsed("""main (float[4, 4] x, int64 steps) => (float[4, 4] y) <bool always = {1}, float[4, 4] d> {
+        a = Tanh(x) b = Sigmoid(a) c = Exp(b)
+        d = Loop(steps, always, x) <body = step (int64 i, bool go, float[4, 4] old) => (bool on, float[4, 4] new) {
+            on = Identity(go) new = Mul(old, c) }>
+        y = Add(c, d) }""")
+    )
+    result = fix(tmp_path / "m.onnx", output=tmp_path / "fixed.onnx")
+    assert not result.before.regions
+    assert [left.ops for left in result.left] == [["Tanh", "Sigmoid", "Exp", "Loop", "Add"]]
