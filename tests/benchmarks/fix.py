@@ -47,7 +47,9 @@ def main(*models):
     for model in map(Path, models or [CORPUS / "unfixed" / f"{name}.onnx" for name in CURABLE]):
         if (before := outcome(model)) == "cured" or (before == "fails" and outcome(model, "cpu") == "fails"):
             continue
-        once, cells = seconds(opmap("compile", model, "--target", "qnn", "--", *OPTIONS)), [before]
+        with TemporaryDirectory() as folder:
+            once = seconds(opmap("compile", model, "--target", "qnn", "-o", f"{folder}/", "--", *OPTIONS))
+        cells = [before]
         for name, command in TOOLS.items():
             with TemporaryDirectory() as folder:
                 output = Path(folder, "new.onnx")
