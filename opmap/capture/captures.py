@@ -9,12 +9,11 @@ import os
 import sys
 import threading
 import time
-from _blake2 import blake2b
 from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .contents import Contents, kept_spans, opened, write
+from .contents import Contents, kept_spans, new_hasher, opened, write
 from .patching import ProcessLock
 from .protocol import BUILDS, CONTENTS, PROBLEMS
 
@@ -83,7 +82,7 @@ class Captures:
         process, directory, arguments, model, files, failure = state
         origin = {"module": self._module, "directory": directory, "arguments": arguments, "model": model}
         manifest = json.dumps({**origin, "files": dict(files), "failure": failure}).encode()
-        path = self._root / BUILDS / f"{process}-{blake2b(manifest, digest_size=16).hexdigest()}.json"
+        path = self._root / BUILDS / f"{process}-{new_hasher(manifest).hexdigest()}.json"
         write(path, manifest)
         return str(path)
 

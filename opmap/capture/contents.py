@@ -28,6 +28,11 @@ _RECENT = 4  # models, whose repeats are recognised without parsing or hashing t
 _TICK_SECONDS, _COARSE_TICK_SECONDS = 0.05, 2.0
 
 
+def new_hasher(start: bytes) -> blake2b:
+    """For the digest that names a file or a manifest."""
+    return blake2b(start, digest_size=16)
+
+
 class _Stored:
     """The parts of a model between its weights. Another model that has them all has its weights in the same places."""
 
@@ -71,7 +76,7 @@ class Contents:
             if isinstance(data, bytes) and earlier.equals(data):
                 return earlier.digest
         spans = kept_spans(data, find_weights)
-        hasher = blake2b(str(spans).encode(), digest_size=16)
+        hasher = new_hasher(str(spans).encode())
         for start, end in spans:
             hasher.update(data[start:end])
         digest = hasher.hexdigest()

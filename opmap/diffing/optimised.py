@@ -45,9 +45,8 @@ def optimised_away(report: Report, other: Report, converting: set[int]) -> Stand
 
 def added_reshapes(report: Report, other: Report, converting: set[int]) -> dict[int, int]:
     """The Reshapes that were put around a MatMul of `other` to make it a Gemm, each with that Gemm."""
-    operators, names = report.operators, {operator.name for operator in other.operators}
-    added = {at: name for at, each in enumerate(operators) if (name := each.name) and name not in names}
-    added = {at: name for at, name in added.items() if name.startswith(_AROUND_GEMM)}
+    operators, theirs = report.operators, set(_gemm_reshapes(other).values())
+    added = {index: name for index, name in _gemm_reshapes(report).items() if name not in theirs}
     found = {}
     for index, operator in enumerate(operators if added else ()):
         for tensor in islice(_operands(report, converting, index), 1):
@@ -57,6 +56,13 @@ def added_reshapes(report: Report, other: Report, converting: set[int]) -> dict[
                 elif index in added and operators[source].op == "Gemm" and not added[index].endswith(_MERGED):
                     found[index] = source
     return found
+
+
+def _gemm_reshapes(report: Report) -> dict[int, str]:
+    """By index, the names of the Reshapes that the optimiser has put around a Gemm."""
+    return {
+        at: each.name for at, each in enumerate(report.operators) if each.name and each.name.startswith(_AROUND_GEMM)
+    }
 
 
 def written_out(report: Report, other: Report, converting: set[int]) -> Iterator[tuple[str, list[int]]]:

@@ -79,12 +79,7 @@ class Describer:
                 reason = f"{first.op}, a part of it: {reason}"
             attempts = self._attempts(origins, trial.draft.proofs) if anchors else _UNREACHABLE
             advice = f"{attempts} {self._advice(nodes, id(first) in unsized)}".strip()
-            yield Left(
-                _ops(nodes) or list(dict.fromkeys(each.op for each in same)),
-                [*self._ids(nodes), *inner],
-                reason,
-                advice,
-            )
+            yield Left(_ops(nodes or same), [*self._ids(nodes), *inner], reason, advice)
 
     def declined(self, found: Iterable[tuple[list[Step], Trial, Trial]], best: Trial) -> Iterator[str]:
         """The rewrites that save cycles but were taken back for their memory, unless another took their place."""
@@ -142,5 +137,5 @@ def _cause(operator: Operator) -> tuple[str, str | None] | None:
     return None if reason and reason.text == NOTHING_OFFLOADED else (operator.op, reason.refusal if reason else None)
 
 
-def _ops(nodes: list[Node]) -> list[str]:
+def _ops(nodes: Iterable[Node | Operator]) -> list[str]:
     return list(dict.fromkeys(node.op for node in nodes))

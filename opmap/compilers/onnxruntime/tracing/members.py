@@ -124,7 +124,7 @@ class _Walk:
 
     def _went_with_its_quantiser(self, node: Node) -> bool:
         """Whether it is a Clip or Relu that went into the QuantizeLinear after it, which then had no effect."""
-        if node.op not in ("Clip", "Relu") or node in self.origins.taken or node in self.last:
+        if not may_hold("QuantizeLinear", node.op) or node in self.origins.taken or node in self.last:
             return False
         while len(users := self.origins.source.users(node)) == 1 and (node := next(iter(users))).op in CONVERSIONS:
             if node.op == "QuantizeLinear":
